@@ -1,0 +1,160 @@
+"""What a device must provide: a few array helpers, and the primitives that operations are made of.
+
+A primitive's arrays are C-contiguous, and only their dtype and size matter: the geometry record
+gives the shape. Any supported dtype may come in, and is converted cell by cell. `out` is
+overwritten whole, and may be empty. Arguments are checked before a primitive is called.
+"""
+
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from ._geometry.arguments import Shape
+from ._geometry.convolution import Conv
+from ._geometry.dtypes import Dtype
+from ._geometry.windows import Divisor, Planes, Window
+
+Array: TypeAlias = Any
+"""An array of any supported kind. The results of a call are of the same kind."""
+
+MAXIMUM, MINIMUM, MAGNITUDE = range(3)
+KEEP_NAN, SKIP_NAN, DIVISORS = range(3)
+ADD, MULTIPLY, DIVIDE, MASK, SIGN = range(5)
+ALL_VALID = -1
+
+
+class Backend(Protocol):
+    def accept(self, name: str, argument: str, value: Any) -> Array:
+        """`value` as an array of a supported dtype, with any strides."""
+
+    def dense(self, array: Array) -> Array:
+        """A contiguous copy, or `array` itself if it is contiguous."""
+
+    def cast(self, array: Array, dtype: Dtype) -> Array:
+        """As `dense`, in a floating `dtype`."""
+
+    def empty(self, name: str, shape: Shape, dtype: Dtype) -> Array:
+        """A new array, or `MemoryError`."""
+
+    def target(self, name: str, out: Any, shape: Shape, dtype: Dtype) -> Array:
+        """Check the caller's `out`, and give the contiguous array to compute it in."""
+
+    def deliver(self, result: Array, out: Any) -> Array:
+        """Finish the array that `target` gave for `out`, and return `out`."""
+
+    def item(self, array: Array, position: int) -> int:
+        """One element, for an error message."""
+
+    def window_extreme(
+        self, x: Array, out: Array, indices: Array | None, window: Window, kind: int, skipna: bool
+    ) -> None:
+        """Each window's `MAXIMUM`, `MINIMUM` or greatest `MAGNITUDE`, and where it is.
+
+        The first in row-major order wins a tie. NaN beats numbers, or loses to them with
+        `skipna`, and the last NaN beats the others.
+        """
+
+    def window_sum(self, x: Array, out: Array, window: Window, divisor: Divisor, nan: int) -> None:
+        """Each window's sum over its divisor.
+
+        With `SKIP_NAN`, NaN cells leave the window. `DIVISORS` gives the divisor that this
+        leaves, or infinity for a window with no cell left.
+        """
+
+    def window_spread(self, grad: Array, out: Array, window: Window, divisor: Divisor) -> None:
+        """The transpose of `window_sum` with `KEEP_NAN`."""
+
+    def scatter_add(
+        self, grad: Array, indices: Array, out: Array, window: Window, fixed: bool, check: bool
+    ) -> int:
+        """Add each window's `grad` to the cell it indexes, in a `fixed` order if asked.
+
+        Here and in `scatter` and `gather`, an index outside its plane is skipped. The result
+        is the flat position of one, or `ALL_VALID`; it need only be right with `check`.
+        """
+
+    def scatter(
+        self,
+        x: Array,
+        indices: Array,
+        out: Array,
+        planes: Planes,
+        add: bool,
+        fixed: bool,
+        check: bool,
+    ) -> int:
+        """Write `x` to the cells indexed, and 0 elsewhere. Repeats add up, or the last stays."""
+
+    def gather(
+        self, x: Array, indices: Array, out: Array, planes: Planes, last_only: bool, check: bool
+    ) -> int:
+        """Read `x` at the indices. With `last_only`, an index that recurs later reads 0."""
+
+    def lp_norm(self, x: Array, out: Array, window: Window, power: float) -> None:
+        """Each window's norm, for a finite `power`."""
+
+    def lp_slope(
+        self, x: Array, norms: Array, tangent: Array, out: Array, window: Window, power: float
+    ) -> None:
+        """Each window's sum of `tangent * sign(x) * (abs(x) / norm) ** (power - 1)`."""
+
+    def lp_spread(
+        self,
+        x: Array,
+        norms: Array,
+        grad: Array,
+        out: Array,
+        window: Window,
+        exponent: float,
+        factor: float,
+        signed: bool,
+    ) -> None:
+        """Each cell's sum of `factor * grad * (abs(x) / norm) ** exponent` over its windows.
+
+        `signed` multiplies it by `sign(x)`. A zero norm adds nothing, and a zero cell gets 0
+        unless `exponent` is 0.
+        """
+
+    def unfold(self, x: Array, out: Array, conv: Conv) -> None:
+        """Copy each window's taps out, with 0 for padding."""
+
+    def fold(self, x: Array, out: Array, conv: Conv) -> None:
+        """The transpose of `unfold`."""
+
+    def conv(self, x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+        """Cross-correlate, with zero padding. `bias` has the dtype of `out`."""
+
+    def conv_grad_input(
+        self, grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv
+    ) -> None:
+        """The transpose of `conv` in `x`, plus a bias for each of its channels."""
+
+    def conv_grad_weight(self, grad: Array, x: Array, out: Array, conv: Conv) -> None:
+        """The transpose of `conv` in `weight`."""
+
+    def channel_sum(self, x: Array, out: Array, planes: Planes) -> None:
+        """Sum `(outer, cells, inner)` to `(cells,)`."""
+
+    def channel_fill(self, values: Array | None, out: Array, planes: Planes) -> None:
+        """The transpose of `channel_sum`. `None` stands for zeros."""
+
+    def pad(self, x: Array, out: Array, window: Window, mode: int) -> None:
+        """Add each axis's `before` and `after` cells, by a mode other than zeros."""
+
+    def pad_adjoint(self, grad: Array, out: Array, window: Window, mode: int) -> None:
+        """The transpose of `pad`."""
+
+    def combine(self, first: Array, second: Array, out: Array, operation: int) -> None:
+        """Cell by cell, into a floating `out` that may be an operand.
+
+        `MASK` gives `first`, but 0 where `second` is NaN. `SIGN` gives `first * sign(second)`,
+        and 0 where `second` is 0.
+        """
+
+
+class Call(NamedTuple):
+    """The first argument of every operation: which public function runs, and on what."""
+
+    name: str
+    rank: int
+    spatial: Shape  # one entry an axis, so that compiled code knows the rank from its type
+    kind: int  # tells apart the functions that share a definition
+    backend: Backend

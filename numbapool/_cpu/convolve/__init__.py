@@ -1,0 +1,81 @@
+"""Convolution and its gradients.
+
+The input gradient is a correlation for each phase of the stride, so it runs the forward kernels.
+Each direction has three paths, and `costs` chooses among them.
+"""
+
+from ..._backend import Array
+from ..._geometry.convolution import Conv, bias_planes
+from ..._geometry.portable import portable
+from ..channels import channel_fill
+from ..correlation import Correlation, backward, forward, phase_count, phases_cover
+from ..jobs import HALF, code_of
+from ..launch import run, workspace
+from ..totals import add_up
+from . import gemm, stencil, winograd
+from .costs import GEMM, STENCIL, choose_path
+from .plans import plan_correlation, plan_weight_gradient
+
+
+@portable
+def _allows_transforms(conv: Conv, first: Array, second: Array) -> bool:
+    return not conv.direct and code_of(first) >= HALF and code_of(second) >= HALF
+
+
+@portable
+def _correlate(
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, transforms: bool
+) -> None:
+    result = code_of(out)
+    for allowed in transforms, False:  # a transform spreads NaN, so such a result is done again
+        path = choose_path(problem, result, allowed, False)
+        job, packing, nbytes, plan = plan_correlation(problem, result, path)
+        if path == STENCIL:
+            run(stencil.correlate_box, job, plan, x, weight, bias, out)
+            return
+        packed = workspace(nbytes)
+        if path == GEMM:
+            run(gemm.pack_panel, packing, plan, weight, packed, None, None)
+            run(gemm.correlate_box, job, plan, x, packed, bias, out)
+            return
+        run(winograd.transform_panel, packing, plan, weight, packed, None, None)
+        if not run(winograd.correlate_box, job, plan, x, packed, bias, out):
+            return
+
+
+@portable
+def conv(x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    if x.size == 0 or out.size == 0:
+        channel_fill(bias, out, bias_planes(conv, False))
+    else:
+        _correlate(forward(conv), x, weight, bias, out, _allows_transforms(conv, x, weight))
+
+
+@portable
+def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    if grad.size == 0 or not phases_cover(conv):
+        channel_fill(bias, out, bias_planes(conv, True))
+    for phase in range(phase_count(conv) if grad.size and out.size else 0):
+        problem = backward(conv, phase)
+        if problem.walks[0].results and problem.walks[1].results and problem.walks[2].results:
+            _correlate(problem, grad, weight, bias, out, _allows_transforms(conv, grad, weight))
+
+
+@portable
+def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
+    if grad.size == 0 or x.size == 0:
+        channel_fill(None, out, bias_planes(conv, False))
+        return
+    problem, result = forward(conv), code_of(out)
+    for allowed in _allows_transforms(conv, grad, x), False:
+        path = choose_path(problem, result, allowed, True)
+        job, totals, nbytes, plan = plan_weight_gradient(problem, result, path)
+        partials = workspace(nbytes)
+        if path == STENCIL:
+            run(stencil.weight_gradient_part, job, plan, x, grad, partials, None)
+        elif path == GEMM:
+            run(gemm.weight_gradient_part, job, plan, x, grad, partials, None)
+        else:
+            run(winograd.weight_gradient_part, job, plan, x, grad, partials, None)
+        if add_up(partials, out, totals, job.work) or path in (STENCIL, GEMM):
+            return

@@ -1,0 +1,114 @@
+"""Choose a convolution's path from its shape alone. Nothing is timed, so results repeat.
+
+Costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
+"""
+
+from ..._geometry.portable import ceil_div, portable, remembered, round_up
+from ..._geometry.shapes import volume
+from ..correlation import Correlation, results_of, taps_of
+from ..jit import VECTOR_BYTES
+from ..jobs import ITEMSIZES, work_for
+from ..sizes import TILE_REGISTERS, TILE_ROWS, WINOGRAD_BYTES
+
+GEMM, STENCIL, WINOGRAD = range(3)
+
+# By the filters in a stencil's tile: its registers in the forward kernel, its taps in the
+# weight gradient, and the cycles that a multiply-add takes, since few filters are load-bound.
+STENCIL_REGISTERS = (0, 8, 4, 3, 3)
+STENCIL_TAPS = (0, 9, 4, 3, 2)
+_STENCIL_CYCLES = (0.0, 1.0, 0.75, 0.65, 0.62)
+
+_GEMM_CYCLES = 0.55
+_WINOGRAD_CYCLES = 0.6
+_MOVE_CYCLES = 2.0  # to stage a vector
+_TRANSFORM_CYCLES = 130.0  # for a vector of tiles
+_LAUNCH_CYCLES = 15_000.0
+
+
+@portable
+def stencil_filters(filters: int) -> int:
+    return filters if filters < 4 else 3 if filters in (5, 6, 9) else 4
+
+
+@portable
+def _stencil_cost(problem: Correlation, lanes: int) -> float:
+    rows, (deep, down, across) = stencil_filters(problem.filters), problem.walks
+    width = across.results + min(
+        (across.taps - 1) * across.dilation // across.stride, across.results
+    )
+    vectors = (
+        problem.batch
+        * deep.results
+        * round_up(down.results * width, STENCIL_REGISTERS[rows] * lanes)
+        / lanes
+    )
+    products = problem.channels * taps_of(problem.walks) * round_up(problem.filters, rows)
+    turning = 2.0 if problem.result.channel == 1 else 1.0
+    return vectors * (
+        products * _STENCIL_CYCLES[rows]
+        + (problem.channels + problem.filters) * _MOVE_CYCLES * turning
+    )
+
+
+@portable
+def _gemm_cost(problem: Correlation, lanes: int, for_weights: bool) -> float:
+    pixels, depth = (
+        problem.batch * volume(results_of(problem.walks)),
+        problem.channels * taps_of(problem.walks),
+    )
+    products = (
+        pixels * round_up(depth, TILE_ROWS) if for_weights else round_up(pixels, TILE_ROWS) * depth
+    )
+    vectors = round_up(problem.filters, TILE_REGISTERS * lanes) / lanes
+    turning = 1.0 if problem.result.channel == 1 else 2.0
+    moves = pixels * (problem.channels / lanes + vectors * turning) + depth * vectors
+    return (
+        products * vectors * _GEMM_CYCLES + moves * _MOVE_CYCLES + _LAUNCH_CYCLES / problem.groups
+    )
+
+
+@portable
+def _winograd_cost(problem: Correlation, lanes: int) -> float:
+    deep, down, across = problem.walks
+    tiles = problem.batch * deep.results * ceil_div(down.results, 4) * ceil_div(across.results, 4)
+    vectors, depth = (
+        round_up(problem.filters, TILE_REGISTERS * lanes) / lanes,
+        problem.channels * deep.taps,
+    )
+    transforms = (
+        tiles
+        * (ceil_div(problem.channels, lanes) + vectors)
+        * (_TRANSFORM_CYCLES + 20 * _MOVE_CYCLES)
+    )
+    weights = 2 * depth * vectors * _TRANSFORM_CYCLES
+    products = 36 * round_up(tiles, TILE_ROWS) * depth * vectors
+    return products * _WINOGRAD_CYCLES + transforms + weights + _LAUNCH_CYCLES / problem.groups
+
+
+@portable
+def fits_winograd(problem: Correlation, item: int) -> bool:
+    for walk in problem.walks[1], problem.walks[2]:
+        if (walk.taps, walk.stride, walk.dilation) != (3, 1, 1):
+            return False
+    depth = problem.channels * problem.walks[0].taps
+    return (
+        depth <= 2048
+        and 36 * problem.groups * depth * round_up(problem.filters, 32) * item <= WINOGRAD_BYTES
+    )
+
+
+@remembered
+def choose_path(problem: Correlation, result: int, transforms: bool, for_weights: bool) -> int:
+    item = ITEMSIZES[work_for(result)]
+    lanes = VECTOR_BYTES // item
+    path, cost = GEMM, _gemm_cost(problem, lanes, for_weights)
+    if problem.weights.bias == 0 or _stencil_cost(problem, lanes) < cost:
+        path, cost = STENCIL, _stencil_cost(problem, lanes)
+    if (
+        transforms
+        and problem.weights.bias
+        and fits_winograd(problem, item)
+        and _winograd_cost(problem, lanes) < cost
+    ):
+        return WINOGRAD
+    return path

@@ -1,0 +1,75 @@
+"""The micro-kernel: a matrix product whose left operand is reached through tables of offsets.
+
+The forward pass has pixels for rows and taps for terms, and the weight gradient swaps the two
+tables. Winograd runs it once for each point of a tile.
+"""
+
+from typing import NamedTuple
+
+from ..._geometry.portable import ceil_div
+from ..jit import inlined, routine
+from ..simd.buffers import Buffer, length
+from ..simd.tiles import add_outer, add_rows, offsets_from, store_rows, tile_of
+from ..simd.vectors import lanes, load, zeros
+from ..sizes import SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS
+
+_ROWS = tuple(range(TILE_ROWS))
+
+
+class Left(NamedTuple):
+    """Element `(i, k)` is `cells[rows[i] + terms[k]]`."""
+
+    cells: Buffer
+    rows: Buffer
+    row_count: int
+    terms: Buffer
+    term_count: int
+
+
+class Right(NamedTuple):
+    """Panels of `panel_width` columns, `pitch` apart, each with one row a term."""
+
+    cells: Buffer
+    at: int
+    pitch: int
+    panels: int
+
+
+class Rows(NamedTuple):
+    cells: Buffer
+    at: int
+    pitch: int
+
+
+@inlined
+def panel_width(scratch: Buffer) -> int:
+    return lanes(zeros(scratch, TILE_REGISTERS))
+
+
+@routine
+def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
+    """`sums = seed + left @ right`. `seed` may be `sums`, or empty for zeros.
+
+    Rows are rounded up to a whole tile: both their table and `sums` need room for that.
+    """
+    zero, block = (
+        zeros(sums.cells, TILE_REGISTERS),
+        ceil_div(left.term_count, ceil_div(left.term_count, SINGLE_TERMS)),
+    )
+    for row in range(left.row_count, left.row_count + TILE_ROWS - 1):
+        left.rows[row] = left.rows[0]
+    for first in range(0, left.term_count, block):
+        end = min(first + block, left.term_count)
+        for panel in range(right.panels):
+            at, column = right.at + panel * right.pitch, panel * lanes(zero)
+            for row in range(0, left.row_count, TILE_ROWS):
+                tile, offsets = tile_of(zero, _ROWS), offsets_from(left.rows, row, _ROWS)
+                for term in range(first, end):
+                    vector = load(right.cells, at + term * lanes(zero), zero)
+                    tile = add_outer(tile, left.cells, offsets, left.terms[term], vector)
+                if length(seed.cells):
+                    tile = add_rows(
+                        tile, seed.cells, seed.at + row * seed.pitch + column, seed.pitch
+                    )
+                store_rows(sums.cells, sums.at + row * sums.pitch + column, sums.pitch, tile)
+        seed = sums

@@ -1,0 +1,177 @@
+"""A convolution, or one phase of its input gradient, as a correlation between strided arrays.
+
+Layout, rank and direction all become steps here, so the kernels know none of them.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+from .._geometry.arguments import Triple
+from .._geometry.axes import Axis, kernel_of, sizes_of, windows_of
+from .._geometry.convolution import Conv
+from .._geometry.portable import ceil_div, portable, remembered
+from .._geometry.shapes import volume
+
+
+class Walk(NamedTuple):
+    """Tap `t` of result `i` reads cell `origin + i * stride + t * dilation`, or 0 outside `size`."""
+
+    size: int
+    results: int
+    taps: int
+    origin: int
+    stride: int
+    dilation: int
+    source_step: int
+    result_step: int
+    weight_step: int
+
+
+Walks: TypeAlias = tuple[Walk, Walk, Walk]
+
+
+class Side(NamedTuple):
+    """Where an array starts, and its steps along the axes that are not spatial."""
+
+    at: int
+    image: int
+    channel: int
+
+
+class Weights(NamedTuple):
+    at: int
+    group: int
+    filter: int
+    channel: int
+    bias: int  # from one filter's bias to the next
+
+
+class Correlation(NamedTuple):
+    batch: int
+    groups: int
+    channels: int
+    filters: int
+    walks: Walks
+    source: Side
+    result: Side
+    weights: Weights
+
+
+@portable
+def _side(conv: Conv, channels: int, sizes: Triple) -> tuple[Side, Triple]:
+    cells, inner = volume(sizes), conv.groups * channels if conv.channels_last else 1
+    side = Side(0, conv.groups * channels * cells, 1 if conv.channels_last else cells)
+    return side, (sizes[1] * sizes[2] * inner, sizes[2] * inner, inner)
+
+
+@portable
+def _batched(
+    conv: Conv,
+    channels: int,
+    filters: int,
+    walks: Walks,
+    source: Side,
+    result: Side,
+    weights: Weights,
+) -> Correlation:
+    """An unused depth axis takes the batch, so that one box can hold several small images."""
+    batch, deep = conv.batch, walks[0]
+    if deep.size == deep.results == deep.taps == 1 and deep.origin == 0:
+        batch, deep = 1, Walk(batch, batch, 1, 0, 1, 1, source.image, result.image, 0)
+    walks = deep, walks[1], walks[2]
+    return Correlation(batch, conv.groups, channels, filters, walks, source, result, weights)
+
+
+@portable
+def _forward_walk(axis: Axis, source_step: int, result_step: int, weight_step: int) -> Walk:
+    dilation = axis.dilation if axis.kernel > 1 else 1
+    return Walk(
+        axis.size, axis.windows, axis.kernel, -axis.before, axis.stride, dilation,
+        source_step, result_step, weight_step,
+    )  # fmt: skip
+
+
+@remembered
+def forward(conv: Conv) -> Correlation:
+    source, steps = _side(conv, conv.channels, sizes_of(conv.axes))
+    result, pitches = _side(conv, conv.filters, windows_of(conv.axes))
+    kernel, own = kernel_of(conv.axes), 0 if conv.bare else 1
+    walks = (
+        _forward_walk(conv.axes[0], steps[0], pitches[0], kernel[1] * kernel[2]),
+        _forward_walk(conv.axes[1], steps[1], pitches[1], kernel[2]),
+        _forward_walk(conv.axes[2], steps[2], pitches[2], 1),
+    )
+    depth = conv.channels * volume(kernel)
+    weights = Weights(0, own * conv.filters * depth, depth, volume(kernel), own)
+    return _batched(conv, conv.channels, conv.filters, walks, source, result, weights)
+
+
+@portable
+def _phase_counts(conv: Conv) -> Triple:
+    deep, down, across = conv.axes
+    return (
+        min(deep.kernel, deep.period),
+        min(down.kernel, down.period),
+        min(across.kernel, across.period),
+    )
+
+
+@portable
+def phase_count(conv: Conv) -> int:
+    """Input cells a stride apart are reached by the same taps: they form a phase."""
+    return volume(_phase_counts(conv))
+
+
+@portable
+def phases_cover(conv: Conv) -> bool:
+    """Whether every input cell is in some phase. The others have no tap on them."""
+    return _phase_counts(conv) == (conv.axes[0].stride, conv.axes[1].stride, conv.axes[2].stride)
+
+
+@portable
+def _phase_walk(
+    axis: Axis, tap: int, source_step: int, result_step: int, weight_step: int
+) -> tuple[Walk, int, int]:
+    """The walk of the phase whose first tap is `tap`, and where its results and weights start.
+
+    Cell `first + i * stride` has tap `tap + j * period` of window `nearest + i - j * shift`.
+    Counting `j` backwards makes that a correlation, with the weights flipped.
+    """
+    first = (tap * axis.dilation - axis.before) % axis.stride
+    nearest = (first + axis.before - tap * axis.dilation) // axis.stride
+    taps = ceil_div(axis.kernel - tap, axis.period)
+    walk = Walk(
+        axis.windows, max(ceil_div(axis.size - first, axis.stride), 0), taps,
+        nearest - (taps - 1) * axis.shift, 1, axis.shift if taps > 1 else 1,
+        source_step, axis.stride * result_step, -axis.period * weight_step,
+    )  # fmt: skip
+    return walk, first * result_step, (tap + (taps - 1) * axis.period) * weight_step
+
+
+@remembered
+def backward(conv: Conv, phase: int) -> Correlation:
+    """One phase of the input gradient. It may have no results."""
+    source, steps = _side(conv, conv.filters, windows_of(conv.axes))
+    result, pitches = _side(conv, conv.channels, sizes_of(conv.axes))
+    kernel, counts, own = kernel_of(conv.axes), _phase_counts(conv), 0 if conv.bare else 1
+    rest, third = divmod(phase, counts[2])
+    first, second = divmod(rest, counts[1])
+    deep = _phase_walk(conv.axes[0], first, steps[0], pitches[0], kernel[1] * kernel[2])
+    down = _phase_walk(conv.axes[1], second, steps[1], pitches[1], kernel[2])
+    across = _phase_walk(conv.axes[2], third, steps[2], pitches[2], 1)
+    result = Side(deep[1] + down[1] + across[1], result.image, result.channel)
+    depth = conv.channels * volume(kernel)
+    weights = Weights(
+        deep[2] + down[2] + across[2], own * conv.filters * depth, volume(kernel), depth, own
+    )
+    walks = deep[0], down[0], across[0]
+    return _batched(conv, conv.filters, conv.channels, walks, source, result, weights)
+
+
+@portable
+def taps_of(walks: Walks) -> int:
+    return walks[0].taps * walks[1].taps * walks[2].taps
+
+
+@portable
+def results_of(walks: Walks) -> Triple:
+    return walks[0].results, walks[1].results, walks[2].results

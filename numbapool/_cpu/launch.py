@@ -1,0 +1,108 @@
+"""Run a kernel from Python: compile it on first use, and choose between threads and a plain loop."""
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from .._backend import Array
+from .._geometry.dtypes import DTYPES, Dtype
+from .._geometry.portable import CACHE_ENTRIES, portable
+from . import driver, internals
+from .driver import FAULT, OUT_OF_MEMORY
+from .jit import compiled
+from .jobs import Job, VariantType, encode
+from .simd.buffers import ALIGNMENT, INTS, BufferType
+
+Kernel = Callable[..., int]
+
+PARALLEL_CYCLES = 100_000
+
+# Held during a parallel launch: Numba's workqueue layer aborts the process on a second one.
+# A forked child holds it for good, since GNU OpenMP does not survive a fork.
+_threads = threading.Lock()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lambda: _threads.acquire(blocking=False))
+
+_ABSENT = np.empty(0, "V1")
+_loaded: list[Any] = []  # an address is only good while its dispatcher lives
+
+
+@functools.cache
+def kernel_address(kernel: Kernel, work: int, variant: int, *dtypes: Dtype) -> int:
+    """Compile `kernel`. Buffers that are absent, or of no supported dtype, get the scratch's."""
+    count = kernel.__code__.co_argcount - 4
+    buffers = [BufferType(dtype if dtype in DTYPES else DTYPES[work]) for dtype in dtypes[:count]]
+    signature = types.int64(
+        types.int64, INTS, BufferType(DTYPES[work]), *buffers, VariantType(variant)
+    )
+    dispatcher = compiled(kernel, signature, no_cpython_wrapper=True, _nrt=False)
+    _loaded.append(dispatcher)
+    return internals.address_of(dispatcher)
+
+
+@functools.cache
+def _loop(parallel: bool) -> Callable[..., int]:
+    if parallel:
+        dispatcher = compiled(driver.run_parallel, driver.PARALLEL_SIGNATURE, parallel=True)
+    else:
+        dispatcher = compiled(driver.run_serial, driver.SERIAL_SIGNATURE)
+    _loaded.append(dispatcher)
+    return internals.entry_point(dispatcher)
+
+
+@functools.lru_cache(CACHE_ENTRIES)
+def _prepare(kernel: Kernel, job: Job, plan: Any, *dtypes: Dtype) -> tuple[int, bytes]:
+    return kernel_address(kernel, job.work, job.variant, *dtypes), encode(job, plan)
+
+
+def thread_count() -> int:
+    """The threads that a large job would get now. No result may depend on it."""
+    return 1 if _threads.locked() else numba.get_num_threads()
+
+
+@portable
+def workspace(nbytes: int) -> Array:
+    """Memory that outlasts one launch. Kernels see it through `aligned`.
+
+    There is room to read a last, partial vector whole.
+    """
+    return np.empty(nbytes + 4 * ALIGNMENT, np.uint8)
+
+
+@portable
+def checked_report(report: int) -> int:
+    if report == OUT_OF_MEMORY:
+        raise MemoryError("numbapool: cannot allocate scratch memory")
+    if report == FAULT:
+        raise RuntimeError("numbapool: a kernel reached outside its buffers")
+    return report
+
+
+def run(
+    kernel: Kernel, job: Job, plan: Any, a: Array, b: Array = None, c: Array = None, d: Array = None
+) -> int:
+    """Run every task of `job` on contiguous arrays, and return the greatest report.
+
+    The kernel sees `None` as an empty buffer.
+    """
+    a = _ABSENT if a is None else a
+    b = _ABSENT if b is None else b
+    c = _ABSENT if c is None else c
+    d = _ABSENT if d is None else d
+    address, words = _prepare(kernel, job, plan, a.dtype, b.dtype, c.dtype, d.dtype)
+    workers = min(thread_count(), job.tasks) if job.cycles > PARALLEL_CYCLES else 1
+    if workers > 1 and _threads.acquire(blocking=False):
+        try:
+            report = _loop(True)(workers, address, words, a, b, c, d)
+        finally:
+            _threads.release()
+    else:
+        report = _loop(False)(address, words, a, b, c, d)
+    return report and checked_report(report)

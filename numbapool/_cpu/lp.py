@@ -1,0 +1,197 @@
+"""Lp pooling and its derivatives. Cells are scaled to at most 1 before any power is taken."""
+
+import math
+
+from .._backend import Array
+from .._geometry.convolution import depthwise
+from .._geometry.portable import portable, remembered
+from .._geometry.shapes import volume
+from .._geometry.windows import Window, planes_of
+from .channels import channel_fill
+from .correlation import backward, forward, phase_count, phases_cover, results_of, taps_of
+from .elementwise import signed_by
+from .jit import inlined
+from .jobs import DOUBLE, Job, Variant, has, read_plan, region
+from .launch import run
+from .simd.buffers import Buffer, clear, keep_loops, length
+from .simd.vectors import (
+    Vector,
+    is_nan,
+    lanes,
+    load,
+    magnitude,
+    nan_where,
+    power,
+    splat,
+    square_root,
+    store,
+    where,
+    zeros,
+)
+from .tapwise import TapPlan, add_term, fetch_own, fetch_tap, patch_of, plan_taps, put_own, sum_at
+
+SIGNED = 1
+
+
+@inlined
+def _raised(base: Vector, exponent: float) -> Vector:
+    if exponent == 0:
+        return splat(1, base)
+    if exponent == 1:
+        return base
+    if exponent == 2:
+        return base * base
+    if exponent == 0.5:
+        return square_root(base)
+    return power(base, splat(exponent, base))
+
+
+@inlined
+def _sums(words: Buffer, scratch: Buffer) -> tuple[Buffer, Buffer]:
+    sums, errors = region(words, scratch, 0), region(words, scratch, 1)
+    clear(sums, 0, length(sums))
+    clear(errors, 0, length(errors))
+    return sums, errors
+
+
+def norm_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
+    """Overwrite one box of `out`: a pass for each window's scale, and one for its sum."""
+    keep_loops()
+    plan, zero = read_plan(words, TapPlan), zeros(scratch, 1)
+    patch, (sums, errors) = patch_of(plan, task), _sums(words, scratch)
+    cells, scales, taps = (
+        region(words, scratch, 2),
+        region(words, scratch, 3),
+        taps_of(plan.problem.walks),
+    )
+    clear(scales, 0, length(scales))
+    for tap in range(2 * taps):
+        fetch_tap(x, 0, plan.problem, patch, tap % taps, cells)
+        for at in range(0, patch.cells, lanes(zero)):
+            size, scale = magnitude(load(cells, at, zero)), load(scales, at, zero)
+            if tap < taps:
+                store(scales, at, nan_where(is_nan(size), where(size > scale, size, scale)))
+            else:
+                add_term(sums, errors, at, _raised(size / scale, plan.exponent))
+    for at in range(0, patch.cells, lanes(zero)):
+        scale = load(scales, at, zero)
+        norm = scale * _raised(sum_at(sums, errors, at, zero), 1 / plan.exponent)
+        store(sums, at, where((scale > zero) & (scale < splat(math.inf, zero)), norm, scale))
+    put_own(sums, plan.problem, patch, out, 0)
+    return 0
+
+
+def slope_box(
+    task: int,
+    words: Buffer,
+    scratch: Buffer,
+    x: Buffer,
+    norms: Buffer,
+    tangent: Buffer,
+    out: Buffer,
+    _: Variant,
+) -> int:
+    """Overwrite one box of `out`."""
+    keep_loops()
+    plan, zero = read_plan(words, TapPlan), zeros(scratch, 1)
+    patch, (sums, errors) = patch_of(plan, task), _sums(words, scratch)
+    cells, scales, moves = (
+        region(words, scratch, 2),
+        region(words, scratch, 3),
+        region(words, scratch, 4),
+    )
+    fetch_own(norms, plan.problem, patch, scales)
+    for tap in range(taps_of(plan.problem.walks)):
+        fetch_tap(x, 0, plan.problem, patch, tap, cells)
+        fetch_tap(tangent, 0, plan.problem, patch, tap, moves)
+        for at in range(0, patch.cells, lanes(zero)):
+            cell = load(cells, at, zero)
+            share = _raised(magnitude(cell) / load(scales, at, zero), plan.exponent - 1)
+            add_term(sums, errors, at, signed_by(share * load(moves, at, zero), cell))
+    for at in range(0, patch.cells, lanes(zero)):
+        store(sums, at, sum_at(sums, errors, at, zero))
+    put_own(sums, plan.problem, patch, out, 0)
+    return 0
+
+
+def spread_box(
+    task: int,
+    words: Buffer,
+    scratch: Buffer,
+    x: Buffer,
+    norms: Buffer,
+    grad: Buffer,
+    out: Buffer,
+    variant: Variant,
+) -> int:
+    """Overwrite one box of one phase of `out`. A window that does not exist reads as a zero norm."""
+    keep_loops()
+    plan, zero = read_plan(words, TapPlan), zeros(scratch, 1)
+    patch, (sums, errors) = patch_of(plan, task), _sums(words, scratch)
+    cells, scales, grads = (
+        region(words, scratch, 2),
+        region(words, scratch, 3),
+        region(words, scratch, 4),
+    )
+    fetch_own(x, plan.problem, patch, cells)
+    for tap in range(taps_of(plan.problem.walks)):
+        fetch_tap(norms, 0, plan.problem, patch, tap, scales)
+        fetch_tap(grad, 0, plan.problem, patch, tap, grads)
+        for at in range(0, patch.cells, lanes(zero)):
+            scale = load(scales, at, zero)
+            share = _raised(magnitude(load(cells, at, zero)) / scale, plan.exponent)
+            add_term(sums, errors, at, where(scale == zero, zero, share * load(grads, at, zero)))
+    for at in range(0, patch.cells, lanes(zero)):
+        cell, value = (
+            load(cells, at, zero),
+            splat(plan.factor, zero) * sum_at(sums, errors, at, zero),
+        )
+        if has(variant, SIGNED):
+            value = signed_by(value, cell)
+        elif plan.exponent != 0:
+            value = where(cell == zero, zero, value)
+        store(sums, at, value)
+    put_own(sums, plan.problem, patch, out, 0)
+    return 0
+
+
+@remembered
+def _plan_forward(window: Window, power: float) -> tuple[Job, TapPlan]:
+    return plan_taps(forward(depthwise(window)), DOUBLE, 0, power, 1.0)
+
+
+@portable
+def lp_norm(x: Array, out: Array, window: Window, power: float) -> None:
+    if out.size:
+        job, plan = _plan_forward(window, power)
+        run(norm_box, job, plan, x, out, None, None)
+
+
+@portable
+def lp_slope(
+    x: Array, norms: Array, tangent: Array, out: Array, window: Window, power: float
+) -> None:
+    if out.size:
+        job, plan = _plan_forward(window, power)
+        run(slope_box, job, plan, x, norms, tangent, out)
+
+
+@portable
+def lp_spread(
+    x: Array,
+    norms: Array,
+    grad: Array,
+    out: Array,
+    window: Window,
+    exponent: float,
+    factor: float,
+    signed: bool,
+) -> None:
+    conv = depthwise(window)
+    if not phases_cover(conv):
+        channel_fill(None, out, planes_of(window))
+    for phase in range(phase_count(conv) if out.size else 0):
+        problem = backward(conv, phase)
+        if volume(results_of(problem.walks)):
+            job, plan = plan_taps(problem, DOUBLE, SIGNED if signed else 0, exponent, factor)
+            run(spread_box, job, plan, x, norms, grad, out)

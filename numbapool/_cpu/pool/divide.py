@@ -1,0 +1,75 @@
+"""Divide sums whose divisors differ from window to window."""
+
+import math
+
+from ..._geometry.arguments import Triple
+from ..._geometry.axes import cells_in, padded_taps
+from ..._geometry.windows import CELLS, FIXED
+from ..copy import Five
+from ..jit import routine
+from ..jobs import Variant, has
+from ..simd.buffers import Buffer, keep_loops, length
+from ..simd.vectors import lanes, load, splat, store, where, zeros
+from .plan import PoolPlan
+from .rules import SKIPS_NAN
+from .sweep import Pair
+
+
+@routine
+def count_row(
+    plan: PoolPlan, first: int, windows: int, channels: int, row: Buffer, variant: Variant
+) -> None:
+    """For each element of a row: its window's input cells, and in the second half, its padded taps."""
+    if variant is None:
+        return
+    keep_loops()
+    half = length(row) // 2
+    for window in range(windows):
+        cells = cells_in(plan.axes[2], first + window)[1]
+        taps = padded_taps(plan.axes[2], first + window)
+        for at in range(window * channels, (window + 1) * channels):
+            row[at], row[half + at] = cells, taps
+
+
+@routine
+def divide_box(
+    plan: PoolPlan,
+    sums: Pair,
+    target: Buffer,
+    firsts: Triple,
+    sizes: Five,
+    row: Buffer,
+    variant: Variant,
+) -> None:
+    """Divide a dense box of windows from `firsts` on. A row's last vector runs into the next row."""
+    if variant is None:
+        return
+    keep_loops()
+    zero, half, run, kind = (
+        zeros(target, 1),
+        length(row) // 2,
+        sizes[3] * sizes[4],
+        plan.divisor.kind,
+    )
+    for number in range(sizes[0] * sizes[1] * sizes[2]):
+        deep, down = firsts[0] + number // sizes[2] % sizes[1], firsts[1] + number % sizes[2]
+        row_cells = splat(cells_in(plan.axes[0], deep)[1] * cells_in(plan.axes[1], down)[1], zero)
+        row_taps = splat(padded_taps(plan.axes[0], deep) * padded_taps(plan.axes[1], down), zero)
+        for column in range(0, run, lanes(zero)):
+            at = number * run + column
+            cells, taps = (
+                row_cells * load(row, column, zero),
+                row_taps * load(row, half + column, zero),
+            )
+            if not has(variant, SKIPS_NAN):
+                store(target, at, load(sums.values, at, zero) / (cells if kind == CELLS else taps))
+                continue
+            left = load(sums.companions, at, zero)
+            divisor = left if kind == CELLS else left + (taps - cells)
+            if kind == FIXED:
+                divisor = splat(plan.divisor.value, zero)
+            if plan.gives_divisors:
+                store(target, at, where(left == zero, splat(math.inf, zero), divisor))
+            else:
+                mean = load(sums.values, at, zero) / divisor
+                store(target, at, where(left == zero, splat(math.nan, zero), mean))

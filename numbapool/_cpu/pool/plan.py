@@ -1,0 +1,232 @@
+"""Cut a pooling into boxes."""
+
+from typing import NamedTuple
+
+from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM
+from ..._geometry.axes import Axes, Axis, cells_in, make_axis, overlap, padded_taps, sizes_of
+from ..._geometry.portable import ceil_div, portable, remembered, round_up
+from ..._geometry.shapes import volume
+from ..._geometry.windows import CELLS, FIXED, UNDIVIDED, Divisor, Window
+from ..jit import VECTOR_BYTES
+from ..jobs import DOUBLE, HALF, INT32, ITEMSIZES, SINGLE, Job, regions, work_for
+from ..sizes import (
+    DOUBLE_TERMS,
+    POOL_BOX_BYTES,
+    POOL_REGISTERS,
+    POOL_ROW_BYTES,
+    POOL_TURN_BYTES,
+    SINGLE_TERMS,
+    SLIDE_OVERLAP,
+    even_block,
+)
+from .rules import (
+    ABSOLUTE,
+    COMPENSATED,
+    DIVIDES_APART,
+    LOWEST,
+    PAIRED,
+    SKIPS_NAN,
+    SLIDES,
+    SUMS,
+    WIDE_INDICES,
+)
+
+TABLES, VALUES, COMPANIONS, SAVED_VALUES, SAVED_COMPANIONS, ROW_DIVISORS = range(6)
+
+
+class Cut(NamedTuple):
+    """One axis as a task sees it. Spreading goes from the windows to the cells."""
+
+    sources: int
+    results: int
+    block: int  # results in a box
+    span: int  # at most this many sources reach them
+    taps: int  # at most this many reach one
+    gap: int
+    skipped: bool
+    slides: bool
+
+
+class PoolPlan(NamedTuple):
+    outer: int
+    inner: int
+    outer_block: int
+    inner_block: int
+    axes: Axes
+    cuts: tuple[Cut, Cut, Cut]
+    spreads: bool
+    turns: bool
+    divisor: Divisor
+    gives_divisors: bool
+
+
+@portable
+def _is_global(axis: Axis) -> bool:
+    return (
+        axis.windows == 1 and axis.kernel == axis.size and axis.dilation == 1 and axis.before == 0
+    )
+
+
+@portable
+def _merged(axes: Axes, row_bytes: int) -> Axes:
+    """Join the axes of small planes that one window covers whole: their rows are too short."""
+    unit = make_axis(1, 1, 1, 1, 1, 0, 0)
+    for _ in range(2):
+        size = axes[1].size * axes[2].size
+        if (
+            _is_global(axes[1])
+            and _is_global(axes[2])
+            and axes[2].size * row_bytes < 4 * VECTOR_BYTES
+        ):
+            if size > SINGLE_TERMS:
+                break
+            axes = unit, axes[0], make_axis(size, 1, size, size, 1, 0, 0)
+    return axes
+
+
+@portable
+def _taps(axis: Axis, spreads: bool) -> int:
+    return overlap(axis) if spreads else min(axis.kernel, ceil_div(axis.size, axis.dilation))
+
+
+@portable
+def _span(axis: Axis, spreads: bool, block: int) -> int:
+    sources, results = (axis.windows, axis.size) if spreads else (axis.size, axis.windows)
+    if axis.stride == 0:
+        return min(ceil_div(block * sources, results) + 1, sources)
+    reach = (axis.kernel - 1) * axis.dilation
+    span = (block - 1 + reach) // axis.stride if spreads else (block - 1) * axis.stride + reach
+    return min(span + 1, sources)
+
+
+@portable
+def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool) -> Cut:
+    """Boxes of about `wanted` results, or more where their margins would cost too much."""
+    sources, results = (axis.windows, axis.size) if spreads else (axis.size, axis.windows)
+    taps, gap = _taps(axis, spreads), axis.shift if spreads else axis.dilation
+    slides = axis.dilation == 1 and min(taps, overlap(axis), axis.kernel) >= SLIDE_OVERLAP
+    if slides or not is_first:  # the margin of the first axis is only read, and only once
+        margin = _span(axis, spreads, 1) * results // sources - 1
+        wanted = max(wanted, 4 * margin)
+    block = even_block(results, wanted)
+    skipped = axis.size == axis.windows == 1
+    return Cut(sources, results, block, _span(axis, spreads, block), taps, gap, skipped, slides)
+
+
+@portable
+def _plan(
+    window: Window, work: int, variant: int, spreads: bool, divisor: Divisor, gives_divisors: bool
+) -> tuple[Job, PoolPlan]:
+    item, outer, inner = ITEMSIZES[work], window.outer, window.inner
+    lanes, axes = VECTOR_BYTES // item, _merged(window.axes, inner * item)
+    tile, box = POOL_REGISTERS * lanes, POOL_BOX_BYTES // item
+
+    # The last axis, and whether its vectors run across rows or across channels.
+    rows = outer * _cut(axes[0], spreads, 1, True).results * _cut(axes[1], spreads, 1, True).results
+    least = _cut(axes[2], spreads, 1, False)
+    turns = inner < 2 * lanes and rows * inner >= 4 and rows > 1
+    turns = turns and least.span * inner * VECTOR_BYTES <= POOL_TURN_BYTES
+    cells = (POOL_ROW_BYTES // item if turns else 2 * box) // min(inner, 4 * tile)
+    across = _cut(
+        axes[2], spreads, cells * least.results // max(least.sources, least.results), False
+    )
+    breadth = max(across.span, across.block)
+
+    # Then as many rows as fill a box.
+    wanted = max(box // (breadth * inner), 1)
+    if turns:
+        wanted = max(wanted // tile, 1) * tile
+        wanted = min(wanted, max(POOL_TURN_BYTES // 4 // (breadth * inner * item), lanes))
+    down = _cut(axes[1], spreads, wanted, _cut(axes[0], spreads, 1, True).skipped)
+    deep = _cut(axes[0], spreads, wanted // down.block, True)
+    planes = even_block(outer, wanted // (down.block * deep.block))
+    rows = planes * deep.block * down.block
+    channels = inner
+    if not turns and rows * breadth * inner > 4 * box:
+        channels = min(
+            inner, round_up(even_block(inner, max(2 * box // (rows * breadth), tile)), lanes)
+        )
+
+    # The most that a box holds between two sweeps.
+    held = (round_up(rows, lanes) if turns else rows) * across.block
+    if turns or not (deep.skipped and down.skipped):
+        held = max(held, (round_up(rows, lanes) if turns else rows) * across.span)
+    if not deep.skipped:
+        held = max(held, planes * deep.block * down.span * across.span)
+    if spreads and variant & DIVIDES_APART:
+        held = max(held, planes * deep.span * down.span * across.span)
+    held = round_up(held * channels + lanes, 64)
+
+    saved, tasks = 0, ceil_div(outer, planes) * ceil_div(inner, channels)
+    for cut in deep, down, across:
+        tasks *= ceil_div(cut.results, cut.block)
+        if cut.slides:
+            variant |= SLIDES
+            saved = max(saved, cut.taps * (tile if held >= lanes * cut.block else POOL_REGISTERS))
+    companion = 0 if not variant & PAIRED else 8 if variant & WIDE_INDICES else max(item, 4)
+    divided = (across.span if spreads else across.block) * channels + lanes
+    ends = regions(
+        16 * (deep.block + down.block + across.block),
+        2 * held * item,
+        2 * held * companion,
+        saved * item,
+        saved * companion,
+        2 * divided * item if variant & DIVIDES_APART else 0,
+    )
+    cycles = 2 * outer * inner * volume(sizes_of(axes)) * max(item, companion) // 8
+    cuts = deep, down, across
+    plan = PoolPlan(
+        outer, inner, planes, channels, axes, cuts, spreads, turns, divisor, gives_divisors
+    )
+    return Job(tasks, cycles, work, variant, ends), plan
+
+
+@remembered
+def plan_extreme(
+    window: Window, result: int, kind: int, skipna: bool, indexed: bool
+) -> tuple[Job, PoolPlan]:
+    work = work_for(result)
+    variant = LOWEST if kind == MINIMUM else ABSOLUTE if kind == MAGNITUDE else 0
+    if skipna and result >= HALF:
+        variant |= SKIPS_NAN
+    if indexed:
+        work = max(work, INT32)  # as wide as an index, so that their lanes match
+        is_wide = ITEMSIZES[work] == 8 or volume(sizes_of(window.axes)) >= 2**31
+        variant |= PAIRED | (WIDE_INDICES if is_wide else 0)
+    return _plan(window, work, variant, False, Divisor(UNDIVIDED, 1), False)
+
+
+@portable
+def _common_divisor(axes: Axes, divisor: Divisor) -> int:
+    """The divisor that every window has, or 0."""
+    if divisor.kind >= FIXED:
+        return divisor.value
+    common = 1
+    for axis in axes:
+        last = axis.windows - 1
+        least = min(padded_taps(axis, last), axis.kernel)
+        if divisor.kind == CELLS:
+            least = min(cells_in(axis, 0)[1], cells_in(axis, last)[1])
+        common *= axis.kernel if axis.stride and least == axis.kernel else 0
+    return common
+
+
+@remembered
+def plan_sum(
+    window: Window, result: int, divisor: Divisor, nan: int, spreads: bool
+) -> tuple[Job, PoolPlan]:
+    work, variant, terms = work_for(result), SUMS, 0
+    for axis in window.axes:
+        terms = max(terms, _taps(axis, spreads))
+    if work == DOUBLE and terms > DOUBLE_TERMS:
+        variant |= COMPENSATED
+    if work == SINGLE and terms > SINGLE_TERMS:
+        work = DOUBLE
+    common = _common_divisor(window.axes, divisor)
+    if nan != KEEP_NAN:
+        variant |= SKIPS_NAN if divisor.kind == UNDIVIDED else SKIPS_NAN | PAIRED | DIVIDES_APART
+    elif common == 0:
+        variant |= DIVIDES_APART
+    if not variant & DIVIDES_APART:
+        divisor = Divisor(FIXED, common)
+    return _plan(window, work, variant, spreads, divisor, nan == DIVISORS)

@@ -1,0 +1,176 @@
+"""Reduce a box along one axis."""
+
+from typing import Any, NamedTuple
+
+from ..copy import Loop
+from ..jit import inlined, routine
+from ..jobs import Variant, has, only_with
+from ..simd.buffers import Buffer, keep_loops
+from ..simd.vectors import (
+    Vector,
+    lanes,
+    lanes_like,
+    load,
+    load_parts,
+    splat,
+    store,
+    store_parts,
+    zero_lanes,
+    zeros,
+)
+from ..sizes import POOL_REGISTERS
+from .rules import PAIRED, SLIDES, SUMS, State, from_cell, merge, value_of
+
+
+class Pair(NamedTuple):
+    values: Buffer
+    companions: Buffer
+
+
+class Sweep(NamedTuple):
+    """One axis's windows, applied to `run` adjacent elements at a time."""
+
+    table: Buffer  # each window's first cell and number of cells
+    windows: int
+    step: int  # source elements from one cell to the next
+    pitch: int  # target elements from one window to the next
+    gap: int  # cells from one tap to the next
+    run: int
+    weight: int  # what a cell adds to a flat index
+    fresh: bool  # the source holds cells, not states
+    slides: bool
+    divisor: int
+
+
+@inlined
+def _tap(
+    source: Pair, at: int, cell: int, parts: Any, sweep: Sweep, zero: State, variant: Variant
+) -> State:
+    place = at + cell * sweep.step
+    state = load_parts(source.values, place, parts, zero[0]), zero[1], zero[2]
+    if sweep.fresh:
+        state = from_cell(state[0], zero, variant)
+    elif has(variant, PAIRED):
+        state = state[0], load_parts(source.companions, place, parts, zero[1]), zero[2]
+    if has(variant, SUMS):
+        return state
+    return state[0], state[1] + splat(cell * sweep.weight, zero[1]), zero[2]
+
+
+@inlined
+def _emit(target: Pair, to: int, parts: Any, state: State, sweep: Sweep, variant: Variant) -> None:
+    value = value_of(state, variant)
+    if has(variant, SUMS) and sweep.divisor != 1:
+        value = value / splat(sweep.divisor, value)
+    store_parts(target.values, to, parts, value)
+    if has(variant, PAIRED):
+        store_parts(target.companions, to, parts, state[1])
+
+
+@inlined
+def _parts(first: int, run: int, like: Vector) -> tuple[int, int, int, int]:
+    """Where a tile's registers start. At the end of a run they overlap."""
+    width = lanes(like) // POOL_REGISTERS
+    last = run - width
+    return (
+        min(first, last),
+        min(first + width, last),
+        min(first + 2 * width, last),
+        min(first + 3 * width, last),
+    )
+
+
+@inlined
+def _reduce(
+    source: Pair, at: int, target: Pair, to: int, sweep: Sweep, tile: Vector, variant: Variant
+) -> None:
+    """Each window from its own cells."""
+    zero = tile, lanes_like(tile, target.companions), tile
+    for window in range(sweep.windows):
+        cell, taps = sweep.table[2 * window], sweep.table[2 * window + 1]
+        for first in range(0, sweep.run, lanes(tile)):
+            parts, state = _parts(first, sweep.run, tile), zero
+            if taps:
+                state = _tap(source, at, cell, parts, sweep, zero, variant)
+            for tap in range(1, taps):
+                late = _tap(source, at, cell + tap * sweep.gap, parts, sweep, zero, variant)
+                state = merge(state, late, not sweep.fresh, variant)
+            _emit(target, to + window * sweep.pitch, parts, state, sweep, variant)
+
+
+@inlined
+def _slide(
+    source: Pair,
+    at: int,
+    target: Pair,
+    to: int,
+    sweep: Sweep,
+    saved: Pair,
+    tile: Vector,
+    variant: Variant,
+) -> None:
+    """Each window in three merges or so, whatever its length.
+
+    A window is a suffix of the cells before `split`, and a prefix of those after it. The
+    suffixes are saved, and the prefix grows. Nothing is ever subtracted, so NaN stays local.
+    """
+    if variant is None:
+        return
+    zero, width, any_order = (
+        (tile, lanes_like(tile, target.companions), tile),
+        lanes(tile),
+        not sweep.fresh,
+    )
+    for first in range(0, sweep.run, width):
+        parts, prefix, split, end = _parts(first, sweep.run, tile), zero, 0, 0
+        for window in range(sweep.windows):
+            start, taps, state = sweep.table[2 * window], sweep.table[2 * window + 1], zero
+            if start >= split:
+                split = end = start + taps
+                for back in range(taps):
+                    early = _tap(source, at, split - 1 - back, parts, sweep, zero, variant)
+                    state = merge(early, state, any_order, variant) if back else early
+                    store(saved.values, back * width, value_of(state, variant))
+                    if has(variant, PAIRED):
+                        store(saved.companions, back * width, state[1])
+            elif taps:
+                while end < start + taps:
+                    late = _tap(source, at, end, parts, sweep, zero, variant)
+                    prefix = merge(prefix, late, any_order, variant) if end > split else late
+                    end += 1
+                place = (split - 1 - start) * width
+                state = load(saved.values, place, tile), zero[1], tile
+                if has(variant, PAIRED):
+                    state = state[0], load(saved.companions, place, zero[1]), tile
+                if end > split:
+                    state = merge(state, prefix, any_order, variant)
+            _emit(target, to + window * sweep.pitch, parts, state, sweep, variant)
+
+
+@routine
+def sweep_box(
+    source: Pair,
+    at: int,
+    target: Pair,
+    loops: tuple[Loop, Loop, Loop],
+    sweep: Sweep,
+    saved: Pair,
+    variant: Variant,
+) -> None:
+    """Apply `sweep` at every place of `loops`. `at` is where the axis's cell 0 is, or would be."""
+    keep_loops()
+    wide, narrow = zeros(target.values, POOL_REGISTERS), zero_lanes(target.values, POOL_REGISTERS)
+    is_wide, sliding = sweep.run * POOL_REGISTERS >= lanes(wide), only_with(variant, SLIDES)
+    for i in range(loops[0].trips):
+        for j in range(loops[1].trips):
+            for k in range(loops[2].trips):
+                start = at + i * loops[0].step + j * loops[1].step + k * loops[2].step
+                to = i * loops[0].pitch + j * loops[1].pitch + k * loops[2].pitch
+                if sweep.slides and is_wide:
+                    _slide(source, start, target, to, sweep, saved, wide, sliding)
+                elif sweep.slides:
+                    _slide(source, start, target, to, sweep, saved, narrow, sliding)
+                elif is_wide:
+                    _reduce(source, start, target, to, sweep, wide, variant)
+                else:
+                    _reduce(source, start, target, to, sweep, narrow, variant)

@@ -1,0 +1,189 @@
+"""Flat, typed memory: what a kernel sees of an array.
+
+A buffer is a pointer and a length, with no reference count and no negative indices. In checked
+mode every access is held against the length.
+"""
+
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.extending import NativeValue, models, register_model, unbox
+
+from ..._geometry.dtypes import Dtype
+from .. import internals
+from ..jit import CHECKED
+from .elements import computed_as, convert, element_type
+from .instruction import I8, I32, I64, Llvm, Site, Value, instruction, literal
+
+Buffer: TypeAlias = Any
+"""A `BufferType` value, in annotations."""
+
+ALIGNMENT = 64
+
+
+class BufferType(types.Type):
+    def __init__(self, element: Dtype | str) -> None:
+        self.element = np.dtype(element)
+        super().__init__(f"Buffer[{self.element}]")
+
+
+BYTES, INTS, DOUBLES = BufferType("u1"), BufferType("i8"), BufferType("f8")
+
+
+@register_model(BufferType)
+class _BufferModel(models.StructModel):
+    def __init__(self, manager: Any, kind: BufferType) -> None:
+        super().__init__(manager, kind, [("data", types.voidptr), ("nbytes", types.int64)])
+
+
+def make_buffer(builder: Any, data: Llvm, nbytes: Llvm) -> Llvm:
+    return cgutils.make_anonymous_struct(builder, [builder.bitcast(data, I8.as_pointer()), nbytes])
+
+
+@unbox(BufferType)
+def _unbox(kind: BufferType, source: Llvm, unboxer: Any) -> Any:
+    """Borrow the memory of any contiguous Python buffer, whatever its dtype and shape."""
+    builder, site = unboxer.builder, Site(unboxer.context, unboxer.builder, kind)
+    view = cgutils.alloca_once_value(builder, ir.Constant(ir.ArrayType(I64, 10), None))
+    failed = site.call("PyObject_GetBuffer", I32, source, view, I32(0))
+    data, _, nbytes = (builder.load(builder.gep(view, [I32(0), I32(n)])) for n in range(3))
+    unboxer.pyapi.release_buffer(builder.bitcast(view, unboxer.pyapi.py_buffer_t.as_pointer()))
+    value = make_buffer(builder, builder.inttoptr(data, I8.as_pointer()), nbytes)
+    return NativeValue(value, is_error=cgutils.is_not_null(builder, failed))
+
+
+def _length(site: Site, buffer: Value) -> Llvm:
+    nbytes = site.builder.extract_value(buffer.llvm, 1)
+    return site.builder.udiv(nbytes, I64(buffer.type.element.itemsize))
+
+
+def check_range(site: Site, buffer: Value, at: Llvm, count: Llvm) -> None:
+    if CHECKED:
+        builder = site.builder
+        beyond = builder.icmp_signed(">", builder.add(at, count), _length(site, buffer))
+        with cgutils.if_unlikely(
+            builder, builder.or_(beyond, builder.icmp_signed("<", at, I64(0)))
+        ):
+            internals.emit_raise(site.context, builder, IndexError, "access outside a buffer")
+
+
+def pointer(site: Site, buffer: Value, *offsets: Llvm) -> Llvm:
+    """The address of the element at the sum of `offsets`; leading ones can be hoisted."""
+    data = site.builder.extract_value(buffer.llvm, 0)
+    data = site.builder.bitcast(data, element_type(buffer.type.element).as_pointer())
+    for offset in offsets:
+        data = site.builder.gep(data, [offset])
+    return data
+
+
+def read_lanes(site: Site, buffer: Value, at: Llvm, lanes: int, dtype: Dtype) -> Llvm:
+    """`lanes` elements from `at` on, as `dtype`."""
+    stored = buffer.type.element
+    check_range(site, buffer, at, I64(lanes))
+    kind = ir.VectorType(element_type(stored), lanes).as_pointer()
+    value = site.builder.load(site.builder.bitcast(pointer(site, buffer, at), kind), align=1)
+    return convert(site.builder, value, stored, dtype)
+
+
+def write_lanes(site: Site, buffer: Value, at: Llvm, value: Llvm, dtype: Dtype) -> None:
+    """Store a scalar or a vector of `dtype`."""
+    check_range(site, buffer, at, I64(getattr(value.type, "count", 1)))
+    value = convert(site.builder, value, dtype, buffer.type.element)
+    address = site.builder.bitcast(pointer(site, buffer, at), value.type.as_pointer())
+    site.builder.store(value, address, align=1)
+
+
+def scalar_as(site: Site, scalar: Value, dtype: Dtype) -> Llvm:
+    return site.context.cast(site.builder, scalar.llvm, scalar.type, from_dtype(computed_as(dtype)))
+
+
+def _element_of(buffer: Any, at: Any) -> Any:
+    return from_dtype(computed_as(buffer.element)) if isinstance(buffer, BufferType) else None
+
+
+@instruction(_element_of, operator.getitem, (BufferType, types.Integer))
+def _get(site: Site, buffer: Value, at: Value) -> Llvm:
+    stored, place = buffer.type.element, site.index(at)
+    check_range(site, buffer, place, I64(1))
+    value = site.builder.load(pointer(site, buffer, place), align=1)
+    return convert(site.builder, value, stored, computed_as(stored))
+
+
+@instruction(
+    lambda buffer, at, value: types.none if isinstance(buffer, BufferType) else None,
+    operator.setitem,
+    (BufferType, types.Integer, types.Any),
+)
+def _set(site: Site, buffer: Value, at: Value, value: Value) -> None:
+    dtype = computed_as(buffer.type.element)
+    write_lanes(site, buffer, site.index(at), scalar_as(site, value, dtype), dtype)
+
+
+@instruction(lambda buffer: types.int64)
+def length(site: Site, buffer: Value) -> Llvm:
+    return _length(site, buffer)
+
+
+@instruction(lambda buffer, at, count: buffer)
+def section(site: Site, buffer: Value, at: Value, count: Value) -> Llvm:
+    """`count` elements from `at` on, as a buffer."""
+    check_range(site, buffer, site.index(at), site.index(count))
+    nbytes = site.builder.mul(site.index(count), I64(buffer.type.element.itemsize))
+    return make_buffer(site.builder, pointer(site, buffer, site.index(at)), nbytes)
+
+
+@instruction(lambda buffer: INTS)
+def as_ints(site: Site, buffer: Value) -> Llvm:
+    return buffer.llvm
+
+
+@instruction(lambda buffer: DOUBLES)
+def as_doubles(site: Site, buffer: Value) -> Llvm:
+    return buffer.llvm
+
+
+@instruction(lambda buffer: BYTES)
+def as_bytes(site: Site, buffer: Value) -> Llvm:
+    return buffer.llvm
+
+
+@instruction(lambda raw, like: like)
+def aligned(site: Site, raw: Value, like: Value) -> Llvm:
+    """Raw bytes from their first cache line on, as elements like those of `like`."""
+    builder = site.builder
+    data, nbytes = cgutils.unpack_tuple(builder, raw.llvm, 2)
+    skipped = builder.and_(builder.neg(builder.ptrtoint(data, I64)), I64(ALIGNMENT - 1))
+    return make_buffer(builder, builder.gep(data, [skipped]), builder.sub(nbytes, skipped))
+
+
+@instruction(lambda count: literal(count) and INTS)
+def stack_ints(site: Site, count: Value) -> Llvm:
+    """A constant number of ints that last until the function returns."""
+    size = count.type.literal_value
+    data = cgutils.alloca_once(site.builder, I64, size=size)
+    return make_buffer(site.builder, data, I64(8 * size))
+
+
+@instruction(lambda buffer, at, count: types.none)
+def clear(site: Site, buffer: Value, at: Value, count: Value) -> None:
+    check_range(site, buffer, site.index(at), site.index(count))
+    nbytes = site.builder.mul(site.index(count), I64(buffer.type.element.itemsize))
+    cgutils.memset(site.builder, pointer(site, buffer, site.index(at)), nbytes, 0)
+
+
+@instruction(lambda buffer, at: types.none)
+def prefetch(site: Site, buffer: Value, at: Value) -> None:
+    """Start to bring an element into the outer caches. Any address is harmless."""
+    address = site.builder.bitcast(pointer(site, buffer, site.index(at)), I8.as_pointer())
+    site.call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
+
+
+@instruction(lambda: types.none)
+def keep_loops(site: Site) -> None:
+    """Stop LLVM from unrolling and vectorising this function's loops, which only slows both
+    compiling and short loops when the vectors are already explicit."""
+    site.builder.function.attributes.add("optsize")

@@ -1,0 +1,71 @@
+"""How an instruction is defined."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, type_callable
+
+Llvm: TypeAlias = Any
+"""A value or type of `llvmlite.ir`."""
+
+I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+class Value(NamedTuple):
+    """An argument of an instruction: its Numba type, and its value in the IR."""
+
+    type: Any
+    llvm: Llvm
+
+
+class Site(NamedTuple):
+    """Where an instruction is being emitted, and the Numba type it must produce."""
+
+    context: Any
+    builder: Any
+    result: Any
+
+    def index(self, value: Value) -> Llvm:
+        return self.context.cast(self.builder, value.llvm, value.type, types.int64)
+
+    def members(self, value: Value) -> list[Value]:
+        extract = self.builder.extract_value
+        return [Value(kind, extract(value.llvm, n)) for n, kind in enumerate(value.type)]
+
+    def pack(self, members: list[Llvm]) -> Llvm:
+        return self.context.make_tuple(self.builder, self.result, members)
+
+    def call(self, name: str, result: Llvm, *args: Llvm) -> Llvm:
+        module = self.builder.module
+        signature = ir.FunctionType(result, [arg.type for arg in args])
+        function = module.globals.get(name) or ir.Function(module, signature, name)
+        return self.builder.call(function, args)
+
+
+def instruction(
+    result: Callable[..., Any], spelled: Any = None, on: tuple[Any, ...] = ()
+) -> Callable[[Callable[..., Llvm]], Any]:
+    """Define an instruction from `emit(site, *values)`.
+
+    `result` maps the argument types to the result's, or to `None` if they do not apply.
+    An operator is `spelled` as one, and names the argument types that it is defined `on`.
+    """
+
+    def define(emit: Callable[..., Llvm]) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Llvm:
+            site = Site(context, builder, signature.return_type)
+            value = emit(site, *map(Value, signature.args, args))
+            return context.get_dummy_value() if value is None else value
+
+        type_callable(spelled or emit)(lambda context: result)
+        lower_builtin(spelled or emit, *(on or [types.VarArg(types.Any)]))(lower)
+        return emit
+
+    return define
+
+
+def literal(kind: Any) -> int | None:
+    """The value of a constant argument. Numba offers it after the plain type was refused."""
+    return kind.literal_value if isinstance(kind, types.IntegerLiteral) else None

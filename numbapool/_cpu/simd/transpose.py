@@ -1,0 +1,51 @@
+"""Transpose a square block in registers."""
+
+from typing import Any
+
+from numba import types
+
+from ..jit import VECTOR_BYTES
+from .buffers import read_lanes, write_lanes
+from .elements import computed_as
+from .instruction import I64, Llvm, Site, Value, instruction
+from .vectors import shuffle
+
+
+def _side(source: Any) -> int:
+    return min(8, VECTOR_BYTES // computed_as(source.element).itemsize)
+
+
+@instruction(lambda source: types.int64)
+def block_side(site: Site, source: Value) -> Llvm:
+    return I64(_side(source.type))
+
+
+@instruction(lambda source, at, step, target, to, pitch: types.none)
+def transpose_block(
+    site: Site, source: Value, at: Value, step: Value, target: Value, to: Value, pitch: Value
+) -> None:
+    """`target[to + j * pitch + i] = source[at + i * step + j]`, for `block_side` of each.
+
+    Rows are loaded in halves and paired, so that no shuffle crosses the middle of a register.
+    """
+    builder, side, dtype = site.builder, _side(source.type), computed_as(source.type.element)
+    half, quarter = side // 2, side // 4
+
+    def place(start: Value, distance: Value, row: int, column: int) -> Llvm:
+        offset = builder.add(builder.mul(site.index(distance), I64(row)), I64(column))
+        return builder.add(site.index(start), offset)
+
+    def interleave(first: Llvm, second: Llvm, skip: int) -> Llvm:
+        picks = [n + skip + base for base in (0, half) for n in range(quarter)]
+        return shuffle(builder, first, second, [n + other for n in picks for other in (0, side)])
+
+    for column in 0, half:
+        parts = [
+            read_lanes(site, source, place(at, step, n, column), half, dtype) for n in range(side)
+        ]
+        rows = [shuffle(builder, parts[n], parts[n + half], [*range(side)]) for n in range(half)]
+        for _ in range(half.bit_length() - 1):
+            pairs = zip(rows[:quarter], rows[quarter:], strict=True)
+            rows = [interleave(*pair, skip) for pair in pairs for skip in (0, quarter)]
+        for n, row in enumerate(rows):
+            write_lanes(site, target, place(to, pitch, column + n, 0), row, dtype)

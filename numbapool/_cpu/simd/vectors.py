@@ -1,0 +1,237 @@
+"""Vectors as ordinary values, with Python's operators.
+
+A vector may be several registers wide; LLVM splits it. An instruction that makes a vector takes
+another, `like`, for its dtype and lanes.
+"""
+
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.extending import models, register_model
+
+from ..._geometry.dtypes import Dtype
+from ..jit import VECTOR_BYTES
+from .buffers import read_lanes, scalar_as, write_lanes
+from .elements import computed_as, constant, convert, element_type
+from .instruction import I32, I64, Llvm, Site, Value, instruction, literal
+
+Vector: TypeAlias = Any
+"""A `VectorType` value, in annotations."""
+
+_MASK = np.dtype(bool)
+
+
+class VectorType(types.Type):
+    def __init__(self, element: Dtype, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector[{element}x{lanes}]")
+
+    @property
+    def llvm(self) -> Llvm:
+        lane = ir.IntType(1) if self.element == _MASK else element_type(self.element)
+        return ir.VectorType(lane, self.lanes)
+
+    @property
+    def suffix(self) -> str:
+        """How LLVM's overloaded intrinsics name this type."""
+        return f"v{self.lanes}{'f' if self.element.kind == 'f' else 'i'}{8 * self.element.itemsize}"
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        super().__init__(manager, kind, kind.llvm)
+
+
+def registers_of(buffer: Any, count: int) -> VectorType:
+    element = computed_as(buffer.element)
+    return VectorType(element, count * VECTOR_BYTES // element.itemsize)
+
+
+def shuffle(builder: Any, first: Llvm, second: Llvm, lanes: list[int]) -> Llvm:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
+
+
+def broadcast(builder: Any, scalar: Llvm, lanes: int) -> Llvm:
+    one = builder.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, I32(0))
+    return shuffle(builder, one, one, [0] * lanes)
+
+
+def _zero(site: Site, *_: Value) -> Llvm:
+    return ir.Constant(site.result.llvm, None)
+
+
+@instruction(lambda buffer, count: literal(count) and registers_of(buffer, count.literal_value))
+def zeros(site: Site, buffer: Value, count: Value) -> Llvm:
+    """A constant `count` of registers of the buffer's elements."""
+    return _zero(site)
+
+
+@instruction(
+    lambda buffer, count: (
+        literal(count) and VectorType(computed_as(buffer.element), count.literal_value)
+    )
+)
+def zero_lanes(site: Site, buffer: Value, count: Value) -> Llvm:
+    """A constant `count` of the buffer's elements, for rows too short for a register."""
+    return _zero(site)
+
+
+@instruction(lambda like, buffer: VectorType(computed_as(buffer.element), like.lanes))
+def lanes_like(site: Site, like: Value, buffer: Value) -> Llvm:
+    """A zero vector with the lanes of `like` and the buffer's elements."""
+    return _zero(site)
+
+
+@instruction(lambda like: types.int64)
+def lanes(site: Site, like: Value) -> Llvm:
+    return I64(like.type.lanes)
+
+
+@instruction(lambda buffer, at, like: like)
+def load(site: Site, buffer: Value, at: Value, like: Value) -> Llvm:
+    return read_lanes(site, buffer, site.index(at), like.type.lanes, like.type.element)
+
+
+@instruction(lambda buffer, at, like: like)
+def load_even(site: Site, buffer: Value, at: Value, like: Value) -> Llvm:
+    """Every second element from `at` on. Reads nothing beyond the last of them."""
+    count, start = like.type.lanes, site.index(at)
+    low = read_lanes(site, buffer, start, count, like.type.element)
+    high = read_lanes(
+        site, buffer, site.builder.add(start, I64(count - 1)), count, like.type.element
+    )
+    return shuffle(site.builder, low, high, [2 * n + (2 * n >= count) for n in range(count)])
+
+
+@instruction(lambda buffer, at, vector: types.none)
+def store(site: Site, buffer: Value, at: Value, vector: Value) -> None:
+    write_lanes(site, buffer, site.index(at), vector.llvm, vector.type.element)
+
+
+@instruction(lambda buffer, at, offsets, like: like)
+def load_parts(site: Site, buffer: Value, at: Value, offsets: Value, like: Value) -> Llvm:
+    """A vector in equal parts, one from `at + offset` for each of a tuple of `offsets`.
+
+    Parts that overlap let one wide vector serve rows of any length down to a single part.
+    """
+    builder, count = site.builder, like.type.lanes // len(offsets.type)
+    places = [builder.add(site.index(at), site.index(offset)) for offset in site.members(offsets)]
+    parts = [read_lanes(site, buffer, place, count, like.type.element) for place in places]
+    while len(parts) > 1:
+        joined = [*range(2 * parts[0].type.count)]
+        parts = [shuffle(builder, *parts[n : n + 2], joined) for n in range(0, len(parts), 2)]
+    return parts[0]
+
+
+@instruction(lambda buffer, at, offsets, vector: types.none)
+def store_parts(site: Site, buffer: Value, at: Value, offsets: Value, vector: Value) -> None:
+    builder, count = site.builder, vector.type.lanes // len(offsets.type)
+    for n, offset in enumerate(site.members(offsets)):
+        part = shuffle(builder, vector.llvm, vector.llvm, [*range(n * count, (n + 1) * count)])
+        place = builder.add(site.index(at), site.index(offset))
+        write_lanes(site, buffer, place, part, vector.type.element)
+
+
+@instruction(lambda scalar, like: like)
+def splat(site: Site, scalar: Value, like: Value) -> Llvm:
+    return broadcast(site.builder, scalar_as(site, scalar, like.type.element), like.type.lanes)
+
+
+@instruction(lambda vector, like: like)
+def cast(site: Site, vector: Value, like: Value) -> Llvm:
+    return convert(site.builder, vector.llvm, vector.type.element, like.type.element)
+
+
+@instruction(lambda mask, chosen, other: chosen)
+def where(site: Site, mask: Value, chosen: Value, other: Value) -> Llvm:
+    return site.builder.select(mask.llvm, chosen.llvm, other.llvm)
+
+
+@instruction(lambda vector: VectorType(_MASK, vector.lanes))
+def is_nan(site: Site, vector: Value) -> Llvm:
+    if vector.type.element.kind != "f":
+        return _zero(site)
+    return site.builder.fcmp_unordered("uno", vector.llvm, vector.llvm)
+
+
+@instruction(lambda mask, vector: vector)
+def nan_where(site: Site, mask: Value, vector: Value) -> Llvm:
+    """Set every bit of the masked lanes: a NaN, for less than `where` costs."""
+    builder = site.builder
+    bits = ir.VectorType(ir.IntType(8 * vector.type.element.itemsize), vector.type.lanes)
+    marked = builder.or_(builder.bitcast(vector.llvm, bits), builder.sext(mask.llvm, bits))
+    return builder.bitcast(marked, vector.llvm.type)
+
+
+@instruction(lambda vector: vector)
+def magnitude(site: Site, vector: Value) -> Llvm:
+    """The absolute value of floats. Integers, which only dead branches bring, pass through."""
+    if vector.type.element.kind != "f":
+        return vector.llvm
+    return site.call(f"llvm.fabs.{vector.type.suffix}", vector.llvm.type, vector.llvm)
+
+
+@instruction(lambda vector: vector)
+def square_root(site: Site, vector: Value) -> Llvm:
+    return site.call(f"llvm.sqrt.{vector.type.suffix}", vector.llvm.type, vector.llvm)
+
+
+@instruction(lambda base, exponent: base)
+def power(site: Site, base: Value, exponent: Value) -> Llvm:
+    return site.call(f"llvm.pow.{base.type.suffix}", base.llvm.type, base.llvm, exponent.llvm)
+
+
+def add_lanes(builder: Any, vector: Llvm) -> Llvm:
+    """The sum of a floating vector's lanes, pairwise."""
+    while (half := vector.type.count // 2) > 0:
+        low, high = (shuffle(builder, vector, vector, [*range(n, n + half)]) for n in (0, half))
+        vector = builder.fadd(low, high)
+    return builder.extract_element(vector, I32(0))
+
+
+@instruction(lambda vector: from_dtype(vector.element))
+def total(site: Site, vector: Value) -> Llvm:
+    return add_lanes(site.builder, vector.llvm)
+
+
+def _both(first: Any, second: Any) -> Any:
+    return first if isinstance(first, VectorType) and first == second else None
+
+
+def _arithmetic(spelled: Any, on_floats: str, on_ints: str) -> None:
+    @instruction(_both, spelled, (VectorType, VectorType))
+    def emit(site: Site, first: Value, second: Value) -> Llvm:
+        if first.type.element.kind == "f":
+            return getattr(site.builder, on_floats)(first.llvm, second.llvm, flags=("contract",))
+        return getattr(site.builder, on_ints)(first.llvm, second.llvm)
+
+
+def _comparison(spelled: Any, sign: str) -> None:
+    @instruction(
+        lambda first, second: _both(first, second) and VectorType(_MASK, first.lanes),
+        spelled,
+        (VectorType, VectorType),
+    )
+    def emit(site: Site, first: Value, second: Value) -> Llvm:
+        method = {"f": "fcmp_ordered", "i": "icmp_signed", "u": "icmp_unsigned"}
+        return getattr(site.builder, method[first.type.element.kind])(sign, first.llvm, second.llvm)
+
+
+@instruction(lambda mask: _both(mask, mask), operator.invert, (VectorType,))
+def _invert(site: Site, mask: Value) -> Llvm:
+    return site.builder.xor(mask.llvm, constant(mask.llvm.type, 1))
+
+
+_arithmetic(operator.add, "fadd", "add")
+_arithmetic(operator.sub, "fsub", "sub")
+_arithmetic(operator.mul, "fmul", "mul")
+_arithmetic(operator.truediv, "fdiv", "sdiv")
+_arithmetic(operator.and_, "", "and_")
+_arithmetic(operator.or_, "", "or_")
+_comparison(operator.gt, ">")
+_comparison(operator.lt, "<")
+_comparison(operator.eq, "==")

@@ -1,0 +1,166 @@
+"""How a window moves along one axis."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from .arguments import EXPLICIT, SAME, Triple, bounded, padding_pairs, positive
+from .errors import Spatial, bad_value
+from .portable import ceil_div, portable
+
+
+class Axis(NamedTuple):
+    """Tap `t` of window `i` is on cell `i * stride + t * dilation - before`.
+
+    On an adaptive axis `stride` is 0, and `kernel` bounds the windows' length.
+    """
+
+    size: int
+    windows: int
+    kernel: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    period: int  # taps this far apart fall on the same cells, `shift` windows apart
+    shift: int
+    inverse: int  # of `shift`, modulo `period`
+
+
+Axes: TypeAlias = tuple[Axis, Axis, Axis]
+
+
+class Sliding(NamedTuple):
+    """A caller's window arguments, checked but not yet fitted to a size."""
+
+    kernel: Triple
+    stride: Triple
+    dilation: Triple
+    kind: int
+    before: Triple
+    after: Triple
+
+
+@portable
+def sliding(
+    name: str, rank: int, kernel: Triple, stride: Triple, padding: Any, dilation: Any
+) -> Sliding:
+    kind, before, after = padding_pairs(name, padding, rank)
+    bounded(name, "padding", before, rank, 0)
+    bounded(name, "padding", after, rank, 0)
+    return Sliding(kernel, stride, positive(name, "dilation", dilation, rank), kind, before, after)
+
+
+@portable
+def make_axis(
+    size: int, windows: int, kernel: int, stride: int, dilation: int, before: int, after: int
+) -> Axis:
+    common, rest, inverse, spare = dilation, stride, 1, 0
+    while rest:  # the extended Euclidean algorithm
+        times = common // rest
+        common, rest, inverse, spare = rest, common - times * rest, spare, inverse - times * spare
+    period, shift = max(stride // common, 1), dilation // common
+    inverse %= period
+    return Axis(size, windows, kernel, stride, dilation, before, after, period, shift, inverse)
+
+
+@portable
+def extent(slide: Sliding, axis: int) -> int:
+    return slide.dilation[axis] * (slide.kernel[axis] - 1) + 1
+
+
+@portable
+def fit_axis(slide: Sliding, axis: int, size: int, ceil_mode: bool) -> Axis:
+    """The windows that fit `size` cells. There may be fewer than one."""
+    stride, before, after = slide.stride[axis], slide.before[axis], slide.after[axis]
+    if slide.kind != EXPLICIT:
+        total = max((ceil_div(size, stride) - 1) * stride + extent(slide, axis) - size, 0)
+        before = total // 2 if slide.kind == SAME else total - total // 2
+        after = total - before
+    room = size + before + after - extent(slide, axis)
+    windows = room // stride + 1
+    if ceil_mode and room % stride != 0 and windows * stride - before < size:
+        windows += 1
+    return make_axis(size, windows, slide.kernel[axis], stride, slide.dilation[axis], before, after)
+
+
+@portable
+def fit(name: str, rank: int, slide: Sliding, sizes: Triple, ceil_mode: bool) -> Axes:
+    axes = (
+        fit_axis(slide, 0, sizes[0], ceil_mode),
+        fit_axis(slide, 1, sizes[1], ceil_mode),
+        fit_axis(slide, 2, sizes[2], ceil_mode),
+    )
+    for axis in axes:
+        if axis.windows < 1:
+            rule = "a kernel of size {} with dilation {} must fit the padded input, got size {}"
+            kernel, dilation = Spatial(slide.kernel, rank), Spatial(slide.dilation, rank)
+            bad_value(name, rule, kernel, dilation, Spatial(sizes, rank))
+    return axes
+
+
+@portable
+def sizes_of(axes: Axes) -> Triple:
+    return axes[0].size, axes[1].size, axes[2].size
+
+
+@portable
+def windows_of(axes: Axes) -> Triple:
+    return axes[0].windows, axes[1].windows, axes[2].windows
+
+
+@portable
+def kernel_of(axes: Axes) -> Triple:
+    return axes[0].kernel, axes[1].kernel, axes[2].kernel
+
+
+@portable
+def cells_in(axis: Axis, window: int) -> tuple[int, int]:
+    """The first input cell of a window, and how many it holds, `dilation` apart."""
+    if axis.stride == 0:
+        first = window * axis.size // axis.windows
+        return first, ceil_div((window + 1) * axis.size, axis.windows) - first
+    first, taps = window * axis.stride - axis.before, axis.kernel
+    if first < 0:
+        skipped = ceil_div(-first, axis.dilation)
+        first, taps = first + skipped * axis.dilation, taps - skipped
+    if first + (taps - 1) * axis.dilation >= axis.size:
+        taps = ceil_div(axis.size - first, axis.dilation)
+    return first, taps
+
+
+@portable
+def windows_over(axis: Axis, cell: int) -> tuple[int, int]:
+    """The first window that holds a cell, and how many do, `shift` apart."""
+    if axis.stride == 0:
+        first = cell * axis.windows // axis.size
+        return first, ceil_div((cell + 1) * axis.windows, axis.size) - first
+    place = cell + axis.before
+    if axis.dilation == 1:
+        first = max(place - axis.kernel + axis.stride, 0) // axis.stride
+        return first, max(min(place // axis.stride + 1, axis.windows) - first, 0)
+    common = axis.dilation // axis.shift
+    tap = place // common % axis.period * axis.inverse % axis.period
+    if place % common != 0 or tap >= axis.kernel:
+        return 0, 0
+    last = (place - tap * axis.dilation) // axis.stride
+    skipped = max(ceil_div(last - axis.windows + 1, axis.shift), 0)
+    reached = min((axis.kernel - 1 - tap) // axis.period, last // axis.shift)
+    if reached < skipped:
+        return 0, 0
+    return last - reached * axis.shift, reached - skipped + 1
+
+
+@portable
+def padded_taps(axis: Axis, window: int) -> int:
+    """The taps of a window on input or declared padding: all but the `ceil_mode` overhang."""
+    if axis.stride == 0:
+        return cells_in(axis, window)[1]
+    room = axis.size + axis.before + axis.after - window * axis.stride
+    return min(axis.kernel, ceil_div(room, axis.dilation))
+
+
+@portable
+def overlap(axis: Axis) -> int:
+    """An upper bound on the windows that hold one cell."""
+    if axis.stride == 0:
+        return 1 if axis.size % axis.windows == 0 else ceil_div(axis.windows, axis.size) + 1
+    return min(ceil_div(axis.kernel, axis.period), axis.windows)

@@ -1,0 +1,157 @@
+"""What convolution and its transpose share: the result, and the gradient of each operand."""
+
+from typing import Any, NamedTuple
+
+from .._backend import Array, Call
+from .._geometry.arguments import Shape
+from .._geometry.axes import sizes_of
+from .._geometry.convolution import Conv, after_padding, bias_planes
+from .._geometry.dtypes import Dtype, floating, joint
+from .._geometry.errors import bad_value
+from .._geometry.padding import ZEROS
+from .._geometry.portable import portable, unless_none
+from .._geometry.shapes import with_spatial
+from .operands import (
+    check_shape,
+    finish,
+    fitting,
+    optional_finish,
+    optional_result,
+    out_part,
+    result,
+    shape_of,
+    values_of,
+)
+
+ORDINARY, TRANSPOSED = range(2)
+
+
+class Layer(NamedTuple):
+    """A convolution's geometry, and the shapes of `x`, `weight` and the result."""
+
+    conv: Conv
+    mode: int
+    x: Shape
+    weight: Shape
+    y: Shape
+
+
+def expected_bias(layer: Layer, count: int, spatial: Shape) -> Shape:
+    return () if len(layer.weight) == len(spatial) else (count,)
+
+
+@unless_none
+def bias_shape(bias: Any, call: Call, layer: Layer) -> Any:
+    count = bias_planes(layer.conv, call.kind == TRANSPOSED).cells
+    shape = expected_bias(layer, count, call.spatial)
+    check_shape(call, "bias", shape_of(call, "bias", bias), shape)
+    return shape
+
+
+@unless_none
+def _bias_values(bias: Any, call: Call, layer: Layer, dtype: Dtype) -> Array:
+    array = call.backend.accept(call.name, "bias", bias)
+    bias_shape(array, call, layer)
+    return call.backend.cast(array, dtype)
+
+
+@portable
+def _padded_like(call: Call, layer: Layer, dtype: Dtype) -> Array:
+    sizes = sizes_of(after_padding(layer.conv)[1].axes)
+    return call.backend.empty(
+        call.name, with_spatial(layer.x, call.rank, layer.conv.channels_last, sizes), dtype
+    )
+
+
+@portable
+def _padded(call: Call, layer: Layer, x: Array) -> tuple[Array, Conv]:
+    """`x` and its convolution, with any padding but zeros done beforehand."""
+    if layer.mode == ZEROS:
+        return x, layer.conv
+    (window, conv), padded = after_padding(layer.conv), _padded_like(call, layer, x.dtype)
+    call.backend.pad(x, padded, window, layer.mode)
+    return padded, conv
+
+
+@portable
+def apply(call: Call, layer: Layer, x: Array, weight: Array, bias: Any, out: Any) -> Array:
+    backend, dtype = call.backend, joint(x.dtype, weight.dtype)
+    offsets, y = _bias_values(bias, call, layer, dtype), result(call, out, layer.y, dtype)
+    if call.kind == TRANSPOSED:
+        backend.conv_grad_input(backend.dense(x), backend.dense(weight), offsets, y, layer.conv)
+    else:
+        cells, conv = _padded(call, layer, backend.dense(x))
+        backend.conv(cells, backend.dense(weight), offsets, y, conv)
+    return finish(call, y, out)
+
+
+@portable
+def _for_input(call: Call, layer: Layer, grad: Array, weight: Array, grad_x: Array) -> None:
+    if call.kind == TRANSPOSED:
+        call.backend.conv(grad, weight, None, grad_x, layer.conv)
+    elif layer.mode == ZEROS:
+        call.backend.conv_grad_input(grad, weight, None, grad_x, layer.conv)
+    else:
+        (window, conv), padded = after_padding(layer.conv), _padded_like(call, layer, grad_x.dtype)
+        call.backend.conv_grad_input(grad, weight, None, padded, conv)
+        call.backend.pad_adjoint(padded, grad_x, window, layer.mode)
+
+
+@portable
+def _for_weight(call: Call, layer: Layer, grad: Array, x: Array, grad_weight: Array) -> None:
+    if call.kind == TRANSPOSED:
+        call.backend.conv_grad_weight(x, grad, grad_weight, layer.conv)
+    else:
+        cells, conv = _padded(call, layer, x)
+        call.backend.conv_grad_weight(grad, cells, grad_weight, conv)
+
+
+@unless_none
+def _for_bias(grad_bias: Array, call: Call, layer: Layer, grad: Array) -> None:
+    call.backend.channel_sum(grad, grad_bias, bias_planes(layer.conv, call.kind == TRANSPOSED))
+
+
+@portable
+def input_gradient(call: Call, layer: Layer, grad: Any, weight: Any, bias: Any, out: Any) -> Array:
+    bias_shape(bias, call, layer)
+    incoming = fitting(call, "grad", grad, layer.y)
+    grad_x = result(call, out, layer.x, floating(incoming.dtype))
+    _for_input(call, layer, incoming, values_of(call, "weight", weight), grad_x)
+    return finish(call, grad_x, out)
+
+
+@portable
+def weight_gradient(call: Call, layer: Layer, grad: Any, x: Any, bias: Any, out: Any) -> Array:
+    bias_shape(bias, call, layer)
+    incoming = fitting(call, "grad", grad, layer.y)
+    grad_weight = result(call, out, layer.weight, floating(incoming.dtype))
+    _for_weight(call, layer, incoming, values_of(call, "x", x), grad_weight)
+    return finish(call, grad_weight, out)
+
+
+@portable
+def gradients(
+    call: Call, layer: Layer, grad: Any, x: Any, weight: Any, bias: Any, out: Any
+) -> tuple[Array, Array, Array]:
+    incoming = fitting(call, "grad", grad, layer.y)
+    cells, filters, dtype = (
+        values_of(call, "x", x),
+        values_of(call, "weight", weight),
+        floating(incoming.dtype),
+    )
+    outs = out_part(call, out, 0, 3), out_part(call, out, 1, 3), out_part(call, out, 2, 3)
+    if bias is None and outs[2] is not None:
+        bad_value(call.name, "out must end with None when there is no bias")
+    grad_x, grad_weight = (
+        result(call, outs[0], layer.x, dtype),
+        result(call, outs[1], layer.weight, dtype),
+    )
+    grad_bias = optional_result(bias_shape(bias, call, layer), call, outs[2], dtype)
+    _for_input(call, layer, incoming, filters, grad_x)
+    _for_weight(call, layer, incoming, cells, grad_weight)
+    _for_bias(grad_bias, call, layer, incoming)
+    return (
+        finish(call, grad_x, outs[0]),
+        finish(call, grad_weight, outs[1]),
+        optional_finish(grad_bias, call, outs[2]),
+    )

@@ -1,0 +1,167 @@
+"""Lp pooling, and the pieces of its first and second derivatives.
+
+With `r = abs(x) / norm`, a window's Jacobian is `J = sign(x) * r ** (p - 1)`, and its Hessian is
+`(p - 1) / norm * (diag(r ** (p - 2)) - J' J)`. For `p = inf` it is max pooling of `abs(x)`.
+"""
+
+import math
+from typing import Any
+
+from .._backend import ADD, DIVIDE, MAGNITUDE, MULTIPLY, SIGN, Array, Call
+from .._geometry.arguments import Ints, Padding, Shape, number
+from .._geometry.dtypes import FLOAT64, INT64, floating
+from .._geometry.errors import bad_value
+from .._geometry.portable import portable
+from .._geometry.windows import Window, planes_of, pooling
+from .define import ranks
+from .operands import finish, fitting, result, shape_of, values_of
+
+
+@portable
+def power_of(name: str, norm_type: Any) -> float:
+    power = number(name, "norm_type", norm_type)
+    if not power > 0:
+        bad_value(name, "norm_type must be above 0, got {}", norm_type)
+    return power
+
+
+@portable
+def _norms(call: Call, x: Array, fit: tuple[Window, Shape], power: float) -> Array:
+    """In float64, since a derivative raises their rounding error to the power too."""
+    norms = call.backend.empty(call.name, fit[1], FLOAT64)
+    call.backend.lp_norm(x, norms, fit[0], power)
+    return norms
+
+
+@portable
+def _greatest(call: Call, x: Array, fit: tuple[Window, Shape]) -> Array:
+    sizes = call.backend.empty(call.name, fit[1], floating(x.dtype))
+    indices = call.backend.empty(call.name, fit[1], INT64)
+    call.backend.window_extreme(x, sizes, indices, fit[0], MAGNITUDE, False)
+    return indices
+
+
+def _lp_pool(
+    call: Call,
+    x: Array,
+    norm_type: float,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    ceil_mode: bool = False,
+    *,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    channels_last: bool = False,
+    deterministic: bool = False,
+    out: Any = None,
+) -> Array:
+    """The norm of each $rank window, `sum(abs(x) ** p) ** (1 / p)`, without overflow.
+
+    >>> lp_pool$Nd(np.array([3.0, -4.0])$lift, 2, $two).ravel().tolist()
+    [5.0]
+    """
+    array, power = call.backend.accept(call.name, "x", x), power_of(call.name, norm_type)
+    window, pooled = pooling(
+        call.name,
+        call.rank,
+        array.shape,
+        channels_last,
+        kernel_size,
+        stride,
+        padding,
+        dilation,
+        ceil_mode,
+    )
+    y = result(call, out, pooled, floating(array.dtype))
+    if power == math.inf:
+        call.backend.window_extreme(call.backend.dense(array), y, None, window, MAGNITUDE, False)
+    else:
+        call.backend.lp_norm(call.backend.dense(array), y, window, power)
+    return finish(call, y, out)
+
+
+def _backward(
+    call: Call,
+    grad: Array,
+    x: Array,
+    norm_type: float,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    ceil_mode: bool = False,
+    *,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    channels_last: bool = False,
+    deterministic: bool = False,
+    out: Any = None,
+) -> Array:
+    """The gradient of `lp_pool$Nd` for `x`. It is 0 at a zero cell.
+
+    >>> x, grad = np.array([3.0, -4.0])$lift, np.array([10.0])$lift
+    >>> lp_pool${Nd}_backward(grad, x, 2, $two).ravel().tolist()
+    [6.0, -8.0]
+    """
+    shape, power = shape_of(call, "x", x), power_of(call.name, norm_type)
+    fit = pooling(
+        call.name,
+        call.rank,
+        shape,
+        channels_last,
+        kernel_size,
+        stride,
+        padding,
+        dilation,
+        ceil_mode,
+    )
+    incoming, cells = fitting(call, "grad", grad, fit[1]), values_of(call, "x", x)
+    grad_x = result(call, out, shape, floating(incoming.dtype))
+    if power == math.inf:
+        call.backend.scatter_add(
+            incoming, _greatest(call, cells, fit), grad_x, fit[0], deterministic, False
+        )
+        call.backend.combine(grad_x, cells, grad_x, SIGN)
+    else:
+        norms = _norms(call, cells, fit, power)
+        call.backend.lp_spread(cells, norms, incoming, grad_x, fit[0], power - 1, 1.0, True)
+    return finish(call, grad_x, out)
+
+
+def slope(call: Call, tangent: Array, x: Array, fit: tuple[Window, Shape], power: float) -> Array:
+    """`J @ tangent`: the transpose of the backward function."""
+    moves, cells = values_of(call, "tangent", tangent), values_of(call, "x", x)
+    slopes = call.backend.empty(call.name, fit[1], floating(moves.dtype))
+    if power == math.inf:
+        signed = call.backend.empty(call.name, moves.shape, slopes.dtype)
+        call.backend.combine(moves, cells, signed, SIGN)
+        call.backend.gather(
+            signed, _greatest(call, cells, fit), slopes, planes_of(fit[0]), False, False
+        )
+    else:
+        call.backend.lp_slope(cells, _norms(call, cells, fit, power), moves, slopes, fit[0], power)
+    return slopes
+
+
+def curvature(
+    call: Call, tangent: Array, grad: Array, x: Array, fit: tuple[Window, Shape], power: float
+) -> Array:
+    """The sum over the windows of `grad * Hessian @ tangent`, for a finite power."""
+    backend, moves, cells = (
+        call.backend,
+        values_of(call, "tangent", tangent),
+        values_of(call, "x", x),
+    )
+    norms = _norms(call, cells, fit, power)
+    scaled, slopes = (backend.empty(call.name, fit[1], FLOAT64) for _ in range(2))
+    diagonal, outer = (backend.empty(call.name, cells.shape, FLOAT64) for _ in range(2))
+    backend.combine(values_of(call, "grad", grad), norms, scaled, DIVIDE)
+    backend.lp_spread(cells, norms, scaled, diagonal, fit[0], power - 2, power - 1, False)
+    backend.combine(diagonal, moves, diagonal, MULTIPLY)
+    backend.lp_slope(cells, norms, moves, slopes, fit[0], power)
+    backend.combine(scaled, slopes, scaled, MULTIPLY)
+    backend.lp_spread(cells, norms, scaled, outer, fit[0], power - 1, 1 - power, True)
+    backend.combine(diagonal, outer, diagonal, ADD)
+    return backend.cast(diagonal, floating(moves.dtype))
+
+
+lp_pool1d, lp_pool2d, lp_pool3d = ranks("lp_poolNd", _lp_pool)
+lp_pool1d_backward, lp_pool2d_backward, lp_pool3d_backward = ranks("lp_poolNd_backward", _backward)
