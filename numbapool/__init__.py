@@ -1,5 +1,6 @@
 """Pooling, unpooling and convolution for plain arrays, forward and backward."""
 
+from . import testing
 from ._ops.average import (
     adaptive_avg_pool1d,
     adaptive_avg_pool1d_backward,
@@ -186,6 +187,7 @@ __all__ = [
     "sum_pool2d_backward",
     "sum_pool3d",
     "sum_pool3d_backward",
+    "testing",
     "unfold1d",
     "unfold1d_backward",
     "unfold2d",

@@ -3,7 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 from .jit import inlined, routine
-from .simd.buffers import Buffer, keep_loops, stack_ints
+from .simd.buffers import Buffer, as_moved, keep_loops, stack_ints
 from .simd.transpose import block_side, transpose_block
 from .simd.vectors import lanes, load, load_even, store, zeros
 
@@ -93,10 +93,9 @@ def order_loops(trips: Five, steps: Five, pitches: Five, loops: Buffer) -> None:
 
 
 @routine
-def copy_box(
+def _copy_box(
     source: Buffer, at: int, steps: Five, target: Buffer, to: int, pitches: Five, trips: Five
 ) -> None:
-    """`target[to + index . pitches] = source[at + index . steps]` for every index below `trips`."""
     keep_loops()
     if min(trips[0], trips[1], trips[2], trips[3], trips[4]) < 1:
         return
@@ -109,3 +108,9 @@ def copy_box(
                 start = at + i * loops[13] + j * loops[10] + k * loops[7]
                 end = to + i * loops[14] + j * loops[11] + k * loops[8]
                 _copy_grid(source, start, target, end, rows, columns)
+
+
+@inlined
+def copy_box(source: Buffer, at: int, steps: Five, target: Buffer, to: int, pitches: Five, trips: Five) -> None:
+    """`target[to + index . pitches] = source[at + index . steps]` for every index below `trips`."""
+    _copy_box(as_moved(source, target), at, steps, as_moved(target, source), to, pitches, trips)

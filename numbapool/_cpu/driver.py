@@ -11,8 +11,9 @@ from llvmlite import ir
 from numba import prange, types
 from numba.core import cgutils
 
-from . import internals
-from .jit import CHECKED, routine
+from .. import _numba
+from .._geometry.portable import portable
+from .jit import CHECKED
 from .jobs import MEMO_BYTES, SCRATCH_BYTES, TASKS
 from .simd.buffers import (
     ALIGNMENT,
@@ -41,7 +42,7 @@ _LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to 
 def _call(site: Site, address: Value, *given: Value) -> Llvm:
     unused = Value(types.int64, I64(0))  # the variant of a kernel that takes every buffer
     kinds, values = zip(*given[:-1], *site.members(given[-1]), unused, strict=True)
-    report, raised = internals.call_address(site.context, site.builder, address.llvm, kinds, values)
+    report, raised = _numba.call_address(site.context, site.builder, address.llvm, kinds, values)
     return site.builder.select(raised, I64(FAULT), report)
 
 
@@ -66,7 +67,7 @@ def _claim(site: Site, counters: Value, at: Value) -> Llvm:
     return site.builder.atomic_rmw("add", pointer(site, counters, at.llvm), I64(1), "monotonic")
 
 
-@routine
+@portable
 def run_serial(address: int, words: Buffer, a: Buffer, b: Buffer, c: Buffer, d: Buffer) -> int:
     """Run all tasks in the calling thread, and return the greatest report."""
     memory = _allocate(words[SCRATCH_BYTES] + ALIGNMENT)
@@ -80,7 +81,7 @@ def run_serial(address: int, words: Buffer, a: Buffer, b: Buffer, c: Buffer, d: 
     return report
 
 
-@routine
+@portable
 def _work(
     worker: int, workers: int, address: int, words: Buffer, shared: Buffer, buffers: Any
 ) -> None:

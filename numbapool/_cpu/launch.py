@@ -11,12 +11,13 @@ import numba
 import numpy as np
 from numba import types
 
+from .. import _numba
 from .._backend import Array
 from .._geometry.dtypes import DTYPES, Dtype
 from .._geometry.portable import CACHE_ENTRIES, portable
-from . import driver, internals
+from . import driver
 from .driver import FAULT, OUT_OF_MEMORY
-from .jit import compiled
+from .jit import compiled, native
 from .jobs import Job, VariantType, encode
 from .simd.buffers import ALIGNMENT, INTS, BufferType
 
@@ -31,7 +32,6 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=lambda: _threads.acquire(blocking=False))
 
 _ABSENT = np.empty(0, "V1")
-_loaded: list[Any] = []  # an address is only good while its dispatcher lives
 
 
 @functools.cache
@@ -42,9 +42,7 @@ def kernel_address(kernel: Kernel, work: int, variant: int, *dtypes: Dtype) -> i
     signature = types.int64(
         types.int64, INTS, BufferType(DTYPES[work]), *buffers, VariantType(variant)
     )
-    dispatcher = compiled(kernel, signature, no_cpython_wrapper=True, _nrt=False)
-    _loaded.append(dispatcher)
-    return internals.address_of(dispatcher)
+    return _numba.address_of(native(kernel, signature))
 
 
 @functools.cache
@@ -53,8 +51,7 @@ def _loop(parallel: bool) -> Callable[..., int]:
         dispatcher = compiled(driver.run_parallel, driver.PARALLEL_SIGNATURE, parallel=True)
     else:
         dispatcher = compiled(driver.run_serial, driver.SERIAL_SIGNATURE)
-    _loaded.append(dispatcher)
-    return internals.entry_point(dispatcher)
+    return _numba.entry_point(dispatcher)
 
 
 @functools.lru_cache(CACHE_ENTRIES)

@@ -7,21 +7,17 @@ from typing import Any, TypeVar, cast
 from numba import types
 from numba.extending import overload
 
+from .._numba import link_as
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CACHE_ENTRIES = 1024
 _SCALARS = frozenset({int, bool, str, type(None)})
 
 
-def compiles_as(name: Callable[..., Any], body: Callable[..., Any], **flags: Any) -> None:
-    """Make compiled code run `body` where it calls `name`."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    overload(name, jit_options=options | flags, strict=False)(lambda *args, **kwargs: body)
-
-
 def portable(function: Function) -> Function:
     """Let compiled code call `function`, which stays an ordinary function for Python."""
-    compiles_as(function, function)
+    link_as(function, function)
     return function
 
 
@@ -44,7 +40,7 @@ def unless_none(function: Function) -> Function:
 def remembered(function: Function) -> Function:
     """`portable`, with a bounded cache in Python. For arguments that are already checked."""
     cached = functools.lru_cache(CACHE_ENTRIES)(function)
-    compiles_as(cached, function)
+    link_as(cached, function)
     return cast(Function, cached)
 
 
@@ -70,7 +66,7 @@ def remembered_after(trusted: int) -> Callable[[Function], Function]:
                 return cached(*args)
             return function(*args)
 
-        compiles_as(look_up, function)
+        link_as(look_up, function)
         return cast(Function, look_up)
 
     return decorate

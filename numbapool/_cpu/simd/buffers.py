@@ -13,8 +13,8 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import NativeValue, models, register_model, unbox
 
+from ... import _numba
 from ..._geometry.dtypes import Dtype
-from .. import internals
 from ..jit import CHECKED
 from .elements import computed_as, convert, element_type
 from .instruction import I8, I32, I64, Llvm, Site, Value, instruction, literal
@@ -68,7 +68,7 @@ def check_range(site: Site, buffer: Value, at: Llvm, count: Llvm) -> None:
         with cgutils.if_unlikely(
             builder, builder.or_(beyond, builder.icmp_signed("<", at, I64(0)))
         ):
-            internals.emit_raise(site.context, builder, IndexError, "access outside a buffer")
+            _numba.emit_raise(site.context, builder, IndexError, "access outside a buffer")
 
 
 def pointer(site: Site, buffer: Value, *offsets: Llvm) -> Llvm:
@@ -148,6 +148,17 @@ def as_doubles(site: Site, buffer: Value) -> Llvm:
 
 @instruction(lambda buffer: BYTES)
 def as_bytes(site: Site, buffer: Value) -> Llvm:
+    return buffer.llvm
+
+
+def _moved_type(buffer: Any, other: Any) -> Any:
+    bits = {1: "u1", 2: "u2", 4: "f4", 8: "f8"}[buffer.element.itemsize]
+    return BufferType(bits) if buffer == other else buffer
+
+
+@instruction(_moved_type)
+def as_moved(site: Site, buffer: Value, other: Value) -> Llvm:
+    """One side of a copy. Copies that convert nothing share one dtype for each size."""
     return buffer.llvm
 
 

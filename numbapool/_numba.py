@@ -1,0 +1,139 @@
+"""Every use of Numba's private API for CPU code, so that an upgrade has one place to break."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from numba import config, types
+from numba.core import caching, cgutils, codegen, compiler
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+from numba.extending import lower_builtin
+
+
+def cpu_features() -> str:
+    """The LLVM features that Numba compiles for."""
+    given = config.CPU_FEATURES
+    return codegen.get_host_cpu_features() if given is None else given
+
+
+class _FilledLocator(caching.UserProvidedCacheLocator):
+    """`NUMBA_CACHE_DIR`, even when it is read-only, as a cache filled ahead of time may be."""
+
+    def ensure_cache_path(self) -> None:
+        with contextlib.suppress(OSError):
+            super().ensure_cache_path()
+
+
+class _Files(caching.CompileResultCacheImpl):
+    _locator_classes = (_FilledLocator, *caching.CompileResultCacheImpl._locator_classes)
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Files
+
+    @contextlib.contextmanager
+    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+        with contextlib.suppress(OSError):  # a full or read-only disk only costs a compilation
+            yield
+
+
+def enable_cache(dispatcher: Any) -> None:
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _Cache(dispatcher.py_func)
+
+
+def entry_point(dispatcher: Any) -> Any:
+    """The dispatcher's only overload, callable from Python without a look at argument types."""
+    (result,) = dispatcher.overloads.values()
+    return result.entry_point
+
+
+def address_of(dispatcher: Any) -> int:
+    """The native address of the dispatcher's only overload."""
+    (result,) = dispatcher.overloads.values()
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+def call_address(context: Any, builder: Any, address: Any, kinds: Any, values: Any) -> Any:
+    """Emit a call to what `address_of` gave. Returns its int64 result, and whether it raised."""
+    convention = context.call_conv
+    function = builder.inttoptr(
+        address, convention.get_function_type(types.int64, kinds).as_pointer()
+    )
+    status, result = convention.call_function(builder, function, types.int64, kinds, values)
+    return result, status.is_error
+
+
+def emit_raise(context: Any, builder: Any, error: type[Exception], text: str) -> None:
+    context.call_conv.return_user_exc(builder, error, (text,))
+
+
+def define_call(
+    name: Callable[..., Any],
+    body: Callable[..., Any],
+    result: Callable[[tuple[Any, ...]], Any],
+    lower: Callable[..., Any],
+) -> None:
+    """Make `name` callable in compiled code, with the parameters of `body`.
+
+    `result` gives its type from those of the arguments, and `lower` emits the call.
+    """
+
+    class Template(templates.AbstractTemplate):
+        key = name
+
+        def generic(self, args: Any, options: Any) -> Any:
+            parameters = inspect.signature(body)
+            folded = templates.fold_arguments(
+                parameters, args, options, lambda n, p, kind: kind, lambda n, p, v: types.Omitted(v), None
+            )
+            return templates.signature(result(folded), *folded).replace(pysig=parameters)
+
+    templates.infer_global(name, types.Function(Template))
+    lower_builtin(name, types.VarArg(types.Any))(lower)
+
+
+class _Fragment(codegen.JITCodeLibrary):
+    """IR to link into a caller. Numba would optimise it and make machine code at every level."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@functools.cache
+def _fragment(body: Callable[..., Any], kinds: tuple[Any, ...], inline: bool) -> Any:
+    flags, context = compiler.Flags(), cpu_target.target_context
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model, flags.boundscheck = "numpy", False
+    flags.nrt, flags.forceinline = not inline, inline
+    library = _Fragment(context.codegen(), body.__qualname__)
+    return compiler.compile_extra(cpu_target.typing_context, context, body, kinds, None, flags, {}, library)
+
+
+def link_as(name: Callable[..., Any], body: Callable[..., Any], inline: bool = False) -> None:
+    """Where compiled code calls `name`, link in `body`. What is always inlined may not allocate."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        built = _fragment(body, signature.args, inline)
+        context.add_linking_libs([built.library])
+        return context.call_internal(builder, built.fndesc, signature, args)
+
+    define_call(name, body, lambda kinds: _fragment(body, kinds, inline).signature.return_type, lower)
+
+
+def call_symbol(context: Any, builder: Any, symbol: str, define: Callable[[], Any], signature: Any, args: Any) -> Any:
+    """Emit a call to a compiled function by name. `define` runs before the caller is loaded."""
+    context.active_code_library._reload_init.add(define)
+    convention, result = context.call_conv, signature.return_type
+    kind = convention.get_function_type(result, signature.args)
+    function = cgutils.get_or_insert_function(builder.module, kind, symbol)
+    status, value = convention.call_function(builder, function, result, signature.args, args)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return value

@@ -1,0 +1,91 @@
+"""Check a backward function against finite differences of its forward function."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+__all__ = ["gradcheck"]
+
+_STEP = 1e-6
+_RELATIVE, _ABSOLUTE = 1e-5, 1e-7
+_EVERY_ELEMENT = 4096  # of a larger argument, this many are sampled
+
+
+def _in_double(value: Any) -> Any:
+    if isinstance(value, np.ndarray | list) and np.asarray(value).dtype.kind == "f":
+        return np.array(value, np.float64, order="C")
+    return value
+
+
+def _values(result: Any) -> Any:
+    """The differentiable part of a result: indices follow the values."""
+    return np.asarray(result[0] if isinstance(result, tuple) else result, np.float64)
+
+
+def _difference(evaluate: Callable[[], Any], grad: Any, array: Any, position: int) -> float:
+    """The central difference of `sum(grad * evaluate())` in one element of `array`."""
+    centre = array.flat[position]
+    step = _STEP * max(1.0, abs(centre))
+    array.flat[position] = centre + step
+    above = evaluate().copy()
+    array.flat[position] = centre - step
+    change = above - evaluate()
+    array.flat[position] = centre
+    # A result that is NaN on both sides, as a skipped window is, does not move.
+    return float(np.sum(grad * np.where(np.isnan(above) & np.isnan(change), 0, change))) / (2 * step)
+
+
+def _compare(number: int, claimed: Any, array: Any, measure: Callable[[int], float]) -> None:
+    claimed = np.asarray(claimed, np.float64)
+    if claimed.shape != array.shape:
+        raise AssertionError(
+            f"gradcheck: the gradient for argument {number} has shape {claimed.shape}, not {array.shape}"
+        )
+    positions = np.random.default_rng(number).permutation(array.size)[:_EVERY_ELEMENT]
+    measured, given = np.array([measure(int(p)) for p in positions]), claimed.ravel()[positions]
+    allowed = _ABSOLUTE * max(1.0, np.abs(measured).max(initial=0)) + _RELATIVE * np.abs(measured)
+    excess = np.nan_to_num(np.abs(given - measured) / allowed, nan=np.inf)
+    if excess.max(initial=0) > 1:
+        worst = int(excess.argmax())
+        element = tuple(map(int, np.unravel_index(positions[worst], array.shape)))
+        raise AssertionError(
+            f"gradcheck: the gradient for argument {number} is wrong at element {element}: "
+            f"backward gives {given[worst]:.9g}, finite differences give {measured[worst]:.9g}"
+        )
+
+
+def gradcheck(forward: Callable[..., Any], backward: Callable[..., Any], *args: Any, **options: Any) -> None:
+    """Hold `backward(grad, *args, **options)` against central differences of `forward`.
+
+    It works on float64 copies of the host arrays in `args`, with a seeded random `grad`. A single
+    gradient is for `args[0]`; a tuple follows `args`, and its extra members are ignored. Inputs
+    must be free of ties. Arguments of more than 4,096 elements are checked at that many.
+
+    Raises
+    ------
+    AssertionError
+        Naming the argument, the worst element and both values.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(7, 7))
+    >>> gradcheck(max_pool2d, max_pool2d_backward, x, 3, stride=2)
+    """
+    args = tuple(map(_in_double, args))
+
+    def evaluate() -> Any:
+        return _values(forward(*args, **options))
+
+    grad = np.random.default_rng(0).standard_normal(evaluate().shape)
+    claims = backward(grad.copy(), *args, **{k: v for k, v in options.items() if k != "return_indices"})
+    checked = 0
+    for number, (array, claimed) in enumerate(zip(args, claims if isinstance(claims, tuple) else [claims], strict=False)):
+        if isinstance(array, np.ndarray) and array.dtype.kind == "f":
+            if claimed is None:
+                raise AssertionError(f"gradcheck: the gradient for argument {number} is None")
+            _compare(number, claimed, array, functools.partial(_difference, evaluate, grad, array))
+            checked += 1
+    if not checked:
+        raise TypeError("gradcheck: backward must give the gradient of a floating-point host array in args")

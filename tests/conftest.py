@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from .devices import DEVICES
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        action="append",
+        choices=list(DEVICES),
+        help="run the tests that every backend shares on this kind of array; may be repeated",
+    )
+
+
+def pytest_configure(config):
+    if "simulator" in (config.getoption("device") or []):
+        os.environ["NUMBA_ENABLE_CUDASIM"] = "1"  # read when Numba is first imported
+
+
+def pytest_generate_tests(metafunc):
+    if "api" in metafunc.fixturenames:
+        metafunc.parametrize("api", metafunc.config.getoption("device") or ["cpu"], indirect=True, scope="session")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("device"):
+        items[:] = [item for item in items if "api" in item.fixturenames]
+
+
+@pytest.fixture(scope="session")
+def api(request):
+    """The public functions, taking and returning NumPy arrays but running on the chosen device."""
+    with DEVICES[request.param]() as device:
+        yield device
