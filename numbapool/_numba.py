@@ -88,7 +88,12 @@ def define_call(
         def generic(self, args: Any, options: Any) -> Any:
             parameters = inspect.signature(body)
             folded = templates.fold_arguments(
-                parameters, args, options, lambda n, p, kind: kind, lambda n, p, v: types.Omitted(v), None
+                parameters,
+                args,
+                options,
+                lambda n, p, kind: kind,
+                lambda n, p, v: types.Omitted(v),
+                None,
             )
             return templates.signature(result(folded), *folded).replace(pysig=parameters)
 
@@ -113,7 +118,9 @@ def _fragment(body: Callable[..., Any], kinds: tuple[Any, ...], inline: bool) ->
     flags.error_model, flags.boundscheck = "numpy", False
     flags.nrt, flags.forceinline = not inline, inline
     library = _Fragment(context.codegen(), body.__qualname__)
-    return compiler.compile_extra(cpu_target.typing_context, context, body, kinds, None, flags, {}, library)
+    return compiler.compile_extra(
+        cpu_target.typing_context, context, body, kinds, None, flags, {}, library
+    )
 
 
 def link_as(name: Callable[..., Any], body: Callable[..., Any], inline: bool = False) -> None:
@@ -124,10 +131,14 @@ def link_as(name: Callable[..., Any], body: Callable[..., Any], inline: bool = F
         context.add_linking_libs([built.library])
         return context.call_internal(builder, built.fndesc, signature, args)
 
-    define_call(name, body, lambda kinds: _fragment(body, kinds, inline).signature.return_type, lower)
+    define_call(
+        name, body, lambda kinds: _fragment(body, kinds, inline).signature.return_type, lower
+    )
 
 
-def call_symbol(context: Any, builder: Any, symbol: str, define: Callable[[], Any], signature: Any, args: Any) -> Any:
+def call_symbol(
+    context: Any, builder: Any, symbol: str, define: Callable[[], Any], signature: Any, args: Any
+) -> Any:
     """Emit a call to a compiled function by name. `define` runs before the caller is loaded."""
     context.active_code_library._reload_init.add(define)
     convention, result = context.call_conv, signature.return_type

@@ -34,7 +34,9 @@ def _difference(evaluate: Callable[[], Any], grad: Any, array: Any, position: in
     change = above - evaluate()
     array.flat[position] = centre
     # A result that is NaN on both sides, as a skipped window is, does not move.
-    return float(np.sum(grad * np.where(np.isnan(above) & np.isnan(change), 0, change))) / (2 * step)
+    return float(np.sum(grad * np.where(np.isnan(above) & np.isnan(change), 0, change))) / (
+        2 * step
+    )
 
 
 def _compare(number: int, claimed: Any, array: Any, measure: Callable[[int], float]) -> None:
@@ -56,7 +58,9 @@ def _compare(number: int, claimed: Any, array: Any, measure: Callable[[int], flo
         )
 
 
-def gradcheck(forward: Callable[..., Any], backward: Callable[..., Any], *args: Any, **options: Any) -> None:
+def gradcheck(
+    forward: Callable[..., Any], backward: Callable[..., Any], *args: Any, **options: Any
+) -> None:
     """Hold `backward(grad, *args, **options)` against central differences of `forward`.
 
     It works on float64 copies of the host arrays in `args`, with a seeded random `grad`. A single
@@ -79,13 +83,19 @@ def gradcheck(forward: Callable[..., Any], backward: Callable[..., Any], *args: 
         return _values(forward(*args, **options))
 
     grad = np.random.default_rng(0).standard_normal(evaluate().shape)
-    claims = backward(grad.copy(), *args, **{k: v for k, v in options.items() if k != "return_indices"})
+    claims = backward(
+        grad.copy(), *args, **{k: v for k, v in options.items() if k != "return_indices"}
+    )
     checked = 0
-    for number, (array, claimed) in enumerate(zip(args, claims if isinstance(claims, tuple) else [claims], strict=False)):
+    for number, (array, claimed) in enumerate(
+        zip(args, claims if isinstance(claims, tuple) else [claims], strict=False)
+    ):
         if isinstance(array, np.ndarray) and array.dtype.kind == "f":
             if claimed is None:
                 raise AssertionError(f"gradcheck: the gradient for argument {number} is None")
             _compare(number, claimed, array, functools.partial(_difference, evaluate, grad, array))
             checked += 1
     if not checked:
-        raise TypeError("gradcheck: backward must give the gradient of a floating-point host array in args")
+        raise TypeError(
+            "gradcheck: backward must give the gradient of a floating-point host array in args"
+        )

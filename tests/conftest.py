@@ -6,7 +6,11 @@ from hypothesis import HealthCheck, settings
 from .devices import DEVICES
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -27,7 +31,9 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     if "api" in metafunc.fixturenames:
-        metafunc.parametrize("api", metafunc.config.getoption("device") or ["cpu"], indirect=True, scope="session")
+        metafunc.parametrize(
+            "api", metafunc.config.getoption("device") or ["cpu"], indirect=True, scope="session"
+        )
 
 
 def pytest_collection_modifyitems(config, items):

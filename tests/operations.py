@@ -91,7 +91,9 @@ def convolving(dice, rank, transposed=False):
     kernel, groups = options.pop("kernel_size"), dice.one_of(1, 1, 2, dice.channels())
     channels, filters = (dice.one_of(1, 2, 3) if groups > 3 else dice.channels() for _ in range(2))
     x = dice.normal(*dice.lead(), groups * channels, *dice.sizes(rank))
-    weight = dice.normal(*((groups * channels, filters) if transposed else (groups * filters, channels)), *kernel)
+    weight = dice.normal(
+        *((groups * channels, filters) if transposed else (groups * filters, channels)), *kernel
+    )
     bias = dice.normal(groups * filters)
     if dice.integer(0, 5) == 0:
         weight, bias, groups = dice.normal(*kernel), dice.normal(), 1
@@ -151,7 +153,9 @@ class Case:
 
     def _moved(self, array, side, back=False):
         axes = (-2 if self.operation.flat == side else -self.rank - 1, -1)
-        return np.moveaxis(array, *axes[:: -1 if back else 1]).copy() if self.channels_last else array
+        return (
+            np.moveaxis(array, *axes[:: -1 if back else 1]).copy() if self.channels_last else array
+        )
 
     @property
     def args(self):
@@ -166,7 +170,9 @@ class Case:
         return replace(self, settings=self.settings | settings)
 
     def with_floats(self, change):
-        return replace(self, arrays=[np.asarray(change(a)) if a.dtype.kind == "f" else a for a in self.arrays])
+        return replace(
+            self, arrays=[np.asarray(change(a)) if a.dtype.kind == "f" else a for a in self.arrays]
+        )
 
     def _run_reference(self):
         arrays = [a.astype(np.float64) if a.dtype.kind == "f" else a for a in self.arrays]
@@ -175,19 +181,31 @@ class Case:
 
     def expected(self):
         y = self._run_reference()[0]
-        return tuple(self._moved(part, "y") for part in y) if isinstance(y, tuple) else self._moved(y, "y")
+        return (
+            tuple(self._moved(part, "y") for part in y)
+            if isinstance(y, tuple)
+            else self._moved(y, "y")
+        )
 
     def expected_gradients(self, grad):
         with np.errstate(invalid="ignore"):
-            first, *others = self._run_reference()[1](self._moved(grad.astype(np.float64), "y", back=True))
+            first, *others = self._run_reference()[1](
+                self._moved(grad.astype(np.float64), "y", back=True)
+            )
         return [self._moved(first, "x"), *others][: len(self.arrays)]
 
 
 def _is_valid(case):
     """Whether the contract accepts a call, by the reference's own table of taps."""
-    if case.operation.name.endswith("pool") and "kernel_size" in case.settings and case.operation.name != "max_unpool":
+    if (
+        case.operation.name.endswith("pool")
+        and "kernel_size" in case.settings
+        and case.operation.name != "max_unpool"
+    ):
         keys = "kernel_size", "stride", "padding", "dilation", "ceil_mode"
-        table = reference.sliding(case.arrays[0].shape[-case.rank :], *map(case.settings.get, keys))[1]
+        table = reference.sliding(
+            case.arrays[0].shape[-case.rank :], *map(case.settings.get, keys)
+        )[1]
         return table.size > 0 and (table >= 0).any(1).all()
     return case.arrays[0].size > 0 and case.expected().size > 0
 

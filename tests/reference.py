@@ -19,7 +19,9 @@ def each_axis(value, rank):
 
 def pads(padding, sizes, kernel, stride, dilation):
     if not isinstance(padding, str):
-        return [p if isinstance(p, tuple | list) else (p, p) for p in each_axis(padding, len(sizes))]
+        return [
+            p if isinstance(p, tuple | list) else (p, p) for p in each_axis(padding, len(sizes))
+        ]
     pairs = []
     for n, k, s, d in zip(sizes, kernel, stride, dilation, strict=True):
         total = 0
@@ -44,7 +46,10 @@ def axis_windows(n, k, s, d, pad, ceil_mode):
 def combine(per_axis, sizes):
     """From each axis's windows to the pooled size, and a `(windows, taps)` table of flat cells."""
     rows = [
-        [min(cell) if min(cell) < 0 else np.ravel_multi_index(cell, sizes) for cell in itertools.product(*window)]
+        [
+            min(cell) if min(cell) < 0 else np.ravel_multi_index(cell, sizes)
+            for cell in itertools.product(*window)
+        ]
         for window in itertools.product(*per_axis)
     ]
     longest = max(map(len, rows), default=0)
@@ -105,9 +110,14 @@ def winning_taps(view, keys, best, skipna):
 def extreme(best, rank, x, skipna=False, return_indices=False, **window):
     view = View(rank, x, **window)
     won = winning_taps(view, view.taps, best, skipna)
-    y, indices = view.pooled(view.taps[won]), view.pooled(np.broadcast_to(view.table, won.shape)[won])
+    y, indices = (
+        view.pooled(view.taps[won]),
+        view.pooled(np.broadcast_to(view.table, won.shape)[won]),
+    )
     gets = won & (view.taps == view.taps) if skipna else won
-    return (y, indices) if return_indices else y, lambda g: [view.spread(np.where(gets, view.per_window(g), 0))]
+    return (y, indices) if return_indices else y, lambda g: [
+        view.spread(np.where(gets, view.per_window(g), 0))
+    ]
 
 
 def max_pool(rank, x, **options):
@@ -141,7 +151,9 @@ def lp_pool(rank, x, norm_type, **window):
         y, shares = size.max(-1, initial=0), winning_taps(view, size, max, False)
     else:
         y = (size**norm_type).sum(-1) ** (1 / norm_type)
-        shares = np.divide(size, y[..., None], out=np.ones_like(size), where=size > 0) ** (norm_type - 1)
+        shares = np.divide(size, y[..., None], out=np.ones_like(size), where=size > 0) ** (
+            norm_type - 1
+        )
     return view.pooled(y), lambda g: [view.spread(view.per_window(g) * shares * np.sign(view.taps))]
 
 
@@ -183,20 +195,43 @@ def _repeating(rank, x, pairs, padding_mode):
     """`x` padded as `np.pad` does it, and the transpose of that."""
     mode = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}[padding_mode]
     source = np.pad(np.arange(x.size).reshape(x.shape), [(0, 0)] * (x.ndim - rank) + pairs, mode)
-    return x.ravel()[source], lambda g: np.bincount(source.ravel(), g.ravel(), x.size).reshape(x.shape)
+    return x.ravel()[source], lambda g: np.bincount(source.ravel(), g.ravel(), x.size).reshape(
+        x.shape
+    )
 
 
-def conv(rank, x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, padding_mode="zeros", windows=None):
+def conv(
+    rank,
+    x,
+    weight,
+    bias=None,
+    stride=1,
+    padding=0,
+    dilation=1,
+    groups=1,
+    padding_mode="zeros",
+    windows=None,
+):
     """One tap at a time, on slices of the padded input. `windows` fixes the result's size."""
     if weight.ndim == rank:
-        planes, options = np.expand_dims(x, -rank - 1), (stride, padding, dilation, 1, padding_mode, windows)
-        y, pull = conv(rank, planes, weight[None, None], None if bias is None else bias[None], *options)
+        planes, options = (
+            np.expand_dims(x, -rank - 1),
+            (stride, padding, dilation, 1, padding_mode, windows),
+        )
+        y, pull = conv(
+            rank, planes, weight[None, None], None if bias is None else bias[None], *options
+        )
         shapes = x.shape, weight.shape, ()
         return y.squeeze(-rank - 1), lambda g: [
-            part.reshape(shape) for part, shape in zip(pull(g.reshape(y.shape)), shapes, strict=True)
+            part.reshape(shape)
+            for part, shape in zip(pull(g.reshape(y.shape)), shapes, strict=True)
         ]
     kernel, stride, dilation = weight.shape[2:], each_axis(stride, rank), each_axis(dilation, rank)
-    lead, sizes, pairs = x.shape[: -rank - 1], x.shape[-rank:], pads(padding, x.shape[-rank:], kernel, stride, dilation)
+    lead, sizes, pairs = (
+        x.shape[: -rank - 1],
+        x.shape[-rank:],
+        pads(padding, x.shape[-rank:], kernel, stride, dilation),
+    )
     if padding_mode == "zeros":
         padded = np.pad(x, [(0, 0)] * (x.ndim - rank) + pairs)
         inside = (..., *(slice(pair[0], pair[0] + n) for pair, n in zip(pairs, sizes, strict=True)))
@@ -222,30 +257,45 @@ def conv(rank, x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, 
     y = y if bias is None else y + np.reshape(bias, (groups, filters, 1))
 
     def pull(grad):
-        grad, grad_cells, grad_bank = grad.reshape(y.shape), np.zeros_like(cells), np.zeros_like(bank)
+        grad, grad_cells, grad_bank = (
+            grad.reshape(y.shape),
+            np.zeros_like(cells),
+            np.zeros_like(bank),
+        )
         for tap in np.ndindex(kernel):
             moved = bank[(..., *tap)].swapaxes(1, 2) @ grad
             grad_cells[under(tap)] += moved.reshape(batch, groups, channels, *windows)
             grad_bank[(..., *tap)] = (grad @ columns(tap).swapaxes(2, 3)).sum(0)
-        return [unpad(grad_cells.reshape(padded.shape)), grad_bank.reshape(weight.shape), grad.sum((0, 3)).ravel()]
+        return [
+            unpad(grad_cells.reshape(padded.shape)),
+            grad_bank.reshape(weight.shape),
+            grad.sum((0, 3)).ravel(),
+        ]
 
     return y.reshape(*lead, len(weight), *windows), pull
 
 
-def conv_transpose(rank, x, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1):
+def conv_transpose(
+    rank, x, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1
+):
     windows, kernel = x.shape[-rank:], weight.shape[-rank:]
     stride, dilation = each_axis(stride, rank), each_axis(dilation, rank)
     if padding in ("same", "same_lower"):
         sizes = [m * s for m, s in zip(windows, stride, strict=True)]
     else:
-        pairs, extra = pads(padding, windows, kernel, stride, dilation), each_axis(output_padding, rank)
+        pairs, extra = (
+            pads(padding, windows, kernel, stride, dilation),
+            each_axis(output_padding, rank),
+        )
         axes = zip(windows, kernel, stride, dilation, pairs, extra, strict=True)
         sizes = [(m - 1) * s + d * (k - 1) + 1 - sum(pair) + e for m, k, s, d, pair, e in axes]
     if min(sizes) < 1:
         raise ValueError("no result")
     bare = weight.ndim == rank
     lead = x.shape[:-rank] if bare else (*x.shape[: -rank - 1], weight.shape[1] * groups)
-    options = dict(stride=stride, padding=padding, dilation=dilation, groups=groups, windows=windows)
+    options = dict(
+        stride=stride, padding=padding, dilation=dilation, groups=groups, windows=windows
+    )
     y = conv(rank, np.zeros((*lead, *sizes)), weight, **options)[1](x.astype(np.float64))[0]
 
     def pull(grad):

@@ -20,7 +20,9 @@ class DrawnDice(Dice):
 
     def integer(self, low, high):
         self.left -= 1  # its simplest choices may never make a valid call
-        return self.data.draw(st.integers(low, high)) if self.left > 0 else super().integer(low, high)
+        return (
+            self.data.draw(st.integers(low, high)) if self.left > 0 else super().integer(low, high)
+        )
 
 
 @every_operation
@@ -66,7 +68,11 @@ def test_nan_reaches_only_the_results_with_a_tap_on_it(api, operation):
         grad = random_like(check_forward(api, with_gaps(case, 0.02)))
         grad.flat[grad.size // 2] = np.nan
         if operation.name.startswith("conv"):  # NaN times padding is unspecified for the weight
-            actual = case.function("_backward_input", api)(grad, *case.with_floats(np.float32).args, **case.options)
-            np.testing.assert_array_equal(np.isnan(actual), np.isnan(case.expected_gradients(grad)[0]))
+            actual = case.function("_backward_input", api)(
+                grad, *case.with_floats(np.float32).args, **case.options
+            )
+            np.testing.assert_array_equal(
+                np.isnan(actual), np.isnan(case.expected_gradients(grad)[0])
+            )
         elif operation.name != "lp_pool":
             check_backward(api, case.with_floats(np.float32), grad)

@@ -111,6 +111,8 @@ def _copy_box(
 
 
 @inlined
-def copy_box(source: Buffer, at: int, steps: Five, target: Buffer, to: int, pitches: Five, trips: Five) -> None:
+def copy_box(
+    source: Buffer, at: int, steps: Five, target: Buffer, to: int, pitches: Five, trips: Five
+) -> None:
     """`target[to + index . pitches] = source[at + index . steps]` for every index below `trips`."""
     _copy_box(as_moved(source, target), at, steps, as_moved(target, source), to, pitches, trips)

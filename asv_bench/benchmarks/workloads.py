@@ -1,0 +1,151 @@
+"""The table of workloads, which feeds both the asv suite and the comparison with peers."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import numbapool
+
+
+@dataclass(frozen=True)
+class Row:
+    """`shape` is channels-first. For unpooling it is that of the result."""
+
+    name: str
+    operation: str
+    shape: tuple
+    options: dict = field(default_factory=dict)
+    filters: int = 0
+    kernel: int = 0
+
+    @property
+    def rank(self):
+        return len(self.shape) - 2
+
+
+def _pool(name, operation, shape, kernel, stride=None, padding=0):
+    return Row(
+        name,
+        operation,
+        shape,
+        {"kernel_size": kernel, "stride": stride or kernel, "padding": padding},
+    )
+
+
+def _conv(name, shape, filters, kernel, operation="conv", **options):
+    return Row(name, operation, shape, options, filters, kernel)
+
+
+POOLING = [
+    _pool("ResNet stem", "max_pool", (16, 64, 112, 112), 3, 2, 1),
+    _pool("VGG", "max_pool", (16, 64, 112, 112), 2),
+    _pool("Inception max", "max_pool", (16, 192, 28, 28), 3, 1, 1),
+    _pool("Inception avg", "avg_pool", (16, 192, 28, 28), 3, 1, 1),
+    _pool("Pyramid", "max_pool", (8, 256, 20, 20), 13, 1, 6),
+    _pool("LeNet", "max_pool", (64, 32, 28, 28), 2),
+    _pool("DenseNet", "avg_pool", (16, 128, 56, 56), 2),
+    Row("Global", "adaptive_avg_pool", (32, 512, 7, 7), {"output_size": 1}),
+    _pool("Audio", "max_pool", (16, 64, 8000), 4),
+    _pool("Volume", "max_pool", (2, 32, 48, 48, 48), 2),
+    _pool("SegNet", "max_unpool", (8, 64, 112, 112), 2),
+]
+CONVOLUTION = [
+    _conv("Stem", (16, 3, 224, 224), 64, 7, stride=2, padding=3),
+    _conv("3x3 early", (16, 64, 56, 56), 64, 3, padding=1),
+    _conv("3x3 middle", (16, 128, 28, 28), 128, 3, padding=1),
+    _conv("3x3 late", (16, 256, 14, 14), 256, 3, padding=1),
+    _conv("Downsample", (16, 64, 56, 56), 128, 3, stride=2, padding=1),
+    _conv("Pointwise", (16, 256, 56, 56), 64, 1),
+    _conv("Depthwise", (16, 144, 56, 56), 144, 3, padding=1, groups=144),
+    _conv("Grouped", (16, 128, 28, 28), 128, 3, padding=1, groups=32),
+    _conv("LeNet", (64, 1, 28, 28), 32, 5, padding=2),
+    _conv("One image", (1, 64, 128, 128), 64, 3, padding=1),
+    _conv("Audio", (8, 64, 4000), 64, 3, dilation=4, padding=4),
+    _conv("Volume", (2, 16, 32, 32, 32), 32, 3, padding=1),
+    _conv("Upsample", (16, 128, 16, 16), 64, 4, "conv_transpose", stride=2, padding=1),
+]
+TINY = [_pool("Tiny max", "max_pool", (1, 4, 8, 8), 2), _conv("Tiny conv", (1, 4, 8, 8), 4, 3)]
+
+
+class Workload:
+    """A row's random arrays in one layout, and its calls. `move` puts an array on a device."""
+
+    def __init__(self, row, channels_last=False, dtype=np.float32, batch_factor=1, move=None):
+        self.row, self.channels_last, rng = row, channels_last, np.random.default_rng(0)
+        self.options = row.options | ({"channels_last": True} if channels_last else {})
+        self._forward = getattr(numbapool, f"{row.operation}{row.rank}d")
+        self._backward = getattr(numbapool, f"{row.operation}{row.rank}d_backward")
+        batch, channels, *sizes = row.shape
+        shape = (*sizes, channels) if channels_last else (channels, *sizes)
+        self.args = [rng.standard_normal((batch * batch_factor, *shape), dtype)]
+        if row.operation == "max_unpool":
+            pool = getattr(numbapool, f"max_pool{row.rank}d")
+            self.args = list(pool(*self.args, **self.options, return_indices=True))
+        if row.filters:
+            lead = row.filters, channels // row.options.get("groups", 1)
+            lead = lead[::-1] if row.operation == "conv_transpose" else lead
+            self.args += [
+                rng.standard_normal(s, dtype)
+                for s in ((*lead, *[row.kernel] * row.rank), row.filters)
+            ]
+        self.grad = rng.standard_normal(self.forward().shape, dtype)
+        self.bytes, self.flops = self._least_work()
+        if move:
+            self.args, self.grad = [move(array) for array in self.args], move(self.grad)
+
+    def _least_work(self):
+        """The bytes that must move, and the direct method's operations: forward, and for a step."""
+        row, forward = self.row, sum(array.nbytes for array in self.args) + self.grad.nbytes
+        step = 2 * forward + (16 * self.grad.size if row.operation == "max_pool" else 0)
+        if not row.filters:
+            return (forward, step), (0, 0)
+        windows = self.args[0] if row.operation == "conv_transpose" else self.grad
+        flops = 2 * windows.size * math.prod(self.args[1].shape[1:])
+        return (forward, step), (flops, 3 * flops)
+
+    def forward(self):
+        return self._forward(*self.args, **self.options)
+
+    def training_forward(self):
+        """The result, and the options that carry what backward wants saved."""
+        if self.row.operation != "max_pool":
+            return self.forward(), {}
+        y, indices = self._forward(*self.args, **self.options, return_indices=True)
+        return y, {"indices": indices}
+
+    def backward(self, saved):
+        gradients = self._backward(self.grad, *self.args, **self.options, **saved)
+        return gradients if isinstance(gradients, tuple) else (gradients,)
+
+    def step(self):
+        y, saved = self.training_forward()
+        return y, *self.backward(saved)
+
+
+def _raster(rng):
+    x = rng.standard_normal((8192, 8192), np.float32)
+    x[rng.random(x.shape, np.float32) < 0.05] = np.nan
+    return lambda: numbapool.avg_pool2d(x, 4, skipna=True), x
+
+
+def _photo(rng):
+    x = rng.integers(0, 256, (3000, 4000, 3), np.uint8)
+    return lambda: numbapool.max_pool2d(x, 2, channels_last=True), x
+
+
+def _wide_window(rng):
+    x = rng.standard_normal((4096, 4096), np.float32)
+    return lambda: numbapool.max_pool2d(x, 31, 1, "same"), x
+
+
+def _filter(rng):
+    x, weight = (
+        rng.standard_normal((4096, 4096), np.float32),
+        rng.standard_normal((5, 5), np.float32),
+    )
+    return lambda: numbapool.conv2d(x, weight, padding="same"), x, weight
+
+
+# Each makes its call, followed by the arrays that it is on.
+PLAIN = {"Raster": _raster, "Photo": _photo, "Wide window": _wide_window, "Filter": _filter}
