@@ -6,14 +6,13 @@ tables. Winograd runs it once for each point of a tile.
 
 from typing import NamedTuple
 
-from ..._geometry.portable import ceil_div
 from ..jit import inlined, routine
 from ..simd.buffers import Buffer, length
 from ..simd.tiles import add_outer, add_rows, offsets_from, store_rows, tile_of
-from ..simd.vectors import lanes, load, zeros
-from ..sizes import SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS
+from ..simd.vectors import lanes, zeros
+from ..sizes import SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS, even_block
 
-_ROWS = tuple(range(TILE_ROWS))
+_ROWS, _COLUMNS = tuple(range(TILE_ROWS)), tuple(range(TILE_REGISTERS))
 
 
 class Left(NamedTuple):
@@ -52,21 +51,19 @@ def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
 
     Rows are rounded up to a whole tile: both their table and `sums` need room for that.
     """
-    zero, block = (
-        zeros(sums.cells, TILE_REGISTERS),
-        ceil_div(left.term_count, ceil_div(left.term_count, SINGLE_TERMS)),
-    )
+    zero, width = zeros(sums.cells, 1), panel_width(sums.cells)
+    block = even_block(left.term_count, SINGLE_TERMS)
     for row in range(left.row_count, left.row_count + TILE_ROWS - 1):
         left.rows[row] = left.rows[0]
     for first in range(0, left.term_count, block):
         end = min(first + block, left.term_count)
         for panel in range(right.panels):
-            at, column = right.at + panel * right.pitch, panel * lanes(zero)
+            at, column = right.at + panel * right.pitch, panel * width
             for row in range(0, left.row_count, TILE_ROWS):
-                tile, offsets = tile_of(zero, _ROWS), offsets_from(left.rows, row, _ROWS)
+                tile, offsets = tile_of(zero, _ROWS, _COLUMNS), offsets_from(left.rows, row, _ROWS)
                 for term in range(first, end):
-                    vector = load(right.cells, at + term * lanes(zero), zero)
-                    tile = add_outer(tile, left.cells, offsets, left.terms[term], vector)
+                    place, start = left.terms[term], at + term * width
+                    tile = add_outer(tile, left.cells, offsets, place, right.cells, start)
                 if length(seed.cells):
                     tile = add_rows(
                         tile, seed.cells, seed.at + row * seed.pitch + column, seed.pitch

@@ -6,7 +6,6 @@ so narrow planes fill the vectors. The variant is the number of filters in a til
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 
 from ..copy import copy_box
@@ -19,6 +18,7 @@ from ..simd.tiles import (
     add_outer,
     add_products,
     add_rows,
+    add_scalars,
     add_totals,
     load_rows,
     offsets_from,
@@ -26,7 +26,7 @@ from ..simd.tiles import (
     store_rows,
     tile_of,
 )
-from ..simd.vectors import lanes, load, registers_of, splat, zeros
+from ..simd.vectors import lanes, load, zeros
 from ..sizes import SINGLE_TERMS
 from ..staging import advances, box_at, list_places, list_taps, result_place, stage, with_channels
 from .costs import STENCIL_REGISTERS, STENCIL_TAPS
@@ -48,9 +48,9 @@ def _tile_taps(site: Site, variant: Value) -> Llvm:
     return _count_up(site)
 
 
-@instruction(lambda scratch, variant: registers_of(scratch, STENCIL_REGISTERS[variant.flags]))
-def _tile_row(site: Site, scratch: Value, variant: Value) -> Llvm:
-    return ir.Constant(site.result.llvm, None)
+@instruction(lambda variant: types.UniTuple(types.int64, STENCIL_REGISTERS[variant.flags]))
+def _tile_registers(site: Site, variant: Value) -> Llvm:
+    return _count_up(site)
 
 
 @routine
@@ -79,7 +79,7 @@ def _add_taps(
     end: int,
 ) -> Any:
     for term in range(first, end):
-        tile = add_outer(tile, weight, rows, places[term], load(staged, at + terms[term], tile[0]))
+        tile = add_outer(tile, weight, rows, places[term], staged, at + terms[term])
     return tile
 
 
@@ -95,11 +95,8 @@ def correlate_box(
 ) -> int:
     """Overwrite one box of `out`, for a block of groups or of one group's filters."""
     keep_loops()
-    plan, zero, tile_rows = (
-        read_plan(words, ConvPlan),
-        _tile_row(scratch, variant),
-        _tile_filters(variant),
-    )
+    plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
+    tile_rows, registers = _tile_filters(variant), _tile_registers(variant)
     problem, staging, layout = plan.problem, plan.staging, plan.problem.weights
     share = share_of(plan, task, problem.channels, plan.filter_block)
     box, taps = box_at(problem.walks, staging, share.first_box), taps_of(problem.walks)
@@ -135,15 +132,15 @@ def correlate_box(
                     for d in range(box.counts[0]):
                         at = group * channels * staging.channel_pitch + d * slab
                         to = (group * share.filters + first) * plane + d * plan.pitch
-                        for cell in range(0, flat, lanes(zero)):
-                            tile = tile_of(zero, tile_rows)
+                        for cell in range(0, flat, len(registers) * lanes(zero)):
+                            tile = tile_of(zero, tile_rows, registers)
                             tile = _add_taps(
                                 tile, staged, at + cell, terms, weight, rows, places, term, end
                             )
                             if channel or term:
                                 tile = add_rows(tile, sums, to + cell, plane)
                             elif length(bias):
-                                tile = add_outer(tile, bias, biases, first_bias, splat(1, zero))
+                                tile = add_scalars(tile, bias, biases, first_bias)
                             store_rows(sums, to + cell, plane, tile)
     to, pitches = result_place(problem, box, share.group * problem.filters + share.filter)
     steps = 0, plane, plan.pitch, staging.pitches[1], 1
@@ -196,7 +193,7 @@ def weight_gradient_part(
                 rows = offsets_up_to(0, first, plane, share.filters - 1, tile_rows)
                 for term in range(0, depth, len(tile_taps)):
                     tiles, offsets = (
-                        tile_of(tile_of(zero, tile_taps), tile_rows),
+                        tile_of(zero, tile_rows, tile_taps),
                         offsets_from(terms, term, tile_taps),
                     )
                     for d in range(box.counts[0]):

@@ -1,5 +1,9 @@
-"""Register tiles: tuples of vectors that a convolution accumulates in."""
+"""Register tiles, which a convolution accumulates in: tuples of rows, each a tuple of vectors.
 
+A tuple `(0, 1, ...)` of constant length gives the size of a tile's side.
+"""
+
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from numba import types
@@ -10,26 +14,47 @@ from .instruction import I64, Llvm, Site, Value, instruction
 from .vectors import add_lanes, broadcast
 
 Tile: TypeAlias = Any
-"""A tuple of vectors, in annotations."""
+"""A tile, in annotations."""
 
 
 def _multiply_add(site: Site, first: Llvm, second: Llvm, total: Value) -> Llvm:
     return site.call(f"llvm.fmuladd.{total.type.suffix}", first.type, first, second, total.llvm)
 
 
-def _row(site: Site, at: Value, pitch: Value, row: int) -> Llvm:
-    return site.builder.add(site.index(at), site.builder.mul(site.index(pitch), I64(row)))
+def _each(site: Site, tile: Value, update: Callable[[int, int, Value], Llvm]) -> list[list[Llvm]]:
+    rows = enumerate(site.members(tile))
+    return [[update(m, n, vector) for n, vector in enumerate(site.members(row))] for m, row in rows]
 
 
-@instruction(lambda like, rows: types.UniTuple(like, len(rows)))
-def tile_of(site: Site, like: Value, rows: Value) -> Llvm:
-    """A copy of `like` for each member of the tuple `rows`."""
-    return site.pack([like.llvm] * len(rows.type))
+def _pack(site: Site, rows: list[list[Llvm]]) -> Llvm:
+    return site.pack([site.context.make_tuple(site.builder, site.result[0], row) for row in rows])
+
+
+def _place(site: Site, at: Value, pitch: Value, row: int, column: int) -> Llvm:
+    offset = site.builder.add(site.builder.mul(site.index(pitch), I64(row)), I64(column))
+    return site.builder.add(site.index(at), offset)
+
+
+def _broadcasts(site: Site, scalars: Value, rows: Value, at: Value, like: Any) -> list[Llvm]:
+    builder, vectors = site.builder, []
+    for row in site.members(rows):
+        check_range(site, scalars, builder.add(site.index(row), site.index(at)), I64(1))
+        scalar = builder.load(pointer(site, scalars, site.index(row), site.index(at)), align=1)
+        scalar = convert(builder, scalar, scalars.type.element, like.element)
+        vectors.append(broadcast(builder, scalar, like.lanes))
+    return vectors
+
+
+@instruction(
+    lambda like, rows, columns: types.UniTuple(types.UniTuple(like, len(columns)), len(rows))
+)
+def tile_of(site: Site, like: Value, rows: Value, columns: Value) -> Llvm:
+    return _pack(site, [[like.llvm] * len(columns.type)] * len(rows.type))
 
 
 @instruction(lambda table, at, rows: types.UniTuple(types.int64, len(rows)))
 def offsets_from(site: Site, table: Value, at: Value, rows: Value) -> Llvm:
-    """`table[at + row]` for each `row` of the tuple `rows`."""
+    """`table[at + row]` for each `row`."""
     places = [site.builder.add(site.index(at), site.index(row)) for row in site.members(rows)]
     for place in places:
         check_range(site, table, place, I64(1))
@@ -40,47 +65,59 @@ def offsets_from(site: Site, table: Value, at: Value, rows: Value) -> Llvm:
 def offsets_up_to(
     site: Site, at: Value, first: Value, step: Value, last: Value, rows: Value
 ) -> Llvm:
-    """`at + min(first + row, last) * step` for each `row` of the tuple `rows`."""
+    """`at + min(first + row, last) * step` for each `row`."""
     builder, end = site.builder, site.index(last)
     numbers = [builder.add(site.index(first), site.index(row)) for row in site.members(rows)]
     kept = [builder.select(builder.icmp_signed("<", n, end), n, end) for n in numbers]
     return site.pack([builder.add(site.index(at), builder.mul(n, site.index(step))) for n in kept])
 
 
-@instruction(lambda tile, scalars, rows, at, vector: tile)
+@instruction(lambda tile, scalars, rows, at, vectors, start: tile)
 def add_outer(
-    site: Site, tile: Value, scalars: Value, rows: Value, at: Value, vector: Value
+    site: Site, tile: Value, scalars: Value, rows: Value, at: Value, vectors: Value, start: Value
 ) -> Llvm:
-    """`tile[m] + scalars[rows[m] + at] * vector` for every `m`: the step of a matrix product."""
-    builder, updated = site.builder, []
-    for total, row in zip(site.members(tile), site.members(rows), strict=True):
-        check_range(site, scalars, builder.add(site.index(row), site.index(at)), I64(1))
-        scalar = builder.load(pointer(site, scalars, site.index(row), site.index(at)), align=1)
-        scalar = convert(builder, scalar, scalars.type.element, vector.type.element)
-        factor = broadcast(builder, scalar, vector.type.lanes)
-        updated.append(_multiply_add(site, factor, vector.llvm, total))
-    return site.pack(updated)
+    """Add `scalars[rows[m] + at] * vectors[start:]` to each row `m`: a step of a matrix product."""
+    like, places = tile.type[0][0], range(len(tile.type[0]))
+    starts = [site.builder.add(site.index(start), I64(n * like.lanes)) for n in places]
+    loaded = [read_lanes(site, vectors, place, like.lanes, like.element) for place in starts]
+    factors = _broadcasts(site, scalars, rows, at, like)
+    return _pack(
+        site, _each(site, tile, lambda m, n, old: _multiply_add(site, factors[m], loaded[n], old))
+    )
+
+
+@instruction(lambda tile, scalars, rows, at: tile)
+def add_scalars(site: Site, tile: Value, scalars: Value, rows: Value, at: Value) -> Llvm:
+    """Add `scalars[rows[m] + at]` to each row `m`."""
+    terms = _broadcasts(site, scalars, rows, at, tile.type[0][0])
+    return _pack(site, _each(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m])))
 
 
 @instruction(lambda tile, buffer, at, pitch: tile)
 def add_rows(site: Site, tile: Value, buffer: Value, at: Value, pitch: Value) -> Llvm:
-    """`tile[m] + buffer[at + m * pitch:]` for every `m`."""
-    like, sums = tile.type.dtype, []
-    for m, total in enumerate(site.members(tile)):
-        row = read_lanes(site, buffer, _row(site, at, pitch, m), like.lanes, like.element)
-        sums.append(site.builder.fadd(total.llvm, row))
-    return site.pack(sums)
+    """Add `buffer[at + m * pitch:]` to each row `m`."""
+
+    def add(m: int, n: int, old: Value) -> Llvm:
+        place = _place(site, at, pitch, m, n * old.type.lanes)
+        return site.builder.fadd(
+            old.llvm, read_lanes(site, buffer, place, old.type.lanes, old.type.element)
+        )
+
+    return _pack(site, _each(site, tile, add))
 
 
 @instruction(lambda buffer, at, pitch, tile: types.none)
 def store_rows(site: Site, buffer: Value, at: Value, pitch: Value, tile: Value) -> None:
-    for m, row in enumerate(site.members(tile)):
-        write_lanes(site, buffer, _row(site, at, pitch, m), row.llvm, row.type.element)
+    def write(m: int, n: int, vector: Value) -> None:
+        place = _place(site, at, pitch, m, n * vector.type.lanes)
+        write_lanes(site, buffer, place, vector.llvm, vector.type.element)
+
+    _each(site, tile, write)
 
 
 @instruction(lambda buffer, rows, at, like: types.UniTuple(like, len(rows)))
 def load_rows(site: Site, buffer: Value, rows: Value, at: Value, like: Value) -> Llvm:
-    """The vector at `rows[m] + at` for every `m`."""
+    """The vector at `rows[m] + at` for each `m`."""
     places = [site.builder.add(site.index(row), site.index(at)) for row in site.members(rows)]
     kind = like.type
     return site.pack(
@@ -88,27 +125,26 @@ def load_rows(site: Site, buffer: Value, rows: Value, at: Value, like: Value) ->
     )
 
 
-@instruction(lambda tiles, firsts, seconds, mask: tiles)
-def add_products(site: Site, tiles: Value, firsts: Value, seconds: Value, mask: Value) -> Llvm:
-    """`tiles[m][n] + firsts[m] * seconds[n]`, with 0 for `seconds` outside the mask."""
-    builder, updated = site.builder, []
-    masked = [builder.select(mask.llvm, v.llvm, v.type.llvm(None)) for v in site.members(seconds)]
-    for tile, first in zip(site.members(tiles), site.members(firsts), strict=True):
-        pairs = zip(masked, site.members(tile), strict=True)
-        row = [_multiply_add(site, first.llvm, second, total) for second, total in pairs]
-        updated.append(site.context.make_tuple(builder, tile.type, row))
-    return site.pack(updated)
+@instruction(lambda tile, firsts, seconds, mask: tile)
+def add_products(site: Site, tile: Value, firsts: Value, seconds: Value, mask: Value) -> Llvm:
+    """Add `firsts[m] * seconds[n]` to each `tile[m][n]`, with 0 for `seconds` outside the mask."""
+    left = [vector.llvm for vector in site.members(firsts)]
+    right = [
+        site.builder.select(mask.llvm, v.llvm, v.type.llvm(None)) for v in site.members(seconds)
+    ]
+    return _pack(
+        site, _each(site, tile, lambda m, n, old: _multiply_add(site, left[m], right[n], old))
+    )
 
 
-@instruction(lambda buffer, at, pitch, tiles: types.none)
-def add_totals(site: Site, buffer: Value, at: Value, pitch: Value, tiles: Value) -> None:
-    """Add the sum of the lanes of `tiles[m][n]` to `buffer[at + m * pitch + n]`."""
-    builder = site.builder
-    for m, tile in enumerate(site.members(tiles)):
-        for n, vector in enumerate(site.members(tile)):
-            place = builder.add(_row(site, at, pitch, m), I64(n))
-            check_range(site, buffer, place, I64(1))
-            address = pointer(site, buffer, place)
-            builder.store(
-                builder.fadd(builder.load(address), add_lanes(builder, vector.llvm)), address
-            )
+@instruction(lambda buffer, at, pitch, tile: types.none)
+def add_totals(site: Site, buffer: Value, at: Value, pitch: Value, tile: Value) -> None:
+    """Add the sum of the lanes of each `tile[m][n]` to `buffer[at + m * pitch + n]`."""
+
+    def add(m: int, n: int, vector: Value) -> None:
+        builder, place = site.builder, _place(site, at, pitch, m, n)
+        check_range(site, buffer, place, I64(1))
+        address = pointer(site, buffer, place)
+        builder.store(builder.fadd(builder.load(address), add_lanes(builder, vector.llvm)), address)
+
+    _each(site, tile, add)
