@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _cpu
 from ._backend import Call
-from ._cpu.arrays import check_apart
+from ._geometry.results import check_apart
 
 Public = Callable[..., Any]
 Options = dict[str, Any]
@@ -64,9 +64,10 @@ def execute(function: Public, args: tuple[Any, ...], options: Options) -> Any:
     _, call, body = DEFINITIONS[function]
     outs, inputs = outs_of(options), inputs_of(args, options)
     if any(map(is_on_device, inputs + outs)):
-        from ._cuda import run_on_device
+        from ._cuda import run_on_device  # the first import of anything of CUDA
 
-        return run_on_device(call, body, args, options, [*filter(is_on_device, inputs + outs)])
+        arrays = [*filter(is_on_device, inputs)], [*filter(is_on_device, outs)]
+        return run_on_device(call, body, args, options, *arrays)
     check_apart(call.name, outs, inputs)
     return body(call, *args, **options)
 

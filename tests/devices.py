@@ -1,17 +1,113 @@
-"""The kinds of array that the shared tests run on."""
+"""The kinds of array that the shared tests run on.
+
+Each is a namespace of the public functions that takes and returns NumPy arrays, whatever it runs
+on. `scale` bounds the sizes of random cases, and `effort` multiplies their number.
+"""
 
 import contextlib
+import functools
+
+import numpy as np
+
+
+def public(name):
+    import numbapool  # not before the simulator has been asked for
+
+    return getattr(numbapool, name)
 
 
 class Host:
-    """`scale` bounds the sizes of random cases, and `effort` multiplies their number."""
-
     scale, effort, is_host, is_slow = 12, 4, True, False
 
+    def put(self, value):
+        return value
+
+    def get(self, value):
+        return value
+
     def __getattr__(self, name):
-        import numbapool
-
-        return getattr(numbapool, name)
+        return public(name)
 
 
-DEVICES = {"cpu": lambda: contextlib.nullcontext(Host())}
+class Device:
+    scale, effort, is_host, is_slow = 40, 3, False, False
+
+    def __init__(self, kind, upload, download):
+        self._kind, self._upload, self._download = kind, upload, download
+
+    def put(self, value):
+        if isinstance(value, tuple):
+            return tuple(map(self.put, value))
+        return self._upload(np.array(value, order="C")) if isinstance(value, np.ndarray) else value
+
+    def get(self, value):
+        if isinstance(value, tuple):
+            return tuple(map(self.get, value))
+        assert value is None or isinstance(value, self._kind), "a result is of its input's kind"
+        return None if value is None else self._download(value)
+
+    def _call(self, function, *args, **options):
+        return self.get(function(*self.put(args), **{k: self.put(v) for k, v in options.items()}))
+
+    def __getattr__(self, name):
+        return functools.partial(self._call, public(name))
+
+
+@contextlib.contextmanager
+def simulator():
+    from numba import cuda
+
+    from .simulator import strict
+
+    device = Device(
+        cuda.devicearray.FakeCUDAArray, cuda.to_device, lambda array: array.copy_to_host()
+    )
+    device.scale, device.effort, device.is_slow = 2, 2, True
+    with strict() as device.log:
+        yield device
+
+
+@contextlib.contextmanager
+def numba_arrays():
+    from numba import cuda
+
+    stream = cuda.stream()
+
+    def download(array):
+        host = array.copy_to_host(stream=stream)
+        stream.synchronize()
+        return host
+
+    yield Device(
+        cuda.devicearray.DeviceNDArray, lambda array: cuda.to_device(array, stream), download
+    )
+
+
+@contextlib.contextmanager
+def cupy_arrays():
+    import cupy
+
+    with cupy.cuda.Stream(non_blocking=True):
+        yield Device(cupy.ndarray, cupy.asarray, cupy.asnumpy)
+
+
+@contextlib.contextmanager
+def cuda_tensors():
+    import torch
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        yield Device(
+            torch.Tensor,
+            lambda array: torch.from_numpy(array).cuda(),
+            lambda tensor: tensor.cpu().numpy(),
+        )
+
+
+# On a GPU, each works on a stream other than the default.
+DEVICES = {
+    "cpu": lambda: contextlib.nullcontext(Host()),
+    "simulator": simulator,
+    "numba": numba_arrays,
+    "cupy": cupy_arrays,
+    "torch": cuda_tensors,
+}

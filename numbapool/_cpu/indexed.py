@@ -10,7 +10,7 @@ from typing import NamedTuple
 from numba import int64, uint64
 
 from .._backend import Array
-from .._geometry.axes import overlap
+from .._geometry.axes import most_windows
 from .._geometry.portable import ceil_div, portable, remembered
 from .._geometry.windows import Planes, Window, planes_of
 from .jit import inlined
@@ -241,8 +241,7 @@ def _scatter(x: Array, indices: Array, out: Array, planes: Planes, terms: int) -
 def scatter_add(
     grad: Array, indices: Array, out: Array, window: Window, fixed: bool, check: bool
 ) -> int:
-    terms = overlap(window.axes[0]) * overlap(window.axes[1]) * overlap(window.axes[2])
-    return _scatter(grad, indices, out, planes_of(window), terms)
+    return _scatter(grad, indices, out, planes_of(window), most_windows(window.axes))
 
 
 @portable

@@ -4,11 +4,18 @@ import math
 
 from .._backend import Array
 from .._geometry.convolution import depthwise
+from .._geometry.correlation import (
+    backward,
+    forward,
+    phase_count,
+    phases_cover,
+    results_of,
+    taps_of,
+)
 from .._geometry.portable import portable, remembered
 from .._geometry.shapes import volume
 from .._geometry.windows import Window, planes_of
 from .channels import channel_fill
-from .correlation import backward, forward, phase_count, phases_cover, results_of, taps_of
 from .elementwise import signed_by
 from .jit import inlined
 from .jobs import DOUBLE, Job, Variant, has, read_plan, region

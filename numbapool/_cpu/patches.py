@@ -3,10 +3,7 @@
 from .._backend import Array
 from .._geometry.axes import kernel_of, windows_of
 from .._geometry.convolution import Conv, bias_planes
-from .._geometry.portable import portable, remembered
-from .._geometry.shapes import volume
-from .channels import channel_fill
-from .correlation import (
+from .._geometry.correlation import (
     Correlation,
     Side,
     Walk,
@@ -18,6 +15,9 @@ from .correlation import (
     results_of,
     taps_of,
 )
+from .._geometry.portable import portable, remembered
+from .._geometry.shapes import volume
+from .channels import channel_fill
 from .jit import inlined
 from .jobs import Job, Variant, code_of, read_plan, region, work_for
 from .launch import run

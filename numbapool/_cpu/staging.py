@@ -8,10 +8,10 @@ import math
 from typing import NamedTuple
 
 from .._geometry.arguments import Triple
+from .._geometry.correlation import Correlation, Walk, Walks, results_of
 from .._geometry.portable import ceil_div, portable
 from .._geometry.shapes import volume
 from .copy import Five, copy_box
-from .correlation import Correlation, Walk, Walks, results_of
 from .jit import inlined, routine
 from .simd.buffers import Buffer, clear, keep_loops
 from .sizes import even_block

@@ -7,10 +7,10 @@ phases of `correlation.backward`, so every task owns its results.
 from typing import NamedTuple
 
 from .._geometry.arguments import Triple
+from .._geometry.correlation import Correlation, Walks, results_of, taps_of
 from .._geometry.portable import ceil_div, portable, round_up
 from .._geometry.shapes import volume
 from .copy import Five, copy_box
-from .correlation import Correlation, Walks, results_of, taps_of
 from .jit import inlined, routine
 from .jobs import ITEMSIZES, Job, regions
 from .simd.buffers import Buffer, clear

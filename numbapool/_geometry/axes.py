@@ -164,3 +164,28 @@ def overlap(axis: Axis) -> int:
     if axis.stride == 0:
         return 1 if axis.size % axis.windows == 0 else ceil_div(axis.windows, axis.size) + 1
     return min(ceil_div(axis.kernel, axis.period), axis.windows)
+
+
+@portable
+def whole_axis(size: int) -> Axis:
+    """One window over all of `size` cells."""
+    return make_axis(size, 1, size, size, 1, 0, 0)
+
+
+@portable
+def _is_whole(axis: Axis) -> bool:
+    return (axis.windows, axis.kernel, axis.dilation, axis.before) == (1, axis.size, 1, 0)
+
+
+@portable
+def joined(axes: Axes, most: int) -> Axes:
+    """Join the last axes into one, of at most `most` cells, where one window covers them whole."""
+    for _ in range(2):
+        if _is_whole(axes[1]) and _is_whole(axes[2]) and axes[1].size * axes[2].size <= most:
+            axes = whole_axis(1), axes[0], whole_axis(axes[1].size * axes[2].size)
+    return axes
+
+
+@portable
+def most_windows(axes: Axes) -> int:
+    return overlap(axes[0]) * overlap(axes[1]) * overlap(axes[2])

@@ -186,12 +186,18 @@ def _padded_axis(axis: Axis) -> Axis:
 
 
 @portable
+def depthwise_window(conv: Conv) -> Window:
+    """The window that has `conv`'s taps, on each of its input planes."""
+    channels, last = conv.groups * conv.channels, conv.channels_last
+    return Window(conv.batch * (1 if last else channels), channels if last else 1, conv.axes)
+
+
+@portable
 def after_padding(conv: Conv) -> tuple[Window, Conv]:
     """The planes that padding applies to, and the convolution of the padded ones."""
-    channels, last = conv.groups * conv.channels, conv.channels_last
-    window = Window(conv.batch * (1 if last else channels), channels if last else 1, conv.axes)
+    last = conv.channels_last
     axes = _padded_axis(conv.axes[0]), _padded_axis(conv.axes[1]), _padded_axis(conv.axes[2])
-    return window, Conv(
+    return depthwise_window(conv), Conv(
         conv.batch, conv.groups, conv.channels, conv.filters, last, conv.bare, conv.direct, axes
     )
 

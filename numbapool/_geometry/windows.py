@@ -22,6 +22,7 @@ from .axes import (
     fit,
     fit_axis,
     make_axis,
+    padded_taps,
     sizes_of,
     sliding,
     windows_of,
@@ -66,6 +67,21 @@ def divisor_of(name: str, count_include_pad: bool, divisor_override: Any) -> Div
     if value == 0 or abs(value) > 2**62:
         bad_value(name, "divisor_override must be non-zero and at most 2**62, got {}", value)
     return Divisor(FIXED, value)
+
+
+@portable
+def common_divisor(axes: Axes, divisor: Divisor) -> int:
+    """The divisor that every window has, or 0."""
+    if divisor.kind >= FIXED:
+        return divisor.value
+    common = 1
+    for axis in axes:
+        last = axis.windows - 1
+        least = padded_taps(axis, last)
+        if divisor.kind == CELLS:
+            least = min(cells_in(axis, 0)[1], cells_in(axis, last)[1])
+        common *= axis.kernel if axis.stride and least == axis.kernel else 0
+    return common
 
 
 @portable

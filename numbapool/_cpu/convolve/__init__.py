@@ -6,9 +6,9 @@ Each direction has three paths, and `costs` chooses among them.
 
 from ..._backend import Array
 from ..._geometry.convolution import Conv, bias_planes
+from ..._geometry.correlation import Correlation, backward, forward, phase_count, phases_cover
 from ..._geometry.portable import portable
 from ..channels import channel_fill
-from ..correlation import Correlation, backward, forward, phase_count, phases_cover
 from ..jobs import HALF, code_of
 from ..launch import run, workspace
 from ..totals import add_up

@@ -3,9 +3,9 @@
 Costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
 """
 
+from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.portable import ceil_div, portable, remembered, round_up
 from ..._geometry.shapes import volume
-from ..correlation import Correlation, results_of, taps_of
 from ..jit import VECTOR_BYTES
 from ..jobs import ITEMSIZES, work_for
 from ..sizes import TILE_REGISTERS, TILE_ROWS, WINOGRAD_BYTES

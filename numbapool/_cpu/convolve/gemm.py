@@ -1,9 +1,9 @@
 """Direct convolution as an implicit matrix product, with vectors across the filters."""
 
+from ..._geometry.correlation import Correlation, Walks, taps_of
 from ..._geometry.portable import ceil_div, round_up
 from ..._geometry.shapes import volume
 from ..copy import copy_box
-from ..correlation import Correlation, Walks, taps_of
 from ..jit import inlined
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, section

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from ..._geometry.correlation import Correlation, Walk, Walks, results_of, taps_of
 from ..._geometry.portable import ceil_div, portable, remembered, round_up
 from ..._geometry.shapes import volume
-from ..correlation import Correlation, Walk, Walks, results_of, taps_of
 from ..jit import VECTOR_BYTES
 from ..jobs import DOUBLE, ITEMSIZES, SINGLE, Job, Regions, regions, work_for
 from ..sizes import (

@@ -8,8 +8,8 @@ from typing import Any
 
 from numba import types
 
+from ..._geometry.correlation import Correlation, taps_of
 from ..copy import copy_box
-from ..correlation import Correlation, taps_of
 from ..jit import inlined, routine
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length

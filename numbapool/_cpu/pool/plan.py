@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM
-from ..._geometry.axes import Axes, Axis, cells_in, make_axis, overlap, padded_taps, sizes_of
+from ..._geometry.axes import Axes, Axis, joined, overlap, sizes_of
 from ..._geometry.portable import ceil_div, portable, remembered, round_up
 from ..._geometry.shapes import volume
-from ..._geometry.windows import CELLS, FIXED, UNDIVIDED, Divisor, Window
+from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
 from ..jit import VECTOR_BYTES
 from ..jobs import DOUBLE, HALF, INT32, ITEMSIZES, SINGLE, Job, regions, work_for
 from ..sizes import (
@@ -61,30 +61,6 @@ class PoolPlan(NamedTuple):
 
 
 @portable
-def _is_global(axis: Axis) -> bool:
-    return (
-        axis.windows == 1 and axis.kernel == axis.size and axis.dilation == 1 and axis.before == 0
-    )
-
-
-@portable
-def _merged(axes: Axes, row_bytes: int) -> Axes:
-    """Join the axes of small planes that one window covers whole: their rows are too short."""
-    unit = make_axis(1, 1, 1, 1, 1, 0, 0)
-    for _ in range(2):
-        size = axes[1].size * axes[2].size
-        if (
-            _is_global(axes[1])
-            and _is_global(axes[2])
-            and axes[2].size * row_bytes < 4 * VECTOR_BYTES
-        ):
-            if size > SINGLE_TERMS:
-                break
-            axes = unit, axes[0], make_axis(size, 1, size, size, 1, 0, 0)
-    return axes
-
-
-@portable
 def _taps(axis: Axis, spreads: bool) -> int:
     return overlap(axis) if spreads else min(axis.kernel, ceil_div(axis.size, axis.dilation))
 
@@ -118,7 +94,9 @@ def _plan(
     window: Window, work: int, variant: int, spreads: bool, divisor: Divisor, gives_divisors: bool
 ) -> tuple[Job, PoolPlan]:
     item, outer, inner = ITEMSIZES[work], window.outer, window.inner
-    lanes, axes = VECTOR_BYTES // item, _merged(window.axes, inner * item)
+    lanes, axes = VECTOR_BYTES // item, window.axes
+    if axes[2].size * inner < 4 * lanes:  # rows too short for a sweep of their own
+        axes = joined(axes, SINGLE_TERMS)
     tile, box = POOL_REGISTERS * lanes, POOL_BOX_BYTES // item
 
     # The last axis, and whether its vectors run across rows or across channels.
@@ -196,21 +174,6 @@ def plan_extreme(
     return _plan(window, work, variant, False, Divisor(UNDIVIDED, 1), False)
 
 
-@portable
-def _common_divisor(axes: Axes, divisor: Divisor) -> int:
-    """The divisor that every window has, or 0."""
-    if divisor.kind >= FIXED:
-        return divisor.value
-    common = 1
-    for axis in axes:
-        last = axis.windows - 1
-        least = min(padded_taps(axis, last), axis.kernel)
-        if divisor.kind == CELLS:
-            least = min(cells_in(axis, 0)[1], cells_in(axis, last)[1])
-        common *= axis.kernel if axis.stride and least == axis.kernel else 0
-    return common
-
-
 @remembered
 def plan_sum(
     window: Window, result: int, divisor: Divisor, nan: int, spreads: bool
@@ -222,7 +185,7 @@ def plan_sum(
         variant |= COMPENSATED
     if work == SINGLE and terms > SINGLE_TERMS:
         work = DOUBLE
-    common = _common_divisor(window.axes, divisor)
+    common = common_divisor(window.axes, divisor)
     if nan != KEEP_NAN:
         variant |= SKIPS_NAN if divisor.kind == UNDIVIDED else SKIPS_NAN | PAIRED | DIVIDES_APART
     elif common == 0:

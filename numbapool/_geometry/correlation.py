@@ -5,11 +5,11 @@ Layout, rank and direction all become steps here, so the kernels know none of th
 
 from typing import NamedTuple, TypeAlias
 
-from .._geometry.arguments import Triple
-from .._geometry.axes import Axis, kernel_of, sizes_of, windows_of
-from .._geometry.convolution import Conv
-from .._geometry.portable import ceil_div, portable, remembered
-from .._geometry.shapes import volume
+from .arguments import Triple
+from .axes import Axis, kernel_of, sizes_of, windows_of
+from .convolution import Conv
+from .portable import ceil_div, portable, remembered
+from .shapes import volume
 
 
 class Walk(NamedTuple):

@@ -1,0 +1,94 @@
+"""Device functions for arithmetic that stays in its width.
+
+Numba widens every integer to 64 bits and every mixed float to float64, so kernels cast.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._geometry.dtypes import FLOAT16, FLOAT32, Dtype
+from .toolkit import device, from_half, integer_types, to_half
+
+
+class Build(NamedTuple):
+    """What a kernel is compiled for: 64-bit index arithmetic or not, and its pointers' dtypes."""
+
+    wide: bool
+    dtypes: tuple[Dtype, ...]
+
+
+class Indexing(NamedTuple):
+    narrow: Any  # casts to the index type
+    split: Any  # `divmod` of numbers that are not negative
+    thread: Any  # the number of a thread, from `cuda`'s three values
+
+
+@functools.cache
+def indexing(wide: bool) -> Indexing:
+    signed, unsigned = integer_types(wide)
+
+    @device
+    def split(number: int, base: int) -> tuple[int, int]:
+        if base == 1:
+            return signed(number), signed(0)
+        quotient = signed(unsigned(number) // unsigned(base))
+        return quotient, signed(number - quotient * base)
+
+    @device
+    def thread(block: int, threads: int, member: int) -> int:
+        return signed(signed(block) * threads + member)
+
+    return Indexing(signed, split, thread)
+
+
+def computed_as(dtype: Dtype) -> Any:
+    """The scalar type that a stored dtype has in registers."""
+    return (FLOAT32 if dtype == FLOAT16 else np.dtype("u1") if dtype.kind == "b" else dtype).type
+
+
+@functools.cache
+def reader(dtype: Dtype, work: Any) -> Any:
+    """`read(pointer, at)`, as a `work` scalar."""
+    if dtype == FLOAT16:
+        return device(lambda pointer, at: work(from_half(pointer[at])))
+    return device(lambda pointer, at: work(pointer[at]))
+
+
+@functools.cache
+def writer(dtype: Dtype) -> Any:
+    """`write(pointer, at, value)`."""
+    work = computed_as(dtype)
+
+    def write(pointer: Any, at: int, value: Any) -> None:
+        pointer[at] = work(value)
+
+    def write_half(pointer: Any, at: int, value: Any) -> None:
+        pointer[at] = to_half(work(value))
+
+    return device(write_half if dtype == FLOAT16 else write)
+
+
+@functools.cache
+def summing(work: Any, compensated: bool) -> tuple[Any, Any]:
+    """`add(total, error, term) -> (total, error)` and `settle(total, error)`."""
+    if not compensated or np.dtype(work).kind != "f":
+        return device(lambda total, error, term: (work(total + term), error)), device(
+            lambda total, error: total
+        )
+
+    @device
+    def add(total: Any, error: Any, term: Any) -> tuple[Any, Any]:
+        both = total + term
+        taken = both - total
+        return both, error + ((total - (both - taken)) + (term - taken))
+
+    # The error of a sum that is not finite is NaN.
+    return add, device(lambda total, error: total + error if error == error else total)
+
+
+@device
+def signed_by(value: Any, sign: Any, zero: Any) -> Any:
+    """`value * sign(sign)`, and 0 wherever `sign` is 0."""
+    return value if sign > zero else -value if sign < zero else zero if sign == zero else sign
