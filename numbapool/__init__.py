@@ -1,6 +1,8 @@
 """Pooling, unpooling and convolution for plain arrays, forward and backward."""
 
 from . import testing
+from ._autodiff.products import jvp, vjp
+from ._interop import njit as _njit  # noqa: F401
 from ._ops.average import (
     adaptive_avg_pool1d,
     adaptive_avg_pool1d_backward,
@@ -94,6 +96,7 @@ from ._ops.patches import (
     unfold3d,
     unfold3d_backward,
 )
+from ._ops.shapes_only import output_shape
 from ._ops.unpool import (
     max_unpool1d,
     max_unpool1d_backward,
@@ -188,6 +191,9 @@ __all__ = [
     "sum_pool3d",
     "sum_pool3d_backward",
     "testing",
+    "jvp",
+    "vjp",
+    "output_shape",
     "unfold1d",
     "unfold1d_backward",
     "unfold2d",

@@ -17,7 +17,7 @@ Array: TypeAlias = Any
 
 MAXIMUM, MINIMUM, MAGNITUDE = range(3)
 KEEP_NAN, SKIP_NAN, DIVISORS = range(3)
-ADD, MULTIPLY, DIVIDE, MASK, SIGN = range(5)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MASK, SIGN = range(6)
 ALL_VALID = -1
 
 
@@ -33,6 +33,9 @@ class Backend(Protocol):
 
     def empty(self, name: str, shape: Shape, dtype: Dtype) -> Array:
         """A new array, or `MemoryError`."""
+
+    def scalar(self, value: float) -> Array:
+        """A float64 array with no axes."""
 
     def target(self, name: str, out: Any, shape: Shape, dtype: Dtype) -> Array:
         """Check the caller's `out`, and give the contiguous array to compute it in."""
@@ -87,6 +90,9 @@ class Backend(Protocol):
         self, x: Array, indices: Array, out: Array, planes: Planes, last_only: bool, check: bool
     ) -> int:
         """Read `x` at the indices. With `last_only`, an index that recurs later reads 0."""
+
+    def lp_dtype(self, dtype: Dtype, power: float) -> Dtype:
+        """The dtype of the norms behind a result of `dtype`: a power magnifies their rounding."""
 
     def lp_norm(self, x: Array, out: Array, window: Window, power: float) -> None:
         """Each window's norm, for a finite `power`."""

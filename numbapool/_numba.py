@@ -10,7 +10,10 @@ from numba import config, types
 from numba.core import caching, cgutils, codegen, compiler
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
+from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import lower_builtin
+
+__all__ = ["tuple_setitem"]
 
 
 def cpu_features() -> str:
@@ -72,12 +75,9 @@ def emit_raise(context: Any, builder: Any, error: type[Exception], text: str) ->
 
 
 def define_call(
-    name: Callable[..., Any],
-    body: Callable[..., Any],
-    result: Callable[[tuple[Any, ...]], Any],
-    lower: Callable[..., Any],
+    name: Callable[..., Any], result: Callable[[tuple[Any, ...]], Any], lower: Callable[..., Any]
 ) -> None:
-    """Make `name` callable in compiled code, with the parameters of `body`.
+    """Make `name` callable in compiled code.
 
     `result` gives its type from those of the arguments, and `lower` emits the call.
     """
@@ -86,7 +86,7 @@ def define_call(
         key = name
 
         def generic(self, args: Any, options: Any) -> Any:
-            parameters = inspect.signature(body)
+            parameters = inspect.signature(name)
             folded = templates.fold_arguments(
                 parameters,
                 args,
@@ -123,17 +123,53 @@ def _fragment(body: Callable[..., Any], kinds: tuple[Any, ...], inline: bool) ->
     )
 
 
-def link_as(name: Callable[..., Any], body: Callable[..., Any], inline: bool = False) -> None:
-    """Where compiled code calls `name`, link in `body`. What is always inlined may not allocate."""
+def link_chosen(name: Callable[..., Any], choose: Callable[..., Any], inline: bool = False) -> None:
+    """Where compiled code calls `name`, link in the body that `choose` picks for the types."""
+
+    @functools.cache
+    def built(kinds: tuple[Any, ...]) -> Any:
+        body = choose(*kinds)
+        if body.__closure__:  # its symbol must not be that of another closure from the same code
+            body.__qualname__ = f"{name.__name__}.{body.__name__}"
+        return _fragment(body, kinds, inline)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        built = _fragment(body, signature.args, inline)
-        context.add_linking_libs([built.library])
-        return context.call_internal(builder, built.fndesc, signature, args)
+        context.add_linking_libs([built(signature.args).library])
+        return context.call_internal(builder, built(signature.args).fndesc, signature, args)
 
-    define_call(
-        name, body, lambda kinds: _fragment(body, kinds, inline).signature.return_type, lower
+    define_call(name, lambda kinds: built(kinds).signature.return_type, lower)
+
+
+def link_as(name: Callable[..., Any], body: Callable[..., Any], inline: bool = False) -> None:
+    """Where compiled code calls `name`, link in `body`. What is always inlined may not allocate."""
+    link_chosen(name, lambda *kinds: body, inline)
+
+
+def define_constant(value: Any, kind: Any) -> None:
+    """Let compiled code pass the global `value` around, as a value of the type `kind`."""
+    templates.infer_global(value, kind)
+
+
+def call_python(context: Any, builder: Any, function: Callable[[int], int], number: Any) -> Any:
+    """Emit a call of a picklable Python function, under the GIL. Its exception is the caller's."""
+    python = context.get_python_api(builder)
+    state = python.gil_ensure()
+    callee, argument = (
+        python.unserialize(python.serialize_object(function)),
+        python.long_from_longlong(number),
     )
+    result = cgutils.alloca_once_value(builder, python.get_null_object())
+    with builder.if_then(cgutils.is_not_null(builder, callee)):
+        builder.store(python.call_function_objargs(callee, [argument]), result)
+    python.decref(callee)
+    python.decref(argument)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(result))):
+        python.gil_release(state)
+        context.call_conv.return_exc(builder)
+    value = python.long_as_longlong(builder.load(result))
+    python.decref(builder.load(result))
+    python.gil_release(state)
+    return value
 
 
 def call_symbol(

@@ -8,7 +8,6 @@ from .._backend import Array
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import SUPPORTED, Dtype, check_dtype
 from .._geometry.errors import bad_type, message
-from .._geometry.portable import portable
 from .._geometry.results import check_out, too_large
 
 
@@ -26,10 +25,10 @@ def accept(name: str, argument: str, value: Any) -> Array:
     return array.astype(dtype, copy=False)
 
 
-dense = np.ascontiguousarray  # kernels assume no alignment
+def dense(array: Array) -> Array:
+    return np.ascontiguousarray(array)  # kernels assume no alignment
 
 
-@portable
 def cast(array: Array, dtype: Dtype) -> Array:
     return np.ascontiguousarray(np.asarray(array, dtype))
 
@@ -39,6 +38,10 @@ def empty(name: str, shape: Shape, dtype: Dtype) -> Array:
         return np.empty(shape, dtype)
     except (MemoryError, ValueError):  # NumPy says ValueError when the size overflows
         raise too_large(name, shape, dtype) from None
+
+
+def scalar(value: float) -> Array:
+    return np.array(value, np.float64)
 
 
 def target(name: str, out: Any, shape: Shape, dtype: Dtype) -> Array:

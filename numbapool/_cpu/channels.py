@@ -5,6 +5,7 @@ from typing import NamedTuple
 from .._backend import Array
 from .._geometry.portable import ceil_div, portable, remembered
 from .._geometry.windows import Planes
+from .jit import kernel
 from .jobs import DOUBLE, Job, Variant, code_of, read_plan, region, regions, work_for
 from .launch import run, workspace
 from .simd.buffers import Buffer, aligned, as_doubles, clear, keep_loops, length
@@ -22,6 +23,7 @@ class ChannelPlan(NamedTuple):
     inner_block: int
 
 
+@kernel
 def sum_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, raw: Buffer, _: Variant) -> int:
     """Overwrite the float64 partial sums of one box."""
     keep_loops()
@@ -62,6 +64,7 @@ def sum_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, raw: Buffer, _
     return 0
 
 
+@kernel
 def fill_box(
     task: int, words: Buffer, scratch: Buffer, values: Buffer, out: Buffer, _: Variant
 ) -> int:

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, Array
+from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array
 from .._geometry.portable import ceil_div, portable
-from .jit import inlined
+from .jit import inlined, kernel
 from .jobs import Job, Variant, code_of, read_plan, regions, work_for
 from .launch import run
 from .simd.buffers import Buffer, keep_loops, length
@@ -30,6 +30,8 @@ def _apply(first: Buffer, second: Buffer, out: Buffer, at: int, code: int, zero:
     value, other = load(first, at, zero), load(second, at, zero)
     if code == ADD:
         value = value + other
+    elif code == SUBTRACT:
+        value = value - other
     elif code == MULTIPLY:
         value = value * other
     elif code == DIVIDE:
@@ -41,6 +43,7 @@ def _apply(first: Buffer, second: Buffer, out: Buffer, at: int, code: int, zero:
     store(out, at, value)
 
 
+@kernel
 def combine_cells(
     task: int,
     words: Buffer,

@@ -13,7 +13,7 @@ from .._backend import Array
 from .._geometry.axes import most_windows
 from .._geometry.portable import ceil_div, portable, remembered
 from .._geometry.windows import Planes, Window, planes_of
-from .jit import inlined
+from .jit import inlined, kernel
 from .jobs import BYTE, DOUBLE, HALF, INT64, Job, Variant, code_of, has, read_plan, region, regions
 from .launch import run, thread_count, workspace
 from .simd.buffers import Buffer, aligned, as_ints, clear, keep_loops
@@ -61,6 +61,7 @@ def _chunk(
     return start, (plane * picks + min((chunk + 1) * plan.chunk, picks)) * inner
 
 
+@kernel
 def survey_chunks(
     task: int, words: Buffer, scratch: Buffer, indices: Buffer, survey: Buffer, _: Variant
 ) -> int:
@@ -76,6 +77,7 @@ def survey_chunks(
     return 0
 
 
+@kernel
 def scatter_band(
     task: int,
     words: Buffer,
@@ -114,6 +116,7 @@ def scatter_band(
     return report
 
 
+@kernel
 def scatter_long_sums(
     task: int,
     words: Buffer,
@@ -155,6 +158,7 @@ def scatter_long_sums(
     return report
 
 
+@kernel
 def gather_band(
     task: int,
     words: Buffer,

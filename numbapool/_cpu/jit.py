@@ -9,7 +9,8 @@ from types import FunctionType
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba import njit
+from numba import njit, types
+from numba.extending import models, register_model
 
 from .. import _numba
 from .._geometry.portable import Function
@@ -81,7 +82,22 @@ def routine(function: Function) -> Function:
     def result(kinds: tuple[Any, ...]) -> Any:
         return native(function, kinds).nopython_signatures[0].return_type
 
-    _numba.define_call(function, function, result, lower)
+    _numba.define_call(function, result, lower)
+    return function
+
+
+class KernelType(types.Dummy):
+    def __init__(self, function: Callable[..., int]) -> None:
+        self.function = function
+        super().__init__(f"Kernel[{function.__module__}.{function.__name__}]")
+
+
+register_model(KernelType)(models.OpaqueModel)
+
+
+def kernel(function: Function) -> Function:
+    """What `launch.run` runs, as `jobs` describes it. It is compiled on first use."""
+    _numba.define_constant(function, KernelType(function))
     return function
 
 

@@ -31,7 +31,7 @@ _threads = threading.Lock()
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=lambda: _threads.acquire(blocking=False))
 
-_ABSENT = np.empty(0, "V1")
+ABSENT = np.empty(0, "V1")
 
 
 @functools.cache
@@ -82,17 +82,15 @@ def checked_report(report: int) -> int:
     return report
 
 
-def run(
-    kernel: Kernel, job: Job, plan: Any, a: Array, b: Array = None, c: Array = None, d: Array = None
-) -> int:
+def run(kernel: Kernel, job: Job, plan: Any, a: Array, b: Array, c: Array, d: Array) -> int:
     """Run every task of `job` on contiguous arrays, and return the greatest report.
 
     The kernel sees `None` as an empty buffer.
     """
-    a = _ABSENT if a is None else a
-    b = _ABSENT if b is None else b
-    c = _ABSENT if c is None else c
-    d = _ABSENT if d is None else d
+    a = ABSENT if a is None else a
+    b = ABSENT if b is None else b
+    c = ABSENT if c is None else c
+    d = ABSENT if d is None else d
     address, words = _prepare(kernel, job, plan, a.dtype, b.dtype, c.dtype, d.dtype)
     workers = min(thread_count(), job.tasks) if job.cycles > PARALLEL_CYCLES else 1
     if workers > 1 and _threads.acquire(blocking=False):

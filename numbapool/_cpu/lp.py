@@ -12,12 +12,13 @@ from .._geometry.correlation import (
     results_of,
     taps_of,
 )
+from .._geometry.dtypes import FLOAT64, Dtype
 from .._geometry.portable import portable, remembered
 from .._geometry.shapes import volume
 from .._geometry.windows import Window, planes_of
 from .channels import channel_fill
 from .elementwise import signed_by
-from .jit import inlined
+from .jit import inlined, kernel
 from .jobs import DOUBLE, Job, Variant, has, read_plan, region
 from .launch import run
 from .simd.buffers import Buffer, clear, keep_loops, length
@@ -61,6 +62,7 @@ def _sums(words: Buffer, scratch: Buffer) -> tuple[Buffer, Buffer]:
     return sums, errors
 
 
+@kernel
 def norm_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite one box of `out`: a pass for each window's scale, and one for its sum."""
     keep_loops()
@@ -88,6 +90,7 @@ def norm_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, 
     return 0
 
 
+@kernel
 def slope_box(
     task: int,
     words: Buffer,
@@ -121,6 +124,7 @@ def slope_box(
     return 0
 
 
+@kernel
 def spread_box(
     task: int,
     words: Buffer,
@@ -165,6 +169,11 @@ def spread_box(
 @remembered
 def _plan_forward(window: Window, power: float) -> tuple[Job, TapPlan]:
     return plan_taps(forward(depthwise(window)), DOUBLE, 0, power, 1.0)
+
+
+@portable
+def lp_dtype(dtype: Dtype, power: float) -> Dtype:
+    return FLOAT64
 
 
 @portable

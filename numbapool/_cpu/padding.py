@@ -7,7 +7,7 @@ from .._geometry.axes import Axis
 from .._geometry.padding import repeated_cell
 from .._geometry.portable import ceil_div, portable, remembered
 from .._geometry.windows import Window
-from .jit import inlined
+from .jit import inlined, kernel
 from .jobs import BYTE, DOUBLE, Job, Variant, read_plan, region, regions
 from .launch import run
 from .simd.buffers import Buffer, clear
@@ -37,6 +37,7 @@ def _owned(plan: PadPlan, task: int) -> tuple[int, int, int, int]:
     return row, min(row + plan.row_block, plan.rows), low, min(low + plan.width_block, plan.width)
 
 
+@kernel
 def pad_rows(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite some rows of the padded array."""
     plan = read_plan(words, PadPlan)
@@ -68,6 +69,7 @@ def _copy_of(axis: Axis, cell: int, number: int, mode: int) -> int:
     return place if repeated_cell(place - axis.before, axis.size, mode) == cell else -1
 
 
+@kernel
 def unpad_rows(
     task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant
 ) -> int:

@@ -18,7 +18,7 @@ from .._geometry.correlation import (
 from .._geometry.portable import portable, remembered
 from .._geometry.shapes import volume
 from .channels import channel_fill
-from .jit import inlined
+from .jit import inlined, kernel
 from .jobs import Job, Variant, code_of, read_plan, region, work_for
 from .launch import run
 from .simd.buffers import Buffer, clear, keep_loops, length
@@ -36,6 +36,7 @@ def _plane_of(problem: Correlation, number: int) -> int:
     return place * problem.weights.channel
 
 
+@kernel
 def unfold_box(
     task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant
 ) -> int:
@@ -48,6 +49,7 @@ def unfold_box(
     return 0
 
 
+@kernel
 def fold_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite one box of one phase of `out`."""
     keep_loops()

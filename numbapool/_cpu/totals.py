@@ -6,6 +6,7 @@ from .._backend import Array
 from .._geometry.arguments import Triple
 from .._geometry.portable import ceil_div, portable, remembered
 from .copy import copy_box
+from .jit import kernel
 from .jobs import Job, Variant, read_plan, region, regions
 from .launch import run
 from .simd.buffers import Buffer, aligned, as_doubles, clear, keep_loops
@@ -32,6 +33,7 @@ class TotalsPlan(NamedTuple):
     row_block: int
 
 
+@kernel
 def add_parts(
     task: int, words: Buffer, scratch: Buffer, raw: Buffer, out: Buffer, _: Variant
 ) -> int:

@@ -21,6 +21,7 @@ class Gpu(Session):
     )
     channel_sum = pool.channel_sum
     scatter_add, scatter, gather = indexed.scatter_add, indexed.scatter, indexed.gather
+    lp_dtype = lp.lp_dtype
     lp_norm, lp_slope, lp_spread = lp.lp_norm, lp.lp_slope, lp.lp_spread
     unfold, fold, pad, pad_adjoint = patches.unfold, patches.fold, patches.pad, patches.pad_adjoint
     conv, conv_grad_input, conv_grad_weight = (

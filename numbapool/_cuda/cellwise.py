@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import ADD, DIVIDE, MASK, MULTIPLY
+from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SUBTRACT
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import FLOAT64, Dtype
 from .._geometry.windows import Planes
@@ -164,6 +164,8 @@ def _combine_kernel(build: Build, operation: int) -> Callable[..., None]:
         value, other = read_first(pointers[0], number), read_second(pointers[1], number)
         if operation == ADD:
             value = value + other
+        elif operation == SUBTRACT:
+            value = value - other
         elif operation == MULTIPLY:
             value = value * other
         elif operation == DIVIDE:

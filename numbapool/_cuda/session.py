@@ -26,7 +26,7 @@ _MOST_BYTES = 2**48
 def _greatest(plan: Any) -> int:
     if isinstance(plan, tuple):
         return max(map(_greatest, plan), default=0)
-    return 0 if isinstance(plan, float) else abs(plan)
+    return abs(plan) if isinstance(plan, int) else 0
 
 
 @functools.cache

@@ -83,7 +83,9 @@ def _plan_type(value: Any, wide: bool) -> Any:
         return types.BaseTuple.from_types(
             members, type(value) if hasattr(value, "_fields") else None
         )
-    return types.float64 if isinstance(value, float) else types.int64 if wide else types.int32
+    if isinstance(value, float | np.float32):
+        return types.float64 if isinstance(value, float) else types.float32
+    return types.int64 if wide else types.int32
 
 
 def signature_of(plan: Any, wide: bool, dtypes: tuple[Dtype, ...]) -> tuple[Any, ...]:
@@ -100,7 +102,7 @@ def compiled(kernel: Function, signature: tuple[Any, ...], threads: int, number:
     """`kernel` for device `number`, which is current."""
     if SIMULATED:
         return cuda.jit(kernel)
-    dispatcher = cuda.jit(signature, launch_bounds=threads)(kernel)
+    dispatcher = cuda.jit(signature, launch_bounds=(threads, 1))(kernel)
     dispatcher._specialized = True  # it has one signature, so a launch need not look at types
     return dispatcher
 

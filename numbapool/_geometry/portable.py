@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import types
-from numba.extending import overload
 
-from .._numba import link_as
+from .._numba import link_as, link_chosen
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +20,10 @@ def portable(function: Function) -> Function:
     return function
 
 
+def _absent(others: int) -> Callable[..., None]:
+    return {2: lambda given, a, b: None, 3: lambda given, a, b, c: None}[others]
+
+
 def unless_none(function: Function) -> Function:
     """`portable`, and the result is `None` whenever the first argument is, in its type too."""
 
@@ -28,11 +31,8 @@ def unless_none(function: Function) -> Function:
     def guarded(given: Any, *args: Any) -> Any:
         return None if given is None else function(given, *args)
 
-    def absent(given: None, *args: Any) -> None:
-        return None
-
-    overload(guarded, strict=False)(
-        lambda given, *args: absent if given == types.none else function
+    link_chosen(
+        guarded, lambda given, *kinds: _absent(len(kinds)) if given == types.none else function
     )
     return cast(Function, guarded)
 

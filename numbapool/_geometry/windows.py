@@ -91,7 +91,7 @@ def planes_of(window: Window) -> Planes:
 
 
 @portable
-def _pool_sliding(
+def pool_sliding(
     name: str, rank: int, kernel_size: Any, stride: Any, padding: Any, dilation: Any
 ) -> Sliding:
     kernel = positive(name, "kernel_size", kernel_size, rank)
@@ -124,7 +124,7 @@ def pooling(
 ) -> tuple[Window, Shape]:
     """The window over an array of `shape`, and the pooled shape."""
     outer, sizes, inner = split(name, shape, rank, channels_last)
-    slide = _pool_sliding(name, rank, kernel_size, stride, padding, dilation)
+    slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
     axes = fit(name, rank, slide, sizes, ceil_mode)
     for axis in axes:
         if _has_empty_window(axis):
@@ -203,7 +203,7 @@ def unpooling(
 ) -> tuple[Planes, Shape]:
     """Where the indices of a pooled array of `shape` point, and the unpooled shape."""
     outer, windows, inner = split(name, shape, rank, channels_last)
-    slide = _pool_sliding(name, rank, kernel_size, stride, padding, dilation)
+    slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
     default = (
         spanned(slide, 0, windows[0]),
         spanned(slide, 1, windows[1]),

@@ -35,7 +35,7 @@ def _define(
     signature = inspect.signature(definition)
     signature = signature.replace(parameters=list(signature.parameters.values())[1:])
     function.__name__ = function.__qualname__ = name
-    function.__module__ = definition.__module__ if pattern.startswith("_") else "numbapool"
+    function.__module__ = "numbapool"
     function.__doc__ = docstring(definition.__doc__ or "", rank, signature, words)
     function.__dict__["__signature__"] = signature
     DEFINITIONS[function] = Definition(pattern, call, body)

@@ -180,6 +180,24 @@ def _adaptive_backward(
     return route(call, grad, x, indices, routing, out)
 
 
+def _adaptive_double_backward(
+    call: Call,
+    grad_grad: Array,
+    x: Array,
+    output_size: Sizes,
+    *,
+    indices: Array = None,
+    skipna: bool = False,
+    channels_last: bool = False,
+    deterministic: bool = False,
+    check_indices: bool = True,
+) -> Array:
+    shape = shape_of(call, "x", x)
+    window, pooled = adaptive_pooling(call.name, call.rank, shape, channels_last, output_size)
+    routing = Routing(window, shape, pooled, skipna, deterministic, check_indices)
+    return read_winners(call, grad_grad, x, indices, routing, None)
+
+
 max_pool1d, max_pool2d, max_pool3d = ranks(
     "max_poolNd", _pool, MAXIMUM, extreme="max", found="([3.0, 3.0], [1, 1])"
 )
@@ -201,3 +219,7 @@ adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = ranks(
 adaptive_max_pool1d_backward, adaptive_max_pool2d_backward, adaptive_max_pool3d_backward = ranks(
     "adaptive_max_poolNd_backward", _adaptive_backward, MAXIMUM
 )
+
+# Not public: only the derivative rules call these.
+ranks("min_poolNd_double_backward", _double_backward, MINIMUM, extreme="min")
+ranks("adaptive_max_poolNd_double_backward", _adaptive_double_backward, MAXIMUM)

@@ -17,7 +17,7 @@ from .operands import (
     fitting,
     optional_finish,
     optional_result,
-    out_part,
+    out_parts,
     result,
     shape_of,
     values_of,
@@ -139,7 +139,7 @@ def gradients(
         values_of(call, "weight", weight),
         floating(incoming.dtype),
     )
-    outs = out_part(call, out, 0, 3), out_part(call, out, 1, 3), out_part(call, out, 2, 3)
+    outs = out_parts(call, out, (None, None, None))
     if bias is None and outs[2] is not None:
         bad_value(call.name, "out must end with None when there is no bias")
     grad_x, grad_weight = (

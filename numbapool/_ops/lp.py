@@ -7,12 +7,12 @@ With `r = abs(x) / norm`, a window's Jacobian is `J = sign(x) * r ** (p - 1)`, a
 import math
 from typing import Any
 
-from .._backend import ADD, DIVIDE, MAGNITUDE, MULTIPLY, SIGN, Array, Call
+from .._backend import ADD, DIVIDE, KEEP_NAN, MAGNITUDE, MULTIPLY, SIGN, SUBTRACT, Array, Call
 from .._geometry.arguments import Ints, Padding, Shape, number
-from .._geometry.dtypes import FLOAT64, INT64, floating
+from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating
 from .._geometry.errors import bad_value
 from .._geometry.portable import portable
-from .._geometry.windows import Window, planes_of, pooling
+from .._geometry.windows import UNDIVIDED, Divisor, Planes, Window, planes_of, pooling
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
 
@@ -26,9 +26,8 @@ def power_of(name: str, norm_type: Any) -> float:
 
 
 @portable
-def _norms(call: Call, x: Array, fit: tuple[Window, Shape], power: float) -> Array:
-    """In float64, since a derivative raises their rounding error to the power too."""
-    norms = call.backend.empty(call.name, fit[1], FLOAT64)
+def _norms(call: Call, x: Array, fit: tuple[Window, Shape], power: float, dtype: Dtype) -> Array:
+    norms = call.backend.empty(call.name, fit[1], call.backend.lp_dtype(dtype, power))
     call.backend.lp_norm(x, norms, fit[0], power)
     return norms
 
@@ -121,7 +120,7 @@ def _backward(
         )
         call.backend.combine(grad_x, cells, grad_x, SIGN)
     else:
-        norms = _norms(call, cells, fit, power)
+        norms = _norms(call, cells, fit, power, grad_x.dtype)
         call.backend.lp_spread(cells, norms, incoming, grad_x, fit[0], power - 1, 1.0, True)
     return finish(call, grad_x, out)
 
@@ -137,7 +136,9 @@ def slope(call: Call, tangent: Array, x: Array, fit: tuple[Window, Shape], power
             signed, _greatest(call, cells, fit), slopes, planes_of(fit[0]), False, False
         )
     else:
-        call.backend.lp_slope(cells, _norms(call, cells, fit, power), moves, slopes, fit[0], power)
+        call.backend.lp_slope(
+            cells, _norms(call, cells, fit, power, slopes.dtype), moves, slopes, fit[0], power
+        )
     return slopes
 
 
@@ -150,7 +151,7 @@ def curvature(
         values_of(call, "tangent", tangent),
         values_of(call, "x", x),
     )
-    norms = _norms(call, cells, fit, power)
+    norms = _norms(call, cells, fit, power, FLOAT64)
     scaled, slopes = (backend.empty(call.name, fit[1], FLOAT64) for _ in range(2))
     diagonal, outer = (backend.empty(call.name, cells.shape, FLOAT64) for _ in range(2))
     backend.combine(values_of(call, "grad", grad), norms, scaled, DIVIDE)
@@ -161,6 +162,34 @@ def curvature(
     backend.lp_spread(cells, norms, scaled, outer, fit[0], power - 1, 1 - power, True)
     backend.combine(diagonal, outer, diagonal, ADD)
     return backend.cast(diagonal, floating(moves.dtype))
+
+
+def form(
+    call: Call, tangent: Array, other: Array, x: Array, fit: tuple[Window, Shape], power: float
+) -> Array:
+    """Each window's `tangent' @ Hessian @ other`, for a finite power."""
+    backend, cells = call.backend, values_of(call, "x", x)
+    first, second = values_of(call, "tangent", tangent), values_of(call, "tangent", other)
+    norms, products = (
+        _norms(call, cells, fit, power, FLOAT64),
+        backend.empty(call.name, cells.shape, FLOAT64),
+    )
+    diagonal, outer, spare = (backend.empty(call.name, fit[1], FLOAT64) for _ in range(3))
+    backend.combine(first, second, products, MULTIPLY)
+    if power == 2:  # zero cells count too
+        backend.window_sum(products, diagonal, fit[0], Divisor(UNDIVIDED, 1), KEEP_NAN)
+    else:
+        backend.combine(products, cells, products, SIGN)
+        backend.lp_slope(cells, norms, products, diagonal, fit[0], power - 1)
+    backend.lp_slope(cells, norms, first, outer, fit[0], power)
+    backend.lp_slope(cells, norms, second, spare, fit[0], power)
+    backend.combine(outer, spare, outer, MULTIPLY)
+    backend.combine(diagonal, outer, diagonal, SUBTRACT)
+    backend.combine(diagonal, norms, diagonal, DIVIDE)
+    backend.combine(diagonal, norms, diagonal, SIGN)  # 0 for a zero norm
+    backend.channel_fill(backend.scalar(power - 1), spare, Planes(1, math.prod(fit[1]), 0, 1))
+    backend.combine(diagonal, spare, diagonal, MULTIPLY)
+    return backend.cast(diagonal, floating(first.dtype))
 
 
 lp_pool1d, lp_pool2d, lp_pool3d = ranks("lp_poolNd", _lp_pool)

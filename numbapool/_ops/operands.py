@@ -10,6 +10,7 @@ from .._geometry.portable import portable, unless_none
 
 NEEDS_VALUES = "the values of {} are needed here, got the shape {}"
 NOT_A_SHAPE = "the shape given for {} must have no negative size, got {}"
+OUTSIDE_PLANE = "indices must be at least 0 and below {}, the size of a plane, got {}"
 NOT_A_TUPLE = "out must be a tuple of {} arrays, one for each result"
 
 
@@ -37,11 +38,11 @@ def same_shape(first: Shape, second: Shape) -> bool:
     return first == second
 
 
-def out_part(call: Call, out: Any, number: int, count: int) -> Any:
-    """The member of `out` for one of several results."""
-    if out is not None and not (isinstance(out, tuple) and len(out) == count):
-        bad_value(call.name, NOT_A_TUPLE, count)
-    return None if out is None else out[number]
+def out_parts(call: Call, out: Any, nothing: tuple[None, ...]) -> tuple[Any, ...]:
+    """The `out` of several results: as many as `nothing` has members."""
+    if out is not None and not (isinstance(out, tuple) and len(out) == len(nothing)):
+        bad_value(call.name, NOT_A_TUPLE, len(nothing))
+    return nothing if out is None else out
 
 
 @portable
@@ -73,8 +74,7 @@ def dtype_name(call: Call, value: Any) -> str:
 def check_found(call: Call, position: int, indices: Array, cells: int, check: bool) -> None:
     """Raise for the bad index that a primitive found, if any."""
     if check and position != ALL_VALID:
-        rule = "indices must be at least 0 and below {}, the size of a plane, got {}"
-        bad_index(call.name, rule, cells, call.backend.item(indices, position))
+        bad_index(call.name, OUTSIDE_PLANE, cells, call.backend.item(indices, position))
 
 
 @portable

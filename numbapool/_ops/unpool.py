@@ -12,7 +12,7 @@ from .operands import check_found, finish, fitting, indices_of, result, shape_of
 DUPLICATES = ("last", "sum")
 
 
-def unpooled_dtype(name: str, dtype: Dtype, duplicates: Any) -> Dtype:
+def unpooled_dtype(dtype: Dtype, duplicates: Any) -> Dtype:
     return widened(dtype) if duplicates == "sum" else dtype
 
 
@@ -60,7 +60,7 @@ def _unpool(
         output_size,
     )
     chosen = indices_of(call, indices, array.shape)
-    y = result(call, out, shape, unpooled_dtype(call.name, array.dtype, duplicates))
+    y = result(call, out, shape, unpooled_dtype(array.dtype, duplicates))
     bad = call.backend.scatter(
         call.backend.dense(array), chosen, y, planes, adds, deterministic, check_indices
     )

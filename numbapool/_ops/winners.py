@@ -7,7 +7,7 @@ from .._geometry.arguments import Shape
 from .._geometry.dtypes import INT64, floating
 from .._geometry.portable import portable
 from .._geometry.windows import Window, planes_of
-from .operands import check_found, finish, fitting, indices_of, out_part, result, values_of
+from .operands import check_found, finish, fitting, indices_of, out_parts, result, values_of
 
 
 class Routing(NamedTuple):
@@ -32,7 +32,7 @@ def find_values(
 def find_indexed(
     call: Call, x: Array, window: Window, pooled: Shape, skipna: bool, indexed: bool, out: Any
 ) -> tuple[Array, Array]:
-    first, second = out_part(call, out, 0, 2), out_part(call, out, 1, 2)
+    first, second = out_parts(call, out, (None, None))
     y, indices = result(call, first, pooled, x.dtype), result(call, second, pooled, INT64)
     call.backend.window_extreme(call.backend.dense(x), y, indices, window, call.kind, bool(skipna))
     return finish(call, y, first), finish(call, indices, second)

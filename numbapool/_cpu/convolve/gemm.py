@@ -4,7 +4,7 @@ from ..._geometry.correlation import Correlation, Walks, taps_of
 from ..._geometry.portable import ceil_div, round_up
 from ..._geometry.shapes import volume
 from ..copy import copy_box
-from ..jit import inlined
+from ..jit import inlined, kernel
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, section
 from ..staging import (
@@ -40,6 +40,7 @@ def copy_panel(
     )
 
 
+@kernel
 def pack_panel(
     task: int, words: Buffer, scratch: Buffer, weight: Buffer, raw: Buffer, _: Variant
 ) -> int:
@@ -52,6 +53,7 @@ def pack_panel(
     return 0
 
 
+@kernel
 def correlate_box(
     task: int,
     words: Buffer,
@@ -92,6 +94,7 @@ def correlate_box(
     return 0
 
 
+@kernel
 def weight_gradient_part(
     task: int, words: Buffer, scratch: Buffer, x: Buffer, grad: Buffer, raw: Buffer, _: Variant
 ) -> int:

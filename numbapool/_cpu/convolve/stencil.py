@@ -10,7 +10,7 @@ from numba import types
 
 from ..._geometry.correlation import Correlation, taps_of
 from ..copy import copy_box
-from ..jit import inlined, routine
+from ..jit import inlined, kernel, routine
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length
 from ..simd.instruction import I64, Llvm, Site, Value, instruction
@@ -83,6 +83,7 @@ def _add_taps(
     return tile
 
 
+@kernel
 def correlate_box(
     task: int,
     words: Buffer,
@@ -150,6 +151,7 @@ def correlate_box(
     return 0
 
 
+@kernel
 def weight_gradient_part(
     task: int,
     words: Buffer,

@@ -8,7 +8,7 @@ from ..._geometry.arguments import Triple
 from ..._geometry.portable import ceil_div, round_up
 from ..._geometry.shapes import volume
 from ..copy import copy_box
-from ..jit import inlined, routine
+from ..jit import inlined, kernel, routine
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length, section
 from ..simd.vectors import lanes, total, zeros
@@ -88,6 +88,7 @@ def _list_channels(staging: Staging, taps: int, channels: int, table: Buffer) ->
             )
 
 
+@kernel
 def transform_panel(
     task: int, words: Buffer, scratch: Buffer, weight: Buffer, raw: Buffer, _: Variant
 ) -> int:
@@ -110,6 +111,7 @@ def transform_panel(
     return 0
 
 
+@kernel
 def correlate_box(
     task: int,
     words: Buffer,
@@ -175,6 +177,7 @@ def correlate_box(
     return 0 if total(poison) == 0 else 1
 
 
+@kernel
 def weight_gradient_part(
     task: int, words: Buffer, scratch: Buffer, x: Buffer, grad: Buffer, raw: Buffer, _: Variant
 ) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 from ..._geometry.axes import Axis, cells_in, windows_over
 from ..._geometry.portable import ceil_div, round_up
 from ..copy import Five, Loop, copy_box
-from ..jit import inlined, routine
+from ..jit import inlined, kernel, routine
 from ..jobs import Variant, has, only_with, read_plan, region
 from ..simd.buffers import Buffer, as_ints, keep_loops, length, section
 from ..simd.vectors import lanes, zeros
@@ -62,6 +62,7 @@ def _arrange(axis: int, sizes: Five, steps: Five, results: int) -> Any:
     return after, (Loop(outer, steps[0], pitches[0]), second, third), run
 
 
+@kernel
 def pool_box(
     task: int,
     words: Buffer,

@@ -113,7 +113,10 @@ def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Call
         first: bool,
         sums: Any,
     ) -> None:
-        """Add the sums to the result, or start it with them. Either way they are 0 afterwards."""
+        """Add the sums to the result, or start it with them. Either way they are 0 afterwards.
+
+        Rows move up to be written, since an index that is not constant would put them in memory.
+        """
         problem = plan.problem
         step = problem.weights.filter if for_weights else problem.result.channel
         for m in range(_ROWS):
@@ -122,16 +125,14 @@ def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Call
             for n in range(columns):
                 number = column + n // run * side * run + n % run
                 if (mine < plan.rows) & (number < problem.filters):
-                    to, value = (
-                        narrow(own + (group * problem.filters + number) * step),
-                        sums[m * columns + n],
-                    )
+                    to, value = narrow(own + (group * problem.filters + number) * step), sums[n]
                     if not first:
                         value += read_out(out, to)
                     elif biased:
                         value += read_bias(bias, group * problem.filters + number)
                     write(out, to, value)
-                sums[m * columns + n] = work(0)
+            for n in range(sums_size):
+                sums[n] = sums[n + columns] if n + columns < sums_size else work(0)
 
     def kernel(plan: Product, x: Any, operand: Any, bias: Any, out: Any) -> None:
         left = cuda.shared.array(left_size, work, alignment)

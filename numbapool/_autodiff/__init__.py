@@ -1,0 +1,1 @@
+"""Derivatives of every function, as calls of the other functions."""

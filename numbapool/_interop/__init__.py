@@ -1,0 +1,1 @@
+"""Adapters: each lets every operation take another library's arrays, or run in its code."""

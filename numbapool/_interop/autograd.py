@@ -1,0 +1,95 @@
+"""HIPS autograd: one primitive for all operations, whose derivatives are the rules."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from autograd.extend import defjvp_argnums, defvjp_argnums, primitive
+from autograd.tracer import getval, isbox
+
+from .._autodiff.chain import (
+    differentiable,
+    evaluate,
+    or_zeros,
+    outlines_of,
+    pull_back,
+    push_forward,
+)
+from .._autodiff.point import Point
+from .._dispatch import Options, Public, outs_of
+from .._geometry.errors import bad_value
+from .._ops.shapes_only import bind
+
+
+class _Result(NamedTuple):
+    """One result of a call that is already made, and the names of its boxed arguments."""
+
+    value: Any
+    number: int
+    point: Point
+    names: list[str]
+
+    def at(self, values: tuple[Any, ...]) -> Point:
+        """The call with its arguments as an outer trace sees them, which gives higher orders."""
+        arguments = self.point.arguments | dict(zip(self.names, values, strict=True))
+        return Point(self.point.function, arguments, self.point.results)
+
+
+@primitive
+def _traced(result: _Result, *values: Any) -> Any:
+    return result.value
+
+
+def _make_vjp(
+    places: tuple[int, ...], answer: Any, args: tuple[Any, ...], _: Options
+) -> Callable[[Any], Any]:
+    result, point = args[0], args[0].at(args[1:])
+    names = [result.names[place - 1] for place in places]
+
+    def pull(grad: Any) -> tuple[Any, ...]:
+        grads = [grad if n == result.number else None for n in range(len(point.results))]
+        gradients = pull_back(point, grads, names)
+        return tuple(
+            or_zeros(gradients[n], getval(grad), point.shape_of(n), result.value.dtype)
+            for n in names
+        )
+
+    return pull
+
+
+def _jvp(
+    places: tuple[int, ...],
+    tangents: tuple[Any, ...],
+    answer: Any,
+    args: tuple[Any, ...],
+    _: Options,
+) -> Any:
+    result = args[0]
+    given = {
+        result.names[place - 1]: tangent for place, tangent in zip(places, tangents, strict=True)
+    }
+    move = push_forward(result.at(args[1:]), given)[result.number]
+    return or_zeros(move, result.value, result.value.shape, result.value.dtype)
+
+
+defvjp_argnums(_traced, _make_vjp)
+defjvp_argnums(_traced, _jvp)
+
+
+def apply(function: Public, args: tuple[Any, ...], options: Options) -> Any:
+    if outs_of(options):
+        bad_value(function.__name__, "out cannot be used with autograd")
+    given = bind(function, args, options)
+    boxes = {name: value for name, value in given.items() if isbox(value)}
+    if "norm_type" in boxes:
+        bad_value(function.__name__, "norm_type has no derivative here")
+    arguments = given | {name: getval(box) for name, box in boxes.items()}
+    result, saved = evaluate(function, arguments)
+    values = differentiable(function, result)
+    point = Point(function, arguments | saved, outlines_of(values))
+    traced = [
+        None
+        if value is None
+        else _traced(_Result(value, number, point, list(boxes)), *boxes.values())
+        for number, value in enumerate(values)
+    ]
+    return (*traced, *result[len(traced) :]) if isinstance(result, tuple) else traced[0]
