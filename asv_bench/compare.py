@@ -8,33 +8,22 @@ idle threads to stop spinning, and each keeps its least time. A ratio is the pee
 
 import argparse
 import functools
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numba
 import numpy as np
 import peers
 import torch
-from benchmarks.workloads import CONVOLUTION, PLAIN, POOLING, TINY, Workload
+import resnet
+from benchmarks.start import Start, seconds_of
+from benchmarks.workloads import CONVOLUTION, PLAIN, POOLING, SINGLE, TINY, Workload
+from report import Line, check, draw, print_table
 
 import numbapool
 
 PAUSE = 0.08
 TURN = 0.05
-
-
-class Line(NamedTuple):
-    name: str
-    ours: float
-    theirs: float
-    peer: str
-    share_of_limit: float | None
-
-    @property
-    def ratio(self):
-        return self.theirs / self.ours
 
 
 def least_times(calls, rounds, repeat=1):
@@ -52,13 +41,6 @@ def least_times(calls, rounds, repeat=1):
                     runs + 1,
                 )
     return best
-
-
-def check(name, ours, theirs):
-    for mine, other in zip(ours, theirs, strict=True):
-        other = np.asarray(other, np.float64).reshape(mine.shape)
-        error = np.linalg.norm(np.nan_to_num(mine - other)) / np.linalg.norm(np.nan_to_num(other))
-        assert error < 1e-3, f"{name}: the results differ by {error:.1e}"
 
 
 @functools.cache
@@ -130,6 +112,29 @@ def tiny(row, rounds):
     return Line(row.name, *least_times([work.forward, theirs], rounds, 200), "PyTorch", None)
 
 
+def one_thread(row, rounds):
+    work, threads = Workload(row), numba.get_num_threads()
+
+    def alone():
+        numba.set_num_threads(1)
+        work.step()
+        numba.set_num_threads(threads)
+
+    return Line(row.name, *least_times([work.step, alone], rounds), "one thread", None)
+
+
+def network(name, rounds):
+    ours, theirs = resnet.contestants()
+    check(name, ours()[:1], theirs()[:1])
+    return Line(name, *least_times([ours, theirs], rounds), "PyTorch", None)
+
+
+def start(name, rounds):
+    ours = Start().track_cold() if name == "Empty cache" else Start().track_warm()
+    theirs = min(seconds_of("import torch") for _ in range(rounds))
+    return Line(name, ours, theirs, "`import torch`", None)
+
+
 TABLES = {
     "pool-first": ("Pooling step, channels-first", POOLING, step),
     "pool-last": (
@@ -152,54 +157,17 @@ TABLES = {
     "plain": ("Plain arrays", list(PLAIN), plain),
     "tiny": ("Tiny calls", TINY, tiny),
 }
-
-
-def mean_ratio(lines):
-    return statistics.geometric_mean(line.ratio for line in lines)
-
-
-def milliseconds(seconds):
-    return f"{float(f'{seconds * 1e3:.3g}'):g}"
-
-
-def print_table(title, lines):
-    print(
-        f"\n### {title}\n\n| Row | numbapool, ms | Peer, ms | Peer | Ratio | Of the limit |\n|---|--:|--:|---|--:|--:|"
-    )
-    kept = []
-    for line in lines:
-        limit = "" if line.share_of_limit is None else f"{line.share_of_limit:.0%}"
-        times = f"{milliseconds(line.ours)} | {milliseconds(line.theirs)}"
-        print(f"| {line.name} | {times} | {line.peer} | {line.ratio:.2f} | {limit} |", flush=True)
-        kept.append(line)
-    worst = min(kept, key=lambda line: line.ratio)
-    print(f"\nGeometric mean {mean_ratio(kept):.2f}; worst row {worst.ratio:.2f}, {worst.name}.")
-    return kept
-
-
-def draw(results, path):
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 0.42 * len(results) + 1.1), layout="constrained")
-    axes = figure.subplots()
-    for place, lines in enumerate(results.values()):
-        axes.plot(
-            [line.ratio for line in lines], [place] * len(lines), "o", color="tab:blue", alpha=0.4
-        )
-        axes.plot(mean_ratio(lines), place, "|", color="black", markersize=16, markeredgewidth=2)
-    axes.axvline(1, color="tab:red", linewidth=1)
-    axes.set(
-        xscale="log", xlabel="Peer's time over numbapool's: each row, and their geometric mean"
-    )
-    axes.set_xticks([1, 2, 5, 10, 20, 50, 100], ["1x", "2x", "5x", "10x", "20x", "50x", "100x"])
-    axes.set_yticks(range(len(results)), results)
-    axes.invert_yaxis()
-    figure.savefig(path, dpi=110)
+UNCHARTED = {
+    "threads": ("A step on one image or plane", SINGLE, one_thread),
+    "resnet": ("The ResNet-18 example", ["Logits and input gradient"], network),
+    "start": ("A first training step in a new process", ["Empty cache", "Warm cache"], start),
+}
 
 
 def main():
+    tables = TABLES | UNCHARTED
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--rows", nargs="+", help="only the rows of these names")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--chart", help="draw the ratios into this file")
@@ -209,13 +177,16 @@ def main():
         f"numbapool {numbapool.__version__}, PyTorch {torch.__version__}, {numba.get_num_threads()} threads"
     )
     results = {}
-    for title, rows, measure in map(TABLES.get, given.tables):
+    for title, rows, measure in map(tables.get, given.tables):
         if chosen := [
             row for row in rows if not given.rows or getattr(row, "name", row) in given.rows
         ]:
             results[title] = print_table(title, (measure(row, given.rounds) for row in chosen))
     if given.chart:
-        draw(results, given.chart)
+        draw(
+            {title: results[title] for title, *_ in TABLES.values() if title in results},
+            given.chart,
+        )
 
 
 if __name__ == "__main__":

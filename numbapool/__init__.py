@@ -2,6 +2,7 @@
 
 from . import testing
 from ._autodiff.products import jvp, vjp
+from ._config import show_config
 from ._interop import njit as _njit  # noqa: F401
 from ._ops.average import (
     adaptive_avg_pool1d,
@@ -184,6 +185,7 @@ __all__ = [
     "min_pool2d_backward",
     "min_pool3d",
     "min_pool3d_backward",
+    "show_config",
     "sum_pool1d",
     "sum_pool1d_backward",
     "sum_pool2d",

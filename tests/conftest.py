@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .devices import DEVICES
+from .devices import DEVICES, Host
 
 settings.register_profile(
     "seeded",
@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the long versions of the tests")
     parser.addoption(
         "--device",
         action="append",
@@ -46,3 +47,9 @@ def api(request):
     """The public functions, taking and returning NumPy arrays but running on the chosen device."""
     with DEVICES[request.param]() as device:
         yield device
+
+
+@pytest.fixture(scope="session")
+def host():
+    """`api`, for tests of the CPU alone."""
+    return Host()

@@ -226,3 +226,18 @@ def random_cases(operation, count, scale=1, seed=0):
     """Cases that go through the ranks and layouts in turn."""
     dice = Dice([seed, *operation.name.encode()], scale)
     return [random_case(operation, dice, n % 3 + 1, n % 2 == 1) for n in range(count)]
+
+
+def calls_of(case):
+    """`(name, args, options)` of the case's forward and backward functions, with indices if any."""
+
+    def normal(shape):
+        return np.random.default_rng(1).standard_normal(shape).astype(case.arrays[0].dtype)
+
+    name, grad = f"{case.operation}{case.rank}d", normal(case.expected().shape)
+    yield name, case.args, case.options
+    if case.operation.has_indices:
+        yield name, case.args, case.options | {"return_indices": True}
+    yield f"{name}_backward", [grad, *case.args], case.options
+    if case.operation.name == "max_pool":
+        yield f"{name}_double_backward", [normal(case.args[0].shape), *case.args], case.options

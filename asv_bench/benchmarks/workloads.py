@@ -68,6 +68,30 @@ CONVOLUTION = [
 TINY = [_pool("Tiny max", "max_pool", (1, 4, 8, 8), 2), _conv("Tiny conv", (1, 4, 8, 8), 4, 3)]
 
 
+SINGLE = [
+    _conv("Convolution", (1, 64, 128, 128), 64, 3, padding=1),
+    _conv("Filter", (1, 1, 2048, 2048), 1, 5, padding=2),
+    _pool("Max pooling", "max_pool", (1, 1, 2048, 2048), 3, 2, 1),
+    _pool("Average of a signal", "avg_pool", (1, 1, 2**22), 4),
+]
+PATHS = [
+    _conv("Winograd", (8, 64, 28, 28), 64, 3, padding=1),
+    _conv("Direct", (8, 64, 28, 28), 64, 3, padding=1, algorithm="direct"),
+    _conv("Stencil", (8, 64, 28, 28), 128, 5, padding=2, groups=64),
+    _conv("Reflected", (8, 64, 28, 28), 64, 3, padding=1, padding_mode="reflect"),
+    _pool("Sliding sums", "avg_pool", (4, 1, 512, 512), 31, 1, 15),
+    _pool("Odd stride", "max_pool", (8, 64, 56, 56), 5, 3, 2),
+    Row("Adaptive", "adaptive_avg_pool", (8, 64, 56, 56), {"output_size": 5}),
+    Row("Lp", "lp_pool", (8, 64, 56, 56), {"norm_type": 2, "kernel_size": 2}),
+    Row("Unfold", "unfold", (8, 16, 56, 56), {"kernel_size": 3}),
+]
+GPU_BATCH_FACTOR = 8
+
+
+def named(rows, name):
+    return next(row for row in rows if row.name == name)
+
+
 class Workload:
     """A row's random arrays in one layout, and its calls. `move` puts an array on a device."""
 

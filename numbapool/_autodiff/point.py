@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._backend import Array
 from .._dispatch import DEFINITIONS, Options, Public
 from .._ops.operands import is_shape
-from .._ops.shapes_only import outline
+from .._ops.shapes_only import outline, without_out
 
 
 class Rule(NamedTuple):
@@ -24,7 +24,7 @@ class Point:
     """A function and all its arguments by name. `results` outline those that have derivatives."""
 
     def __init__(self, function: Public, arguments: Options, results: list[Any]) -> None:
-        self.function, self.arguments, self.results = function, arguments | {"out": None}, results
+        self.function, self.arguments, self.results = function, without_out(arguments), results
         self.pattern, self.call, _ = DEFINITIONS[function]
         self.family = self.pattern.partition("Nd")[0] + "Nd"
 

@@ -84,7 +84,7 @@ def _average(point: Point, tangent: Array) -> Array:
 
 
 def _again(point: Point, tangent: Array) -> Array:
-    return point.function(tangent, *list(point.arguments.values())[1:-1])
+    return point.function(**point.arguments | {"tangent": tangent})
 
 
 def _origins_backward(point: Point, grad: Array) -> Array:

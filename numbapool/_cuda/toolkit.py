@@ -151,6 +151,10 @@ def device_of(address: int) -> int:
     return int(driver.driver.cuPointerGetAttribute(ordinal, driver.binding.CUdeviceptr(address)))
 
 
+def device_names() -> list[str]:
+    return [gpu.name for gpu in cuda.gpus] if cuda.is_available() and not SIMULATED else []
+
+
 def entered(number: int) -> contextlib.AbstractContextManager[Any]:
     """Make a device current. The simulator's arithmetic is NumPy's, which would warn of NaN."""
     return np.errstate(all="ignore") if SIMULATED else cuda.gpus[number]

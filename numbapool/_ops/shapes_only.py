@@ -86,6 +86,10 @@ def bind(function: Any, args: tuple[Any, ...], options: Options) -> Options:
     return dict(bound.arguments)
 
 
+def without_out(arguments: Options) -> Options:
+    return {name: value for name, value in arguments.items() if name != "out"}
+
+
 def outlines_call(function: Any) -> Call:
     backend: Any = _Outlines()
     return DEFINITIONS[function].call._replace(backend=backend)
@@ -93,7 +97,7 @@ def outlines_call(function: Any) -> Call:
 
 def result_outlines(function: Any, arguments: Options) -> Any:
     """What a call would return, as outlines, or the error that its arguments would raise."""
-    return DEFINITIONS[function].body(outlines_call(function), **arguments | {"out": None})
+    return DEFINITIONS[function].body(outlines_call(function), **without_out(arguments))
 
 
 def output_shape(f: Callable[..., Any], *args: Any, **options: Any) -> Shape:

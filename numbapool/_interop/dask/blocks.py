@@ -90,14 +90,14 @@ def map_numbered(
     name: str, task: Any, arrays: list[Any], whole: list[Any], chunks: Any, dtype: Any
 ) -> Any:
     """`task(block's numbers, *blocks of arrays, *whole arrays)` for each block of a result."""
-    index = tuple(range(len(chunks)))
+    index = tuple(map(str, range(len(chunks))))
     numbers = ArrayBlockIdDep(tuple(chunks))
     operands = [numbers, index, *(item for array in arrays for item in (array, index))]
     for number, array in enumerate(whole):
         operands += [array, tuple(f"{number}.{axis}" for axis in range(array.ndim))]
     return da.blockwise(
         task, index, *operands, token=name, meta=meta_of(len(index), dtype), concatenate=True,
-        align_arrays=False, adjust_chunks=dict(enumerate(chunks)),
+        align_arrays=False, adjust_chunks=dict(zip(index, chunks, strict=True)),
     )  # fmt: skip
 
 

@@ -65,12 +65,17 @@ def _blockwise(call: Lazy, role: str, result: Outline) -> Any:
         for label, size in zip(index, result.shape, strict=True)
         if label.startswith("new")
     }
+    cuts = {first[axis]: next(iter(call.arrays.values())).chunks[axis] for axis in leading}
+    arrays = {
+        name: array.rechunk(tuple(cuts.get(label, -1) for label in labels[name]))
+        for name, array in call.arrays.items()
+    }
     sums, units = role not in BATCHED, [first[axis] for axis in leading]
     index = units + index if sums else index
     blocks = da.blockwise(
         _Task(call.function, settings, list(call.arrays), leading, sums),
         index,
-        *(item for name, array in call.arrays.items() for item in (array, labels[name])),
+        *(item for name, array in arrays.items() for item in (array, labels[name])),
         token=call.function.__name__,
         meta=meta_of(len(index), result.dtype),
         new_axes=new_axes,

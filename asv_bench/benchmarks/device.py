@@ -1,0 +1,32 @@
+"""The workloads on a GPU, at 8 times the batch. They are skipped without one."""
+
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from numba import cuda
+
+from .workloads import CONVOLUTION, GPU_BATCH_FACTOR, POOLING, Workload, named
+
+
+def _benchmark(rows):
+    class Step:
+        params, param_names = ([row.name for row in rows], ["first", "last"]), ("row", "channels")
+
+        def setup(self, name, channels):
+            if not cuda.is_available():
+                raise SkipNotImplemented("there is no GPU")
+            row, last = named(rows, name), channels == "last"
+            self.work = Workload(row, last, batch_factor=GPU_BATCH_FACTOR, move=cuda.to_device)
+            self.time_step()
+
+        def time_step(self, *_):
+            self.work.step()
+            cuda.synchronize()
+
+    return Step
+
+
+class GpuPooling(_benchmark(POOLING)):
+    pass
+
+
+class GpuConvolution(_benchmark(CONVOLUTION)):
+    pass

@@ -1,0 +1,68 @@
+"""Check a result against a peer's, and show the ratios as tables and a chart."""
+
+import statistics
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Line(NamedTuple):
+    name: str
+    ours: float
+    theirs: float
+    peer: str
+    share_of_limit: float | None
+
+    @property
+    def ratio(self):
+        return self.theirs / self.ours
+
+
+def check(name, ours, theirs):
+    for mine, other in zip(ours, theirs, strict=True):
+        other = np.asarray(other, np.float64).reshape(mine.shape)
+        error = np.linalg.norm(np.nan_to_num(mine - other)) / np.linalg.norm(np.nan_to_num(other))
+        assert error < 1e-3, f"{name}: the results differ by {error:.1e}"
+
+
+def mean_ratio(lines):
+    return statistics.geometric_mean(line.ratio for line in lines)
+
+
+def milliseconds(seconds):
+    return f"{float(f'{seconds * 1e3:.3g}'):g}"
+
+
+def print_table(title, lines):
+    print(
+        f"\n### {title}\n\n| Row | numbapool, ms | Peer, ms | Peer | Ratio | Of the limit |\n|---|--:|--:|---|--:|--:|"
+    )
+    kept = []
+    for line in lines:
+        limit = "" if line.share_of_limit is None else f"{line.share_of_limit:.0%}"
+        times = f"{milliseconds(line.ours)} | {milliseconds(line.theirs)}"
+        print(f"| {line.name} | {times} | {line.peer} | {line.ratio:.2f} | {limit} |", flush=True)
+        kept.append(line)
+    worst = min(kept, key=lambda line: line.ratio)
+    print(f"\nGeometric mean {mean_ratio(kept):.2f}; worst row {worst.ratio:.2f}, {worst.name}.")
+    return kept
+
+
+def draw(results, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 0.42 * len(results) + 1.1), layout="constrained")
+    axes = figure.subplots()
+    for place, lines in enumerate(results.values()):
+        axes.plot(
+            [line.ratio for line in lines], [place] * len(lines), "o", color="tab:blue", alpha=0.4
+        )
+        axes.plot(mean_ratio(lines), place, "|", color="black", markersize=16, markeredgewidth=2)
+    axes.axvline(1, color="tab:red", linewidth=1)
+    axes.set(
+        xscale="log", xlabel="Peer's time over numbapool's: each row, and their geometric mean"
+    )
+    axes.set_xticks([1, 2, 5, 10, 20, 50, 100], ["1x", "2x", "5x", "10x", "20x", "50x", "100x"])
+    axes.set_yticks(range(len(results)), results)
+    axes.invert_yaxis()
+    figure.savefig(path, dpi=110)

@@ -1,0 +1,29 @@
+"""The command line: `python -m numbapool config` and `python -m numbapool precompile`."""
+
+import argparse
+
+from ._config import show_config
+from ._geometry.dtypes import DTYPES
+from ._precompile import FAMILIES, precompile
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m numbapool")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("config", help="print versions and hardware, for a bug report")
+    fill = commands.add_parser("precompile", help="fill the disk cache with the CPU kernels")
+    names = [dtype.name for dtype in DTYPES]
+    fill.add_argument("--dtypes", nargs="+", choices=names, default=["float32", "float64"])
+    fill.add_argument("--only", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    given = parser.parse_args()
+    if given.command == "config":
+        show_config()
+        return
+    for dtype in given.dtypes:
+        for family in given.only:
+            print(f"{family}, {dtype}", flush=True)
+            precompile(family, dtype)
+
+
+if __name__ == "__main__":
+    main()

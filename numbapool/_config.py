@@ -1,0 +1,50 @@
+"""A report of the installation, for bug reports."""
+
+import contextlib
+import importlib.metadata
+import platform
+from collections.abc import Iterator
+
+import llvmlite.binding
+import numba
+
+from ._cpu.jit import VECTOR_BYTES
+
+_PACKAGES = "numbapool", "numpy", "numba", "llvmlite", "numba-cuda", "torch", "dask", "autograd"
+
+
+def _versions() -> Iterator[tuple[str, object]]:
+    for package in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            yield package, importlib.metadata.version(package)
+
+
+def _gpus() -> str:
+    try:
+        from ._cuda.toolkit import device_names
+
+        return ", ".join(device_names()) or "none"
+    except Exception as error:  # the report must survive the fault that it is for
+        return f"none ({str(error).strip().splitlines()[0]})"
+
+
+def show_config() -> None:
+    """Print versions, the vector width, the threading layer and the GPUs, for a bug report.
+
+    Examples
+    --------
+    >>> show_config()
+    Python: 3...
+    """
+    threads = numba.get_num_threads()  # this also settles the threading layer
+    report = {
+        "Python": platform.python_version(),
+        **dict(_versions()),
+        "system": platform.platform(),
+        "processor": llvmlite.binding.get_host_cpu_name(),
+        "vector width": f"{VECTOR_BYTES} bytes",
+        "threads": threads,
+        "threading layer": numba.threading_layer(),
+        "GPU": _gpus(),
+    }
+    print("\n".join(f"{key}: {value}" for key, value in report.items()))

@@ -1,0 +1,91 @@
+"""Small calls that between them reach every kernel of a family, so that it gets cached."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import numbapool
+
+from ._geometry.dtypes import floating
+
+Ones = Callable[[tuple[int, ...]], Any]
+
+# Side by side, overlapping, wide enough to slide, and long enough for blocked sums
+_WINDOWS = (2, 2), (3, 2), (9, 1), (5000, 5000), (5000, 1)
+_SHAPES = (2, 16, 64, 64), (1, 1, 1024, 1024)  # many planes, and one that is cut into bands
+
+
+def _both_ways(name: str, *args: Any, **options: Any) -> None:
+    y = getattr(numbapool, name)(*args, **options)
+    getattr(numbapool, f"{name}_backward")(y.astype(floating(y.dtype)), *args, **options)
+
+
+def _windows(name: str, ones: Ones, **choices: tuple[Any, ...]) -> None:
+    for (kernel, stride), last, *values in itertools.product(
+        _WINDOWS, (False, True), *choices.values()
+    ):
+        options = dict(zip(choices, values, strict=True)) | {"channels_last": last}
+        sizes = (2, 64) if kernel > 9 else (64, 64)
+        for size in sizes:
+            shape = (size, 2 * kernel + 64, 16) if last else (16, size, 2 * kernel + 64)
+            for height in {1, min(kernel, size)}:
+                _both_ways(name, ones(shape), (height, kernel), stride, **options)
+
+
+def _extremes(name: str, ones: Ones) -> None:
+    _windows(name, ones, skipna=(False, True))
+    for shape in _SHAPES:
+        _both_ways(name, ones(shape), 2)
+        numbapool.max_pool2d_double_backward(ones(shape), ones(shape), 2)
+
+
+def _averages(ones: Ones) -> None:
+    _windows("avg_pool2d", ones, skipna=(False, True), ceil_mode=(False, True))
+    _windows("sum_pool2d", ones, skipna=(False, True))
+    for size in 1, 5:
+        _both_ways("adaptive_avg_pool2d", ones((2, 16, 7, 7)), size)
+
+
+def _norms(ones: Ones) -> None:
+    for power in 2, math.inf:
+        _both_ways("lp_pool2d", ones(_SHAPES[0]), power, 2)
+
+
+def _unpooling(ones: Ones) -> None:
+    for shape, duplicates in itertools.product([(2, 2), *_SHAPES], ("last", "sum")):
+        _both_ways("max_unpool2d", ones(shape), np.zeros(shape, np.int64), 2, duplicates=duplicates)
+
+
+def _convolutions(ones: Ones) -> None:
+    x = ones((4, 64, 32, 32))
+    banks = [(64, 64, 3), (64, 64, 1), *((64 * filters, 1, 3) for filters in (1, 2, 3, 4))]
+    for (filters, channels, kernel), has_bias in itertools.product(banks, (False, True)):
+        weight = ones((filters, channels, kernel, kernel))
+        bias = ones((filters,)) if has_bias else None
+        _both_ways("conv2d", x, weight, bias, groups=64 // channels)
+    _both_ways("conv2d", x, ones((3, 3)), 1.0, 4, 1, padding_mode="reflect")
+    _both_ways("conv_transpose2d", x, ones((64, 64, 1, 1)), ones((64,)), 2)
+
+
+def _patches(ones: Ones) -> None:
+    _both_ways("unfold2d", ones(_SHAPES[0]), 2)
+    _both_ways("fold2d", ones((4, 4)), 3, 2)
+
+
+FAMILIES: dict[str, Callable[[Ones], None]] = {
+    "max": functools.partial(_extremes, "max_pool2d"),
+    "min": functools.partial(_extremes, "min_pool2d"),
+    "avg": _averages,
+    "lp": _norms,
+    "unpool": _unpooling,
+    "conv": _convolutions,
+    "fold": _patches,
+}
+
+
+def precompile(family: str, dtype: str) -> None:
+    FAMILIES[family](functools.partial(np.ones, dtype=dtype))

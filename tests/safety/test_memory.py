@@ -1,0 +1,71 @@
+"""No kernel reaches past an array: each lies flush against an unreadable page.
+
+With `_NUMBAPOOL_CHECKED=1` every access to scratch is checked too, and scratch starts as NaN.
+"""
+
+import ctypes
+import mmap
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import numbapool
+from numbapool import _cpu
+
+from ..operations import OPERATIONS, calls_of, random_cases
+from ..test_arrays import poisoned
+
+PAGE = mmap.PAGESIZE
+
+
+def guarded(array, at_end):
+    pages = -(-array.nbytes // PAGE) + 2
+    memory = np.frombuffer(mmap.mmap(-1, pages * PAGE), np.uint8)
+    for page in 0, pages - 1:
+        address = ctypes.c_void_p(memory.ctypes.data + page * PAGE)
+        assert ctypes.CDLL(None).mprotect(address, PAGE, 0) == 0
+    start = (pages - 1) * PAGE - array.nbytes if at_end else PAGE
+    view = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    view[...] = array
+    return view
+
+
+def flush_results(at_end):
+    """Results and temporaries lie against a page too, and start poisoned."""
+    return mock.patch.object(
+        _cpu, "empty", lambda name, shape, dtype: guarded(poisoned(np.empty(shape, dtype)), at_end)
+    )
+
+
+def check_flush(case, at_end):
+    for name, args, options in calls_of(case):
+        function = getattr(numbapool, name)
+        expected = function(*args, **options)
+        with flush_results(at_end):
+            actual = function(*(guarded(array, at_end) for array in args), **options)
+        np.testing.assert_equal(actual, expected)
+
+
+ends = pytest.mark.parametrize("at_end", [False, True], ids=["start", "end"])
+
+
+@ends
+@pytest.mark.parametrize("operation", OPERATIONS, ids=str)
+def test_every_operation(operation, at_end, request):
+    for case in random_cases(operation, 600 if request.config.getoption("long") else 24, 12):
+        check_flush(case.with_floats(np.float32), at_end)
+
+
+@ends
+def test_every_fast_path(host, at_end):
+    from .. import test_paths
+
+    with mock.patch.object(test_paths, "check", lambda _, case: check_flush(case, at_end)):
+        for last in False, True:
+            for wanted in test_paths.PATHS:
+                with test_paths.forced(wanted):
+                    test_paths.test_convolution_at_tile_edges(host, wanted, last, "f4")
+            for name in "max_pool", "avg_pool":
+                for window in test_paths.WINDOWS:
+                    test_paths.test_pooling_at_tile_edges(host, name, *window, last)

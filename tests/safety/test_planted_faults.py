@@ -1,0 +1,64 @@
+"""The tests can fail: each classic fault is planted in a copy of the package, and is caught."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+# The file, its right text, the wrong text, and the tests that must notice
+FAULTS = {
+    "= for +=": (
+        "_cpu/indexed.py",
+        "load(out, to, one) + value if has(variant, ADDS) else value",
+        "value",
+        ["-k", "overlap_accumulates"],
+    ),
+    "the last tie wins": (
+        "_cpu/pool/rules.py",
+        "wins = (high > low) | is_nan(forcing)",
+        "wins = ~(high < low) | is_nan(forcing)",
+        ["-k", "ties_pick_one"],
+    ),
+    "gradient to every tie": (
+        "_ops/winners.py",
+        "    check_found(call, bad, chosen, planes_of(routing.window).cells, check)\n",
+        "    grad_x[x == x.max()] = grad_x.max()\n",
+        ["-k", "ties_pick_one"],
+    ),
+    "gradient to every repeated index": (
+        "_ops/unpool.py",
+        "planes, last_only, check_indices",
+        "planes, False, check_indices",
+        ["-k", "repeated_unpool_index"],
+    ),
+    "a dropped stride remainder": (
+        "_geometry/correlation.py",
+        "max(ceil_div(axis.size - first, axis.stride), 0)",
+        "max((axis.size - first) // axis.stride, 0)",
+        ["-k", "strided_convolution_gradients"],
+    ),
+    "a missing atomic": (
+        "_cuda/indexed.py",
+        "cuda.atomic.add(carray(out, size), at, read(x, number))",
+        "out[at] += read(x, number)",
+        ["-k", "overlap_accumulates", "--device", "simulator"],
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_it_is_caught(fault, tmp_path):
+    file, right, wrong, selection = FAULTS[fault]
+    for folder in "numbapool", "tests":
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    source = tmp_path / "numbapool" / file
+    assert right in source.read_text()
+    source.write_text(source.read_text().replace(right, wrong))
+    command = [sys.executable, "-m", "pytest", "-x", "--tb=line", "tests/test_cases.py", *selection]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == pytest.ExitCode.TESTS_FAILED, run.stdout
+    assert "AssertionError" in run.stdout or "Hazard" in run.stdout, run.stdout

@@ -1,0 +1,118 @@
+"""Dask arrays give the in-memory result, lazily and for any chunking."""
+
+from unittest import mock
+
+import dask
+import dask.array as da
+import numba
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import numbapool
+from numbapool import _cpu
+
+from ..checks import as_list, random_like
+from ..operations import OPERATIONS, calls_of, random_cases
+
+every_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=str)
+
+
+def refuse_to_compute(*args, **options):
+    raise AssertionError("it is not lazy")
+
+
+def chunked(array, rng):
+    def cut(size):
+        return tuple(
+            np.diff([0, *np.sort(rng.integers(0, size + 1, rng.integers(3))), size]).tolist()
+        )
+
+    return da.from_array(array, tuple(map(cut, array.shape)))
+
+
+def check_lazily(case, rng):
+    for name, args, options in calls_of(case):
+        function, surely = getattr(numbapool, name), rng.integers(len(args))
+        mixed = [
+            chunked(a, rng) if n == surely or rng.random() < 0.7 else a for n, a in enumerate(args)
+        ]
+        with dask.config.set(scheduler=refuse_to_compute):
+            results = as_list(function(*mixed, **options))
+        expected = as_list(function(*args, **options))
+        for lazy, actual, wanted in zip(results, dask.compute(*results), expected, strict=True):
+            assert (lazy.shape, lazy.dtype) == (wanted.shape, wanted.dtype)
+            np.testing.assert_allclose(
+                actual, wanted, atol=1e-11, strict=True, err_msg=f"{name} {case}"
+            )
+
+
+@every_operation
+def test_any_chunking(operation):
+    rng = np.random.default_rng(0)
+    with dask.config.set(scheduler="synchronous"):
+        for case in random_cases(operation, 18, 4):
+            check_lazily(case.with_floats(np.round), rng)
+
+
+@every_operation
+def test_vjp_and_jvp(operation):
+    rng = np.random.default_rng(0)
+    for case in random_cases(operation, 3, 2):
+        function, grad = case.function(), random_like(case.expected())
+        tangents = [random_like(a) if a.dtype.kind == "f" else None for a in case.args]
+
+        def products(args, grad, tangents, function=function, options=case.options):
+            pulled = numbapool.vjp(function, *args, **options)[1](grad)
+            return *as_list(pulled), numbapool.jvp(function, args, tangents, **options)[1]
+
+        lazy = products(
+            [chunked(a, rng) for a in case.args],
+            chunked(grad, rng),
+            [t if t is None else chunked(t, rng) for t in tangents],
+        )
+        for actual, expected in zip(
+            dask.compute(*lazy), products(case.args, grad, tangents), strict=True
+        ):
+            np.testing.assert_allclose(actual, expected, atol=1e-11)
+
+
+def test_spatial_chunks_are_not_merged():
+    x = da.zeros((2, 400, 600), chunks=(1, 100, 75))
+    y, indices = numbapool.max_pool2d(x, 3, 2, 1, return_indices=True)
+    unpooled = numbapool.max_unpool2d(y, indices, 3, 2, 1, (400, 600))
+    for result in y, indices, unpooled, numbapool.conv2d(x, np.ones((5, 5)), padding="same"):
+        assert result.numblocks == x.numblocks
+
+
+def test_errors_come_at_once_and_name_the_whole_array():
+    x = da.zeros((6, 6), chunks=2)
+    with pytest.raises(ValueError, match=r"max_pool2d: a kernel .* got size \(6, 6\)"):
+        numbapool.max_pool2d(x, 7)
+    with pytest.raises(ValueError, match="out cannot be used"):
+        numbapool.max_pool2d(x, 2, out=np.ones((3, 3)))
+    with pytest.raises(ValueError, match="unknown size"):
+        numbapool.max_pool1d(x[x > 0], 1)
+    with pytest.raises(IndexError, match="below 144"):
+        numbapool.max_unpool2d(x, np.full((6, 6), 144), 2).compute()
+
+
+def test_a_task_uses_one_thread():
+    seen, window_sum = set(), _cpu.window_sum
+
+    def spy(*args):
+        seen.add(numba.get_num_threads())
+        window_sum(*args)
+
+    before = numba.get_num_threads()
+    with mock.patch.object(_cpu, "window_sum", spy):
+        numbapool.avg_pool2d(da.ones((8, 8), chunks=4), 2).compute(scheduler="synchronous")
+    assert (seen, numba.get_num_threads()) == ({1}, before)
+
+
+def test_on_two_worker_processes():
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, processes=True, **settings) as cluster, Client(cluster):
+        for operation in OPERATIONS:
+            for case in random_cases(operation, 2, 4, seed=1):
+                check_lazily(case, np.random.default_rng(0))

@@ -1,0 +1,132 @@
+"""CPU tensors: no copies, memory formats, and PyTorch's own gradient checkers."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+
+import numbapool
+
+from ..checks import as_list
+from ..operations import OPERATIONS, calls_of, random_cases
+
+every_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=str)
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+
+
+def leaves(arrays):
+    return [torch.tensor(array, requires_grad=array.dtype.kind == "f") for array in arrays]
+
+
+@every_operation
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_tensors_give_tensors(operation, requires_grad):
+    for case in random_cases(operation, 6, 4):
+        for name, args, options in calls_of(case):
+            function = getattr(numbapool, name)
+            results = function(
+                *(leaves(args) if requires_grad else map(torch.tensor, args)), **options
+            )
+            assert as_list(results)[0].requires_grad == requires_grad
+            for actual, expected in zip(
+                as_list(results), as_list(function(*args, **options)), strict=True
+            ):
+                np.testing.assert_array_equal(actual.detach().numpy(), expected, strict=True)
+
+
+@every_operation
+def test_gradcheck_and_gradgradcheck(operation):
+    for case in random_cases(operation, 6, seed=1):
+        for name, args, options in calls_of(case):
+
+            def function(*tensors, name=name, options=options):
+                return tuple(as_list(getattr(numbapool, name)(*tensors, **options)))
+
+            assert gradcheck(function, leaves(args), fast_mode=True, check_forward_ad=True), case
+            if not name.startswith("lp_pool") or "backward" not in name:
+                assert gradgradcheck(function, leaves(args), fast_mode=True), case
+
+
+def test_unpooling_repeated_indices_where_pytorchs_own_fails():
+    x, indices = leaves([np.array([[10.0, 20.0]]), np.array([[1, 1]])])
+    assert gradcheck(numbapool.max_unpool1d, (x, indices, 2, 1))
+    assert gradgradcheck(numbapool.max_unpool1d, (x, indices, 2, 1))
+    assert not gradcheck(
+        torch.nn.functional.max_unpool1d, (x, indices, 2, 1), raise_exception=False
+    )
+
+
+def test_third_order_of_a_network():
+    def penalty(x, weight):
+        y, indices = numbapool.max_pool2d(
+            numbapool.conv2d(x, weight, None, 2, 1), 2, 1, return_indices=True
+        )
+        loss = numbapool.max_unpool2d(y**2, indices, 2, 1).pow(2).sum()
+        return torch.autograd.grad(loss, x, create_graph=True)[0]
+
+    rng = np.random.default_rng(0)
+    assert gradgradcheck(
+        penalty, leaves([rng.normal(size=(2, 6, 6)), rng.normal(size=(2, 2, 3, 3))]), fast_mode=True
+    )
+
+
+def test_lp_stops_at_the_second_order():
+    x = torch.tensor([1.0, 2.0], requires_grad=True)
+    value = numbapool.lp_pool1d(x, 3, 2)
+    for _ in range(2):
+        (value,) = torch.autograd.grad(value.pow(2).sum(), x, create_graph=True)
+    with pytest.raises(ValueError, match="up to the second"):
+        value.sum().backward()
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_neither_memory_format_is_copied(layout):
+    x = torch.randn(8, 32, 64, 64).contiguous(memory_format=layout)
+    numbapool.max_pool2d(x, 4)
+    tracemalloc.start()
+    y = numbapool.max_pool2d(x, 4)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert y.nbytes <= peak < x.nbytes / 4
+    assert y.is_contiguous(memory_format=layout)
+    assert torch.equal(y, torch.nn.functional.max_pool2d(x, 4))
+
+
+@every_operation
+def test_the_channels_last_memory_format_changes_no_value(operation):
+    def turned(array):
+        tensor = torch.tensor(array)
+        return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if tensor.ndim > 1 else tensor
+
+    for case in random_cases(operation, 24, 4)[::2]:
+        for name, args, options in calls_of(case):
+            function = getattr(numbapool, name)
+            results = as_list(function(*map(turned, args), **options))
+            for actual, expected in zip(results, as_list(function(*args, **options)), strict=True):
+                np.testing.assert_allclose(actual.numpy(), expected, atol=1e-12, strict=True)
+
+
+def test_a_differentiable_argument_in_any_position():
+    x, (weight,) = np.ones((1, 4)), leaves([np.ones((1, 1, 2))])
+    numbapool.conv1d(x, weight).sum().backward()
+    assert weight.grad.tolist() == [[[3, 3]]]
+    assert isinstance(numbapool.conv1d(x, weight.detach()), np.ndarray)
+
+
+def test_out():
+    x, out = torch.arange(4.0), torch.empty(2)
+    assert numbapool.max_pool1d(x, 2, out=out) is out
+    assert out.tolist() == [1, 3]
+    with pytest.raises(ValueError, match="share memory"):
+        numbapool.max_pool1d(x, 2, out=x[:2])
+    with pytest.raises(ValueError, match="require grad"):
+        numbapool.max_pool1d(x.requires_grad_(), 2, out=out)
+
+
+def test_other_dtypes_and_devices_are_refused():
+    with pytest.raises(TypeError, match=r"max_pool1d: x must have dtype .* bfloat16"):
+        numbapool.max_pool1d(torch.ones(4, dtype=torch.bfloat16), 2)
+    with pytest.raises(TypeError, match="on the CPU or a CUDA device"):
+        numbapool.max_pool1d(torch.ones(4, device="meta"), 2)

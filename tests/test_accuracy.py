@@ -1,0 +1,45 @@
+"""Long sums keep the promised accuracy. Constant data shows drift that random data hides."""
+
+import numpy as np
+import pytest
+
+from .checks import assert_close
+
+floats = pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+
+
+@pytest.fixture
+def side(api):
+    return 20 if api.is_slow else 1000
+
+
+@floats
+@pytest.mark.parametrize("last", [False, True])
+def test_a_million_cell_window(api, side, dtype, last):
+    x = np.full((side, side, 2) if last else (2, side, side), 0.1, dtype)
+    for y in (
+        api.adaptive_avg_pool2d(x, 1, channels_last=last),
+        api.avg_pool2d(x, side, skipna=True, channels_last=last),
+        api.lp_pool2d(x, 2, side, channels_last=last) / x.dtype.type(side),
+    ):
+        assert_close(y.ravel(), [float(x.flat[0])] * 2, scale=[0.1, 0.1])
+
+
+@floats
+def test_many_windows_on_one_cell(api, side, dtype):
+    count = side * side // 4
+    grad, expected = np.full(count, 0.1, dtype), [float(np.array(0.1, dtype)) * count]
+    assert_close(api.adaptive_avg_pool1d_backward(grad, (1,), count), expected)
+    assert_close(api.adaptive_max_pool1d_backward(grad, np.ones(1, dtype), count), expected)
+    indices, padding = np.zeros(count, int), [(count - 1, 0)]
+    assert_close(api.max_unpool1d(grad, indices, 1, 1, padding, duplicates="sum"), expected)
+    args = grad, (1,), np.ones(1, dtype), None, 1, padding
+    assert_close(api.conv1d_backward_input(*args, padding_mode="replicate"), expected)
+
+
+@floats
+@pytest.mark.parametrize("filters", [1, 16])
+def test_a_long_convolution(api, side, dtype, filters):
+    x, weight = np.full((side, 200), 0.1, dtype), np.full((filters, side, 200), 0.3, dtype)
+    expected = float(x.flat[0]) * float(weight.flat[0]) * x.size
+    assert_close(api.conv1d(x, weight), np.full((filters, 1), expected))

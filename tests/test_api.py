@@ -1,0 +1,112 @@
+"""The public names and signatures, which no release may change, and their docstrings."""
+
+import doctest
+import inspect
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import numbapool
+
+EXTREME = "x, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False"
+CONV = "x, weight, bias=None, stride=1, padding=0"
+PATCHES = "kernel_size, dilation=1, padding=0, stride=1"
+FORWARD = {
+    "max_pool": (f"{EXTREME}, return_indices=False", "skipna=False"),
+    "min_pool": (f"{EXTREME}, return_indices=False", "skipna=False"),
+    "avg_pool": (
+        "x, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, "
+        "divisor_override=None",
+        "dilation=1, skipna=False",
+    ),
+    "sum_pool": (
+        "x, kernel_size, stride=None, padding=0, ceil_mode=False",
+        "dilation=1, skipna=False",
+    ),
+    "lp_pool": ("x, norm_type, kernel_size, stride=None, ceil_mode=False", "padding=0, dilation=1"),
+    "adaptive_max_pool": ("x, output_size, return_indices=False", "skipna=False"),
+    "adaptive_avg_pool": ("x, output_size", "skipna=False"),
+    "max_unpool": (
+        "x, indices, kernel_size, stride=None, padding=0, output_size=None",
+        "dilation=1, duplicates='last', check_indices=True",
+    ),
+    "conv": (f"{CONV}, dilation=1, groups=1", "padding_mode='zeros', algorithm='auto'"),
+    "conv_transpose": (f"{CONV}, output_padding=0, groups=1, dilation=1", "algorithm='auto'"),
+    "unfold": (f"x, {PATCHES}", ""),
+    "fold": (f"x, output_size, {PATCHES}", ""),
+}
+
+
+def signatures():
+    for family, (positional, keywords) in FORWARD.items():
+        keywords += ", channels_last=False, deterministic=False, out=None"
+        yield family, "", positional, keywords
+        if "return_indices" in positional:
+            positional = positional.removesuffix(", return_indices=False")
+            keywords += ", indices=None, check_indices=True"
+        for part in ["", "_input", "_weight"] if "weight" in positional else [""]:
+            yield family, f"_backward{part}", f"grad, {positional}", keywords
+        if family == "max_pool":
+            yield family, "_double_backward", f"grad_grad, {positional}", keywords
+
+
+PINNED = {
+    f"{family}{rank}d{suffix}": (positional, set(filter(None, keywords.split(", "))))
+    for family, suffix, positional, keywords in signatures()
+    for rank in (1, 2, 3)
+} | {
+    "vjp": ("f, *args, **options", set()),
+    "jvp": ("f, args, tangents, **options", set()),
+    "output_shape": ("f, *args, **options", set()),
+    "show_config": ("", set()),
+}
+FUNCTIONS = [*(getattr(numbapool, name) for name in PINNED), numbapool.testing.gradcheck]
+
+
+def test_public_names():
+    visible = {name for name in vars(numbapool) if not name.startswith("_")}
+    assert visible == set(numbapool.__all__) == {*PINNED, "testing"}
+    assert numbapool.testing.__all__ == ["gradcheck"]
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_signature(name):
+    function = getattr(numbapool, name)
+    parameters = [
+        p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()
+    ]
+    keywords = {str(p) for p in parameters if p.kind == p.KEYWORD_ONLY}
+    assert (", ".join(str(p) for p in parameters if str(p) not in keywords), keywords) == PINNED[
+        name
+    ]
+    assert inspect.isfunction(function)
+    assert function.__name__ == name
+    assert pickle.loads(pickle.dumps(function)) is function
+
+
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
+def test_docstring_example(function):
+    scope = vars(numbapool) | {"np": np, "gradcheck": numbapool.testing.gradcheck}
+    example = doctest.DocTestParser().get_doctest(
+        function.__doc__, scope, function.__name__, None, 0
+    )
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
+    assert attempted
+    assert not failed
+
+
+def test_importing_compiles_nothing_and_loads_no_extra():
+    program = """
+import sys
+from numba.core import event
+with event.install_recorder("numba:run_pass") as passes:
+    import numbapool
+assert not passes.buffer
+numbapool.max_pool1d([1.0, 2.0], 2)
+extras = ("numbapool._cuda", "numba.cuda", "numba_cuda", "torch", "dask", "autograd", "cupy")
+assert not [name for name in sys.modules if name.startswith(extras)]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,0 +1,65 @@
+"""The gradient checker passes right gradients, and catches planted errors."""
+
+import numpy as np
+import pytest
+
+import numbapool
+from numbapool.testing import gradcheck
+
+from .operations import OPERATIONS, random_cases
+
+X = np.random.default_rng(0).normal(size=(3, 4))
+
+
+@pytest.mark.parametrize("operation", OPERATIONS, ids=str)
+def test_every_backward_function_passes(operation):
+    for case in random_cases(operation, 6, seed=11):
+        gradcheck(case.function(), case.function("_backward"), *case.args, **case.options)
+
+
+def test_a_callers_own_pair_with_extra_gradients():
+    gradcheck(lambda a, b: a * b, lambda g, a, b: (g * b, g * a, None), X, X.astype("f4"))
+
+
+@pytest.mark.parametrize(
+    "backward",
+    [
+        lambda g, x: 1.001 * g * np.cos(x),
+        lambda g, x: np.cos(x),
+        lambda g, x: g[::-1] * np.cos(x),
+        lambda g, x: np.where(x == x.max(), np.nan, g * np.cos(x)),
+        lambda g, x: (g * np.cos(x)).ravel(),
+        lambda g, x: None,
+    ],
+    ids=["scaled", "ignores grad", "permuted", "NaN", "shape", "missing"],
+)
+def test_planted_errors(backward):
+    with pytest.raises(AssertionError, match="argument 0"):
+        gradcheck(np.sin, backward, X)
+
+
+def test_the_message_names_the_argument_the_element_and_both_values():
+    def backward(grad, a, b):
+        wrong = grad.copy()
+        wrong[1, 2] = 7
+        return grad, wrong
+
+    with pytest.raises(
+        AssertionError, match=r"argument 1 .* \(1, 2\): backward gives 7, finite .* 1\.30"
+    ):
+        gradcheck(np.add, backward, X, X)
+
+
+def test_overwriting_where_windows_overlap_is_caught():
+    def backward(grad, x, *window):
+        grad_x = np.zeros_like(x)
+        grad_x[numbapool.max_pool1d(x, *window, return_indices=True)[1]] = grad
+        return grad_x
+
+    with pytest.raises(AssertionError):
+        gradcheck(numbapool.max_pool1d, backward, np.array([1.0, 3, 2]), 2, 1)
+
+
+def test_it_refuses_to_check_nothing():
+    with pytest.raises(TypeError, match="floating-point"):
+        gradcheck(np.negative, lambda g, x: -g, np.arange(3))

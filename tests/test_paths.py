@@ -1,0 +1,145 @@
+"""Each fast path, forced or at sizes that straddle its tile edges, against the reference."""
+
+import contextlib
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from numbapool._cpu import convolve, sizes
+from numbapool._cpu.convolve import costs
+from numbapool._cpu.jit import VECTOR_BYTES
+
+from .checks import assert_close, check, check_backward, check_forward, random_like
+from .operations import BY_NAME, Case, Dice
+
+LANES = VECTOR_BYTES // 4
+PATHS = {"gemm": costs.GEMM, "stencil": costs.STENCIL, "winograd": costs.WINOGRAD}
+WINDOWS = [(2, 2, 0), (3, 2, 1), (3, 1, 1), (4, 4, 0), (5, 3, 2), (sizes.SLIDE_OVERLAP, 1, 3)]
+layouts = pytest.mark.parametrize("last", [False, True], ids=["first", "last"])
+
+
+def around(*edges):
+    return sorted({max(edge + step, 1) for edge in edges for step in (-1, 0, 1)})
+
+
+@contextlib.contextmanager
+def forced(name):
+    """Take this path wherever it applies."""
+    wanted, taken = PATHS[name], set()
+
+    def choose(problem, result, transforms, for_weights):
+        fits = wanted != costs.WINOGRAD or (transforms and costs.fits_winograd(problem, 8))
+        taken.add(wanted if fits else costs.GEMM)
+        return wanted if fits else costs.GEMM
+
+    with mock.patch.object(convolve, "choose_path", choose):
+        yield name
+    assert wanted in taken
+
+
+@pytest.fixture(params=PATHS)
+def path(request):
+    with forced(request.param):
+        yield
+
+
+def conv_case(dice, x, weight, last, dtype="f4", **settings):
+    arrays = [dice.normal(*shape).astype(dtype) for shape in (x, weight, weight[:1])]
+    return Case(BY_NAME["conv"], len(weight) - 2, arrays, settings, last)
+
+
+@layouts
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_convolution_at_tile_edges(host, path, last, dtype):
+    dice = Dice(0)
+    counts = around(2, 4, LANES, 2 * LANES, 64, 128)
+    for _ in range(40):
+        rank, groups = dice.one_of(1, 2, 2, 2, 3), dice.one_of(1, 1, 2)
+        channels, filters = dice.one_of(*counts), dice.one_of(*counts)
+        width = dice.one_of(*around(4, sizes.TILE_ROWS, LANES, 3 * LANES, 64))
+        shape = (*dice.per_axis(rank - 1, 1, 18 // rank), width)
+        x, weight = (dice.integer(1, 3), groups * channels, *shape), (groups * filters, channels)
+        settings = {"padding": 1, "groups": groups, "stride": dice.one_of(1, 1, 1, 2)}
+        check(host, conv_case(dice, x, (*weight, *[3] * rank), last, dtype, **settings))
+
+
+@layouts
+@pytest.mark.parametrize(
+    ("x", "weight"),
+    [
+        ((2, 3, 150, 170), (5, 3, 3, 3)),
+        ((1, 300, 6, 7), (270, 300, 3, 3)),
+        ((1, 2, 20, 19, 21), (3, 2, 3, 3, 3)),
+    ],
+    ids=["many boxes", "many blocks of channels", "many slices"],
+)
+def test_convolution_over_several_blocks(host, path, x, weight, last):
+    check(host, conv_case(Dice(0), x, weight, last, padding=1))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_value_that_is_not_finite_stays_local(host, path, value):
+    case = conv_case(Dice(0), (2, 8, 14, 14), (8, 8, 3, 3), False)
+    grad = random_like(check_forward(host, case))
+    grad[1, 2, 5, 6] = value
+    check_backward(host, case, grad)
+    case.arrays[0][1, 3, 7, 8] = value
+    check(host, case)
+
+
+@pytest.mark.parametrize(("dtype", "batch"), [("f4", 256), ("f8", 64)])
+def test_a_weight_gradient_over_a_large_constant_batch(host, path, dtype, batch):
+    x, grad = np.full((batch, 4, 66, 66), 0.1, dtype), np.full((batch, 4, 64, 64), 0.7, dtype)
+    _, grad_weight, grad_bias = host.conv2d_backward(grad, x, np.ones((4, 4, 3, 3), dtype), (4,))
+    total = float(grad.flat[0]) * batch * 64 * 64
+    assert_close(grad_weight, np.full((4, 4, 3, 3), total * float(x.flat[0])))
+    assert_close(grad_bias, np.full(4, total))
+
+
+def test_direct_and_integers_never_take_a_transform(host):
+    x, weight = np.ones((4, 64, 16, 16), "f4"), np.ones((64, 64, 3, 3), "f4")
+    with mock.patch.object(convolve, "winograd", None):
+        host.conv2d(x, weight, algorithm="direct")
+        host.conv2d(x.astype("u1"), weight)
+        with pytest.raises(AttributeError):
+            host.conv2d(x, weight)
+
+
+@layouts
+@pytest.mark.parametrize("name", ["max_pool", "avg_pool"])
+@pytest.mark.parametrize(("kernel", "stride", "padding"), WINDOWS)
+def test_pooling_at_tile_edges(host, name, kernel, stride, padding, last):
+    dice = Dice(kernel)
+    for width in around(LANES, 2 * LANES, 4 * LANES):
+        rank, channels = dice.integer(1, 3), dice.one_of(*around(2, LANES, 4 * LANES))
+        rank, channels = (min(rank, 2), channels) if kernel > 3 else (rank, channels)
+        x = dice.normal(channels, *dice.per_axis(rank - 1, kernel, kernel + 3), width * stride + 1)
+        settings = {"kernel_size": kernel, "stride": stride, "padding": padding}
+        check(host, Case(BY_NAME[name], rank, [np.round(2 * x).astype("f4")], settings, last))
+
+
+@layouts
+@pytest.mark.parametrize("name", ["max_pool", "avg_pool", "lp_pool"])
+@pytest.mark.parametrize(
+    ("shape", "kernel", "stride", "dilation"),
+    [
+        ((1, 70_000), 3, 2, 1),
+        ((1, 9000), 40, 3, 1),
+        ((1, 300, 520), 3, 3, 1),
+        ((2, 40, 1300), 2, 3, 20),
+        ((300, 9, 40), 3, 2, 1),
+    ],
+)
+def test_pooling_over_several_boxes(host, name, shape, kernel, stride, dilation, last):
+    settings = {"kernel_size": kernel, "stride": stride, "dilation": dilation, "padding": 1}
+    settings |= {"norm_type": 2} if name == "lp_pool" else {}
+    x = np.round(2 * Dice(0).normal(*shape)).astype("f4")
+    check(host, Case(BY_NAME[name], len(shape) - 1, [x], settings, last))
+
+
+@pytest.mark.parametrize("duplicates", ["last", "sum"])
+def test_unpooling_a_plane_that_is_cut_into_bands(host, duplicates):
+    rng, settings = np.random.default_rng(0), {"output_size": (1800, 1300), "kernel_size": 10}
+    arrays = [rng.normal(size=(1, 180, 130)), rng.integers(0, 23_400, (1, 180, 130)) * 100]
+    check(host, Case(BY_NAME["max_unpool"], 2, arrays, settings | {"duplicates": duplicates}))
