@@ -80,7 +80,7 @@ def poisoned(result):
     if isinstance(result, tuple):
         return tuple(map(poisoned, result))
     return (
-        None if result is None else np.full_like(result, np.nan if result.dtype.kind == "f" else -7)
+        None if result is None else np.full_like(result, np.nan if result.dtype.kind == "f" else 77)
     )
 
 

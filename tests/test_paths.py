@@ -6,8 +6,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from numbapool._cpu import convolve, sizes
-from numbapool._cpu.convolve import costs
+from numbapool._cpu import convolve, costs, sizes
+
 from numbapool._cpu.jit import VECTOR_BYTES
 
 from .checks import assert_close, check, check_backward, check_forward, random_like

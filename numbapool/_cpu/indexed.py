@@ -77,6 +77,42 @@ def survey_chunks(
     return 0
 
 
+@inlined
+def _put(x: Buffer, at: int, out: Buffer, to: int, variant: Variant) -> None:
+    one = zero_lanes(out, 1)
+    value = load(x, at, one)
+    store(out, to, load(out, to, one) + value if has(variant, ADDS) else value)
+
+
+@inlined
+def _put_while_ready(
+    x: Buffer,
+    indices: Buffer,
+    at: int,
+    stop: int,
+    out: Buffer,
+    base: int,
+    low: int,
+    ready: int,
+    inner: int,
+    variant: Variant,
+) -> int:
+    """Scatter from `at` on, and return where an index is not among `ready` cells from `low` on."""
+    if inner == 1:
+        while at < stop and uint64(int64(indices[at]) - low) < uint64(ready):
+            _put(x, at, out, base - low + int64(indices[at]), variant)
+            at += 1
+        return at
+    for first in range(at - at % inner, stop, inner):
+        while at < first + inner:
+            cell = int64(indices[at]) - low
+            if uint64(cell) >= uint64(ready):
+                return at
+            _put(x, at, out, base - first + cell * inner + at, variant)
+            at += 1
+    return stop
+
+
 @kernel
 def scatter_band(
     task: int,
@@ -89,29 +125,24 @@ def scatter_band(
     variant: Variant,
 ) -> int:
     """Overwrite a band of `out`, zeroing just ahead of the indices so that it is in the cache."""
-    keep_loops()
-    plan, report, one = read_plan(words, IndexPlan), 0, zero_lanes(out, 1)
+    plan, report = read_plan(words, IndexPlan), 0
     first, end, low, cells = _owned(plan, task)
     inner = plan.planes.inner
     for plane in range(first, end):
         base, zeroed = (plane * plan.planes.cells + low) * inner, 0
         for chunk in range(plan.chunks):
-            start, stop = _chunk(plan, survey, plane, chunk, low, cells)
-            channel = 0
-            for at in range(start, stop):
+            at, stop = _chunk(plan, survey, plane, chunk, low, cells)
+            while at < stop:
                 cell = int64(indices[at]) - low
-                if uint64(cell) >= uint64(zeroed):
-                    if uint64(cell) < uint64(cells):
-                        more = min(cell + plan.ahead, cells) - zeroed
-                        clear(out, base + zeroed * inner, more * inner)
-                        zeroed += more
-                    elif uint64(cell + low) >= uint64(plan.planes.cells):
-                        report = at + 1
-                if uint64(cell) < uint64(zeroed):
-                    to = base + cell * inner + channel
-                    value = load(x, at, one)
-                    store(out, to, load(out, to, one) + value if has(variant, ADDS) else value)
-                channel = channel + 1 if channel + 1 < inner else 0
+                if uint64(cell) >= uint64(cells):
+                    report = report if uint64(cell + low) < uint64(plan.planes.cells) else at + 1
+                    at += 1
+                    continue
+                if cell >= zeroed:
+                    more = min(cell + plan.ahead, cells) - zeroed
+                    clear(out, base + zeroed * inner, more * inner)
+                    zeroed += more
+                at = _put_while_ready(x, indices, at, stop, out, base, low, zeroed, inner, variant)
         clear(out, base + zeroed * inner, (cells - zeroed) * inner)
     return report
 
@@ -158,6 +189,48 @@ def scatter_long_sums(
     return report
 
 
+@inlined
+def _take(
+    x: Buffer, base: int, place: int, out: Buffer, at: int, seen: Buffer, variant: Variant
+) -> None:
+    zero = zero_lanes(out, 1)
+    store(out, at, load(x, base + place, zero))
+    if has(variant, LAST_ONLY):
+        if seen[place]:
+            store(out, at, zero)
+        seen[place] = 1
+
+
+@inlined
+def _take_while_owned(
+    x: Buffer,
+    indices: Buffer,
+    at: int,
+    start: int,
+    out: Buffer,
+    base: int,
+    low: int,
+    cells: int,
+    inner: int,
+    seen: Buffer,
+    variant: Variant,
+) -> int:
+    """Gather from `at` down, and return where an index is not among `cells` from `low` on."""
+    if inner == 1:
+        while at >= start and uint64(int64(indices[at]) - low) < uint64(cells):
+            _take(x, base, int64(indices[at]) - low, out, at, seen, variant)
+            at -= 1
+        return at
+    for first in range(at - at % inner, start - 1, -inner):
+        while at >= first:
+            cell = int64(indices[at]) - low
+            if uint64(cell) >= uint64(cells):
+                return at
+            _take(x, base, cell * inner + at - first, out, at, seen, variant)
+            at -= 1
+    return at
+
+
 @kernel
 def gather_band(
     task: int,
@@ -169,30 +242,24 @@ def gather_band(
     out: Buffer,
     variant: Variant,
 ) -> int:
-    """Write the picks that read a band of `x`, last to first. The first band has the invalid ones."""
-    keep_loops()
+    """Write the picks that read a band of `x`, last to first. The first band has invalid ones."""
     plan, report, seen = read_plan(words, IndexPlan), 0, region(words, scratch, 0)
     first, end, low, cells = _owned(plan, task)
     inner = plan.planes.inner
-    for plane in range(first, end):
+    for plane in range(end - 1, first - 1, -1):
         base = (plane * plan.planes.cells + low) * inner
         if has(variant, LAST_ONLY):
             clear(seen, 0, cells * inner)
         for chunk in range(plan.chunks - 1, -1, -1):
-            start, stop = _chunk(plan, survey, plane, chunk, low, cells)
-            channel = inner - 1
-            for at in range(stop - 1, start - 1, -1):
-                cell = int64(indices[at]) - low
-                if uint64(cell) < uint64(cells):
-                    place = cell * inner + channel
-                    out[at] = x[base + place]
-                    if has(variant, LAST_ONLY):
-                        if seen[place]:
-                            out[at] = 0
-                        seen[place] = 1
-                elif low == 0 and uint64(cell) >= uint64(plan.planes.cells):
+            start, at = _chunk(plan, survey, plane, chunk, low, cells)
+            while at > start:
+                at, index = at - 1, int64(indices[at - 1])
+                if uint64(index - low) < uint64(cells):
+                    at = 1 + _take_while_owned(
+                        x, indices, at, start, out, base, low, cells, inner, seen, variant
+                    )
+                elif low == 0 and uint64(index) >= uint64(plan.planes.cells):
                     out[at], report = 0, max(report, at + 1)
-                channel = channel - 1 if channel else inner - 1
     return report
 
 
@@ -231,13 +298,13 @@ def _prepare(
 
 @portable
 def _scatter(x: Array, indices: Array, out: Array, planes: Planes, terms: int) -> int:
-    """Scatter up to `terms` values to a cell, or with 0, let the last stay."""
+    """Scatter up to `terms` values to a cell, or with 1, let the last stay."""
     if out.size == 0:
         return -1
     if code_of(out) >= HALF and terms > (1 if code_of(out) == HALF else SINGLE_TERMS):
         job, plan, survey = _prepare(indices, planes, DOUBLE, 0, 16)
         return run(scatter_long_sums, job, plan, x, indices, survey, out) - 1
-    job, plan, survey = _prepare(indices, planes, BYTE, ADDS if terms else 0, 0)
+    job, plan, survey = _prepare(indices, planes, BYTE, ADDS if terms > 1 else 0, 0)
     return run(scatter_band, job, plan, x, indices, survey, out) - 1
 
 
@@ -252,7 +319,7 @@ def scatter_add(
 def scatter(
     x: Array, indices: Array, out: Array, planes: Planes, add: bool, fixed: bool, check: bool
 ) -> int:
-    return _scatter(x, indices, out, planes, planes.picks if add else 0)
+    return _scatter(x, indices, out, planes, planes.picks if add else 1)
 
 
 @portable

@@ -17,6 +17,8 @@ LEAST_TASKS = 16  # large jobs are cut into at least this many, for the threads 
 STREAM_CELLS = 16 * KB  # a task of a kernel that only streams
 
 # Pooling
+DIRECT_LANES = 8  # whatever the registers' width: narrow rows must fill a vector
+DIRECT_STRIDE = 4  # the greatest along a row
 POOL_REGISTERS = 4
 POOL_BOX_BYTES = 16 * KB
 POOL_ROW_BYTES = 4 * KB

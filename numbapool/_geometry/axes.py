@@ -187,5 +187,36 @@ def joined(axes: Axes, most: int) -> Axes:
 
 
 @portable
+def side_by_side(axis: Axis) -> bool:
+    """Whether the windows tile the axis from its first cell on, but for a remainder."""
+    is_dense = (axis.kernel, axis.dilation, axis.before) == (axis.stride, 1, 0)
+    return is_dense and axis.windows * axis.kernel <= axis.size
+
+
+@portable
+def block_cells(axes: Axes) -> int:
+    """The cells of a window, if the windows are consecutive blocks of memory, or else 0."""
+    cells, is_cut = 1, False
+    for axis in axes[2], axes[1], axes[0]:
+        tiles = _is_whole(axis) or (side_by_side(axis) and axis.windows * axis.kernel == axis.size)
+        if not tiles or (is_cut and axis.kernel > 1):
+            return 0
+        cells, is_cut = cells * axis.kernel, is_cut or axis.windows > 1
+    return cells
+
+
+@portable
+def _flipped(axis: Axis) -> Axis:
+    before = (axis.kernel - 1) * axis.dilation - axis.before
+    return make_axis(axis.windows, axis.size, axis.kernel, 1, axis.dilation, before, 0)
+
+
+@portable
+def flipped(axes: Axes) -> Axes:
+    """For windows at stride 1: each cell's window over the windows that hold it."""
+    return _flipped(axes[0]), _flipped(axes[1]), _flipped(axes[2])
+
+
+@portable
 def most_windows(axes: Axes) -> int:
     return overlap(axes[0]) * overlap(axes[1]) * overlap(axes[2])

@@ -9,11 +9,11 @@ from ..._geometry.convolution import Conv, bias_planes
 from ..._geometry.correlation import Correlation, backward, forward, phase_count, phases_cover
 from ..._geometry.portable import portable
 from ..channels import channel_fill
+from ..costs import GEMM, STENCIL, choose_path
 from ..jobs import HALF, code_of
 from ..launch import run, workspace
 from ..totals import add_up
 from . import gemm, stencil, winograd
-from .costs import GEMM, STENCIL, choose_path
 from .plans import plan_correlation, plan_weight_gradient
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..._geometry.correlation import Correlation, Walk, Walks, results_of, taps_of
 from ..._geometry.portable import ceil_div, portable, remembered, round_up
 from ..._geometry.shapes import volume
+from ..costs import GEMM, STENCIL, STENCIL_REGISTERS, STENCIL_TAPS, stencil_filters
 from ..jit import VECTOR_BYTES
 from ..jobs import DOUBLE, ITEMSIZES, SINGLE, Job, Regions, regions, work_for
 from ..sizes import (
@@ -21,7 +22,6 @@ from ..sizes import (
 )
 from ..staging import Staging, box_count, choose_blocks, plan_staging
 from ..totals import Totals
-from .costs import GEMM, STENCIL, STENCIL_REGISTERS, STENCIL_TAPS, stencil_filters
 
 # The scratch regions of every path
 STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS, PRODUCTS = range(7)

@@ -10,6 +10,7 @@ from numba import types
 
 from ..._geometry.correlation import Correlation, taps_of
 from ..copy import copy_box
+from ..costs import STENCIL_REGISTERS, STENCIL_TAPS
 from ..jit import inlined, kernel, routine
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length
@@ -29,7 +30,6 @@ from ..simd.tiles import (
 from ..simd.vectors import lanes, load, zeros
 from ..sizes import SINGLE_TERMS
 from ..staging import advances, box_at, list_places, list_taps, result_place, stage, with_channels
-from .costs import STENCIL_REGISTERS, STENCIL_TAPS
 from .plans import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan
 from .tasks import share_of
 

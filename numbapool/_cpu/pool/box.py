@@ -1,4 +1,9 @@
-"""The pooling kernel: one box, from the input through each axis's sweep to the result."""
+"""The general pooling kernel: one box, from the input through each axis's sweep to the result.
+
+Pooling is separable: a task reduces its box one axis at a time, with vectors across the cells that
+follow that axis in memory. Where too few follow the last axis, as in channels-first arrays, the
+box is first transposed, so that the vectors run across its rows.
+"""
 
 from typing import Any
 

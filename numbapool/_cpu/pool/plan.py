@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM
 from ..._geometry.axes import Axes, Axis, joined, overlap, sizes_of
 from ..._geometry.portable import ceil_div, portable, remembered, round_up
 from ..._geometry.shapes import volume
-from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
+from ..._geometry.windows import Divisor, Window
 from ..jit import VECTOR_BYTES
-from ..jobs import DOUBLE, HALF, INT32, ITEMSIZES, SINGLE, Job, regions, work_for
+from ..jobs import DOUBLE, ITEMSIZES, SINGLE, Job, regions
 from ..sizes import (
     DOUBLE_TERMS,
     POOL_BOX_BYTES,
@@ -19,17 +18,7 @@ from ..sizes import (
     SLIDE_OVERLAP,
     even_block,
 )
-from .rules import (
-    ABSOLUTE,
-    COMPENSATED,
-    DIVIDES_APART,
-    LOWEST,
-    PAIRED,
-    SKIPS_NAN,
-    SLIDES,
-    SUMS,
-    WIDE_INDICES,
-)
+from .rules import COMPENSATED, DIVIDES_APART, PAIRED, SLIDES, SUMS, WIDE_INDICES
 
 TABLES, VALUES, COMPANIONS, SAVED_VALUES, SAVED_COMPANIONS, ROW_DIVISORS = range(6)
 
@@ -90,9 +79,18 @@ def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool) -> Cut:
 
 
 @portable
-def _plan(
+def _for_long_sums(axes: Axes, spreads: bool, work: int, variant: int) -> tuple[int, int]:
+    terms = max(_taps(axes[0], spreads), _taps(axes[1], spreads), _taps(axes[2], spreads))
+    if variant & SUMS and work == DOUBLE and terms > DOUBLE_TERMS:
+        return work, variant | COMPENSATED
+    return DOUBLE if variant & SUMS and work == SINGLE and terms > SINGLE_TERMS else work, variant
+
+
+@remembered
+def plan_boxes(
     window: Window, work: int, variant: int, spreads: bool, divisor: Divisor, gives_divisors: bool
 ) -> tuple[Job, PoolPlan]:
+    work, variant = _for_long_sums(window.axes, spreads, work, variant)
     item, outer, inner = ITEMSIZES[work], window.outer, window.inner
     lanes, axes = VECTOR_BYTES // item, window.axes
     if axes[2].size * inner < 4 * lanes:  # rows too short for a sweep of their own
@@ -157,39 +155,3 @@ def _plan(
         outer, inner, planes, channels, axes, cuts, spreads, turns, divisor, gives_divisors
     )
     return Job(tasks, cycles, work, variant, ends), plan
-
-
-@remembered
-def plan_extreme(
-    window: Window, result: int, kind: int, skipna: bool, indexed: bool
-) -> tuple[Job, PoolPlan]:
-    work = work_for(result)
-    variant = LOWEST if kind == MINIMUM else ABSOLUTE if kind == MAGNITUDE else 0
-    if skipna and result >= HALF:
-        variant |= SKIPS_NAN
-    if indexed:
-        work = max(work, INT32)  # as wide as an index, so that their lanes match
-        is_wide = ITEMSIZES[work] == 8 or volume(sizes_of(window.axes)) >= 2**31
-        variant |= PAIRED | (WIDE_INDICES if is_wide else 0)
-    return _plan(window, work, variant, False, Divisor(UNDIVIDED, 1), False)
-
-
-@remembered
-def plan_sum(
-    window: Window, result: int, divisor: Divisor, nan: int, spreads: bool
-) -> tuple[Job, PoolPlan]:
-    work, variant, terms = work_for(result), SUMS, 0
-    for axis in window.axes:
-        terms = max(terms, _taps(axis, spreads))
-    if work == DOUBLE and terms > DOUBLE_TERMS:
-        variant |= COMPENSATED
-    if work == SINGLE and terms > SINGLE_TERMS:
-        work = DOUBLE
-    common = common_divisor(window.axes, divisor)
-    if nan != KEEP_NAN:
-        variant |= SKIPS_NAN if divisor.kind == UNDIVIDED else SKIPS_NAN | PAIRED | DIVIDES_APART
-    elif common == 0:
-        variant |= DIVIDES_APART
-    if not variant & DIVIDES_APART:
-        divisor = Divisor(FIXED, common)
-    return _plan(window, work, variant, spreads, divisor, nan == DIVISORS)

@@ -6,9 +6,12 @@ the rounding error of a compensated sum. LLVM drops the ones that a variant leav
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..jit import inlined
 from ..jobs import Variant, has
 from ..simd.buffers import BufferType
+from ..simd.elements import constant
 from ..simd.instruction import Llvm, Site, Value, instruction
 from ..simd.vectors import Vector, is_nan, magnitude, nan_where, splat, where
 
@@ -35,6 +38,21 @@ def _companion_type(buffer: Any, variant: Any) -> Any:
 def for_companions(site: Site, buffer: Value, variant: Value) -> Llvm:
     """A region of scratch, seen as this variant's companions."""
     return buffer.llvm
+
+
+@instruction(lambda buffer, variant: BufferType("i8" if variant.flags & WIDE_INDICES else "i4"))
+def for_indices(site: Site, buffer: Value, variant: Value) -> Llvm:
+    return buffer.llvm
+
+
+@instruction(lambda like, variant: like)
+def neutral(site: Site, like: Value, variant: Value) -> Llvm:
+    """The value that changes no sum, or beats no cell."""
+    dtype, flags = like.type.element, variant.type.flags
+    least, most = (
+        (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    return constant(like.llvm.type, 0 if flags & SUMS else most if flags & LOWEST else least)
 
 
 @inlined

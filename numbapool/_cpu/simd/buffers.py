@@ -56,7 +56,7 @@ def _unbox(kind: BufferType, source: Llvm, unboxer: Any) -> Any:
     return NativeValue(value, is_error=cgutils.is_not_null(builder, failed))
 
 
-def _length(site: Site, buffer: Value) -> Llvm:
+def buffer_length(site: Site, buffer: Value) -> Llvm:
     nbytes = site.builder.extract_value(buffer.llvm, 1)
     return site.builder.udiv(nbytes, I64(buffer.type.element.itemsize))
 
@@ -64,7 +64,7 @@ def _length(site: Site, buffer: Value) -> Llvm:
 def check_range(site: Site, buffer: Value, at: Llvm, count: Llvm) -> None:
     if CHECKED:
         builder = site.builder
-        beyond = builder.icmp_signed(">", builder.add(at, count), _length(site, buffer))
+        beyond = builder.icmp_signed(">", builder.add(at, count), buffer_length(site, buffer))
         with cgutils.if_unlikely(
             builder, builder.or_(beyond, builder.icmp_signed("<", at, I64(0)))
         ):
@@ -125,7 +125,7 @@ def _set(site: Site, buffer: Value, at: Value, value: Value) -> None:
 
 @instruction(lambda buffer: types.int64)
 def length(site: Site, buffer: Value) -> Llvm:
-    return _length(site, buffer)
+    return buffer_length(site, buffer)
 
 
 @instruction(lambda buffer, at, count: buffer)

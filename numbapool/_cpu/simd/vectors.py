@@ -55,6 +55,13 @@ def shuffle(builder: Any, first: Llvm, second: Llvm, lanes: list[int]) -> Llvm:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
 
 
+def joined(builder: Any, parts: list[Llvm]) -> Llvm:
+    while len(parts) > 1:
+        both = [*range(2 * parts[0].type.count)]
+        parts = [shuffle(builder, parts[n], parts[n + 1], both) for n in range(0, len(parts), 2)]
+    return parts[0]
+
+
 def broadcast(builder: Any, scalar: Llvm, lanes: int) -> Llvm:
     one = builder.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, I32(0))
     return shuffle(builder, one, one, [0] * lanes)
@@ -120,11 +127,7 @@ def load_parts(site: Site, buffer: Value, at: Value, offsets: Value, like: Value
     """
     builder, count = site.builder, like.type.lanes // len(offsets.type)
     places = [builder.add(site.index(at), site.index(offset)) for offset in site.members(offsets)]
-    parts = [read_lanes(site, buffer, place, count, like.type.element) for place in places]
-    while len(parts) > 1:
-        joined = [*range(2 * parts[0].type.count)]
-        parts = [shuffle(builder, *parts[n : n + 2], joined) for n in range(0, len(parts), 2)]
-    return parts[0]
+    return joined(builder, [read_lanes(site, buffer, p, count, like.type.element) for p in places])
 
 
 @instruction(lambda buffer, at, offsets, vector: types.none)

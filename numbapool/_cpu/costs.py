@@ -1,16 +1,26 @@
-"""Choose a convolution's path from its shape alone. Nothing is timed, so results repeat.
+"""Choose a call's path from its shape alone. Nothing is timed, so results repeat.
 
-Costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
+A convolution's costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
 """
 
-from ..._geometry.correlation import Correlation, results_of, taps_of
-from ..._geometry.portable import ceil_div, portable, remembered, round_up
-from ..._geometry.shapes import volume
-from ..jit import VECTOR_BYTES
-from ..jobs import ITEMSIZES, work_for
-from ..sizes import TILE_REGISTERS, TILE_ROWS, WINOGRAD_BYTES
+from .._geometry.axes import Axes, block_cells, kernel_of, most_windows, side_by_side
+from .._geometry.correlation import Correlation, results_of, taps_of
+from .._geometry.portable import ceil_div, portable, remembered, round_up
+from .._geometry.shapes import volume
+from .._geometry.windows import Window
+from .jit import VECTOR_BYTES
+from .jobs import HALF, ITEMSIZES, work_for
+from .sizes import (
+    DIRECT_LANES,
+    DIRECT_STRIDE,
+    SINGLE_TERMS,
+    TILE_REGISTERS,
+    TILE_ROWS,
+    WINOGRAD_BYTES,
+)
 
 GEMM, STENCIL, WINOGRAD = range(3)
+BOX, DIRECT, REPEAT, BLOCKS = range(4)
 
 # By the filters in a stencil's tile: its registers in the forward kernel, its taps in the
 # weight gradient, and the cycles that a multiply-add takes, since few filters are load-bound.
@@ -23,6 +33,9 @@ _WINOGRAD_CYCLES = 0.6
 _MOVE_CYCLES = 2.0  # to stage a vector
 _TRANSFORM_CYCLES = 130.0  # for a vector of tiles
 _LAUNCH_CYCLES = 15_000.0
+
+# What pooling through a box costs beyond its sweeps, in merges for each window
+_BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
 
 
 @portable
@@ -112,3 +125,37 @@ def choose_path(problem: Correlation, result: int, transforms: bool, for_weights
     ):
         return WINOGRAD
     return path
+
+
+@portable
+def _direct_pays(axes: Axes, along_rows: bool, indexed: bool) -> bool:
+    """Compare the merges for each window: all its taps, or a sweep along each axis."""
+    (deep, down, across), taps = axes, volume(kernel_of(axes))
+    direct = taps * (across.stride + 1) / 2 if along_rows else taps
+    swept = across.kernel + across.stride * (down.kernel + down.stride * deep.kernel)
+    return taps <= SINGLE_TERMS and direct <= swept + (
+        _INDEXED_BOX_MERGES if indexed else _BOX_MERGES
+    )
+
+
+@portable
+def choose_pooling(window: Window, work: int, sums: bool, spreads: bool, indexed: bool) -> int:
+    """For a plain extreme, or a sum with one divisor."""
+    axes, across, inner = window.axes, window.axes[2], window.inner
+    if (
+        sums
+        and work >= HALF
+        and inner == 1
+        and 1 <= block_cells(axes) // DIRECT_LANES <= SINGLE_TERMS
+    ):
+        return BLOCKS
+    along_rows = inner == 1 and 1 <= across.stride <= DIRECT_STRIDE and across.dilation == 1
+    along_rows = (
+        along_rows and DIRECT_LANES <= min(across.windows, across.size) and across.size < 2**30
+    )
+    if ITEMSIZES[work] < 4 or not (along_rows or inner >= DIRECT_LANES):
+        return BOX
+    for axis in axes:
+        if spreads and (axis.stride, axis.dilation) != (1, 1):
+            return REPEAT if side_by_side(across) and most_windows(axes) <= 9 else BOX
+    return DIRECT if _direct_pays(axes, along_rows, indexed) else BOX

@@ -1,0 +1,61 @@
+"""Sums of windows that are consecutive blocks of memory, as in global average pooling."""
+
+from typing import NamedTuple
+
+from ..._geometry.portable import ceil_div, remembered
+from ..jit import kernel
+from ..jobs import Job, Variant, read_plan, regions
+from ..simd.buffers import Buffer, keep_loops
+from ..simd.spaced import lane_numbers
+from ..simd.vectors import lanes_like, load, splat, store, total, where, zero_lanes
+from ..sizes import DIRECT_LANES, STREAM_CELLS
+from .rules import for_indices
+
+
+class BlockPlan(NamedTuple):
+    windows: int
+    cells: int  # in a window: at least a vector
+    task_windows: int
+    divisor: int
+
+
+@kernel
+def sum_blocks(
+    task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, variant: Variant
+) -> int:
+    """Overwrite some windows of `out`. The last vector overlaps, so its first lanes are masked."""
+    keep_loops()
+    plan, zero = read_plan(words, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
+    last, numbers = plan.cells - DIRECT_LANES, lanes_like(zero, for_indices(scratch, variant))
+    repeated = lane_numbers((0,), numbers) < splat(-plan.cells % DIRECT_LANES, numbers)
+    first = task * plan.task_windows
+    for window in range(first, min(first + plan.task_windows, plan.windows)):
+        at = window * plan.cells
+        sums = where(repeated, zero, load(x, at + last, zero))
+        for cell in range(0, last, DIRECT_LANES):
+            sums = sums + load(x, at + cell, zero)
+        out[window] = total(sums) / plan.divisor
+    return 0
+
+
+@kernel
+def spread_blocks(
+    task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant
+) -> int:
+    """Overwrite the cells of some windows."""
+    keep_loops()
+    plan, zero = read_plan(words, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
+    last, first = plan.cells - DIRECT_LANES, task * plan.task_windows
+    for window in range(first, min(first + plan.task_windows, plan.windows)):
+        at, share = window * plan.cells, splat(grad[window], zero) / splat(plan.divisor, zero)
+        for cell in range(0, last, DIRECT_LANES):
+            store(out, at + cell, share)
+        store(out, at + last, share)
+    return 0
+
+
+@remembered
+def plan_blocks(windows: int, cells: int, work: int, divisor: int) -> tuple[Job, BlockPlan]:
+    block = ceil_div(2 * STREAM_CELLS, cells)
+    job = Job(ceil_div(windows, block), windows * cells // 3, work, 0, regions(0))
+    return job, BlockPlan(windows, cells, block, divisor)

@@ -1,0 +1,216 @@
+"""Small windows in one pass, straight from the input to the result, so that memory never idles.
+
+Vectors run across the channels if there are any, and otherwise along a row, whose stride is then
+a constant of the variant. There, lanes that fall in the padding are masked.
+"""
+
+from typing import Any, NamedTuple
+
+from ..._geometry.arguments import Triple
+from ..._geometry.axes import cells_in, sizes_of
+from ..._geometry.shapes import volume
+from ..._geometry.windows import Window
+from ..jit import inlined, kernel, routine
+from ..jobs import Variant, has, read_plan, region
+from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length
+from ..simd.spaced import is_within, lane_numbers, load_spaced
+from ..simd.vectors import Vector, lanes_like, splat, store_parts, where, zero_lanes
+from ..sizes import DIRECT_LANES
+from .rows import (
+    CELLS,
+    COLUMNS,
+    PLACES,
+    SPARE_CELLS,
+    SPARE_PLACES,
+    TILE_REACH,
+    RowPlan,
+    next_row,
+    owned,
+    spacing_of,
+)
+from .rules import PAIRED, SUMS, State, for_indices, merge, neutral
+
+_TILE = 2 * DIRECT_LANES  # two vectors, which overlap at the end of a row or of the channels
+
+
+class Taps(NamedTuple):
+    """A window's taps in row-major order, each counted from the first."""
+
+    places: Buffer  # in elements
+    cells: Buffer
+    columns: Buffer
+    size: int
+
+
+class Run(NamedTuple):
+    """Rows, or with channels the windows of a row, that have the same taps."""
+
+    trips: int
+    plane: int  # the cells before their plane
+    origin: int  # the cell of the first one's first tap
+    step: int
+    to: int
+    pitch: int
+    start: int  # each has these lanes: its windows, or its channels
+    stop: int
+
+
+@inlined
+def _reduce(
+    x: Buffer,
+    at: int,
+    parts: Any,
+    taps: Taps,
+    starts: Vector,
+    width: int,
+    state: State,
+    variant: Variant,
+) -> State:
+    """Merge a tile's taps into `state`.
+
+    With a `width`, each lane's window starts at its column of `starts`, and may leave the row.
+    """
+    nothing = state[0]
+    for tap in range(taps.size):
+        value = load_spaced(x, at + taps.places[tap], parts, spacing_of(variant), nothing)
+        if width:
+            columns = starts + splat(taps.columns[tap], starts)
+            value = where(is_within(columns, splat(width, starts)), value, nothing)
+        state = merge(state, (value, splat(taps.cells[tap], starts), nothing), False, variant)
+    return state
+
+
+@routine
+def _copy_taps(x: Buffer, at: int, taps: Taps, spare: Buffer, places: Buffer) -> None:
+    """For a tile that would read past an end of `x`, in lanes that are masked or unused."""
+    keep_loops()
+    for tap in range(taps.size):
+        places[tap] = tap * TILE_REACH
+        for n in range(TILE_REACH):
+            spare[tap * TILE_REACH + n] = x[min(max(at + taps.places[tap] + n, 0), length(x) - 1)]
+
+
+@inlined
+def _pool_run(
+    words: Buffer,
+    scratch: Buffer,
+    run: Run,
+    taps: Taps,
+    x: Buffer,
+    out: Buffer,
+    indices: Buffer,
+    variant: Variant,
+) -> None:
+    plan, tile, stride = (
+        read_plan(words, RowPlan),
+        zero_lanes(scratch, _TILE),
+        len(spacing_of(variant)),
+    )
+    across, inner, last = plan.window.axes[2], plan.window.inner, run.stop - DIRECT_LANES
+    zero, nothing = lanes_like(tile, taps.cells), neutral(tile, variant)
+    spacing, width = splat(stride if inner == 1 else 0, zero), max(across.size, 1)
+    least, end = plan.whole_columns if inner == 1 else (0, inner)
+    limit = length(x) - taps.places[taps.size - 1] - DIRECT_LANES * stride
+    for trip in range(run.trips):
+        origin, to = run.origin + trip * run.step, run.to + trip * run.pitch
+        at = (run.plane + origin) * inner
+        for lane in range(run.start, run.stop, _TILE):
+            parts = min(lane, last), min(lane + DIRECT_LANES, last)
+            shifts, overruns = lane_numbers(parts, zero) * spacing, at + parts[1] * stride > limit
+            if least <= parts[0] and parts[1] + DIRECT_LANES <= end and not overruns:
+                state = _reduce(x, at, parts, taps, zero, 0, (nothing, zero, tile), variant)
+            else:
+                source, first, listed = x, at, taps
+                if overruns or at + parts[0] * stride < 0:
+                    source, first = (
+                        aligned(region(words, scratch, SPARE_CELLS), x),
+                        -parts[0] * stride,
+                    )
+                    listed = Taps(
+                        as_ints(region(words, scratch, SPARE_PLACES)),
+                        taps.cells,
+                        taps.columns,
+                        taps.size,
+                    )
+                    _copy_taps(x, at - first, taps, source, listed.places)
+                starts = shifts - splat(across.before, zero)
+                state = nothing, where(starts < zero, zero - starts, zero), tile
+                state = _reduce(source, first, parts, listed, starts, width, state, variant)
+            divides = has(variant, SUMS) and plan.divisor != 1
+            store_parts(
+                out, to, parts, state[0] / splat(plan.divisor, tile) if divides else state[0]
+            )
+            if has(variant, PAIRED):
+                store_parts(indices, to, parts, state[1] + shifts + splat(origin, zero))
+
+
+@routine
+def _list_taps(window: Window, counts: Triple, taps: Taps) -> None:
+    keep_loops()
+    (deep, down, across), tap = window.axes, 0
+    for d in range(counts[0]):
+        for h in range(counts[1]):
+            line = (d * deep.dilation * down.size + h * down.dilation) * across.size
+            for w in range(counts[2]):
+                cell = line + w * across.dilation
+                taps.places[tap], taps.cells[tap], taps.columns[tap] = cell * window.inner, cell, w
+                tap += 1
+
+
+@inlined
+def _alike(whole: tuple[int, int], window: int, most: int) -> int:
+    """How many windows from this one on have the same taps."""
+    return min(whole[1] - window, most) if whole[0] <= window < whole[1] else 1
+
+
+@kernel
+def pool_rows(
+    task: int,
+    words: Buffer,
+    scratch: Buffer,
+    x: Buffer,
+    out: Buffer,
+    indices: Buffer,
+    variant: Variant,
+) -> int:
+    """Overwrite some rows of `out` and `indices`."""
+    keep_loops()
+    plan, listed = read_plan(words, RowPlan), (0, 0, 0)
+    (deep, down, across), inner = plan.window.axes, plan.window.inner
+    (row, end, low, high), places = owned(plan, task), as_ints(region(words, scratch, PLACES))
+    cells = for_indices(region(words, scratch, CELLS), variant)
+    columns = for_indices(region(words, scratch, COLUMNS), variant)
+    rest, h = divmod(row, down.windows)
+    (plane, d), window = divmod(rest, deep.windows), low
+    while row < end:
+        (front, slices), (top, rows) = cells_in(deep, d), cells_in(down, h)
+        before, line = (
+            plane * volume(sizes_of(plan.window.axes)),
+            (front * down.size + top) * across.size,
+        )
+        if inner == 1:
+            counts, done = (slices, rows, across.kernel), _alike(plan.whole_rows, h, end - row)
+            step, to = down.stride * across.size, row * across.windows
+            run, window = (
+                Run(done, before, line - across.before, step, to, across.windows, low, high),
+                high,
+            )
+        else:
+            (left, width), trips = (
+                cells_in(across, window),
+                _alike(plan.whole_columns, window, high - window),
+            )
+            counts, done, to = (slices, rows, width), 1, (row * across.windows + window) * inner
+            run, window = (
+                Run(trips, before, line + left, across.stride, to, inner, 0, inner),
+                window + trips,
+            )
+        taps = Taps(places, cells, columns, volume(counts))
+        if counts != listed:
+            listed = counts
+            _list_taps(plan.window, counts, taps)
+        _pool_run(words, scratch, run, taps, x, out, indices, variant)
+        if window == high:
+            row, window = row + done, low
+            plane, d, h = next_row(plane, d, h + done - 1, deep.windows, down.windows)
+    return 0

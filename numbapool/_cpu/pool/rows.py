@@ -1,0 +1,80 @@
+"""Cut a pooling into rows of the result, for the kernels that make one pass."""
+
+from typing import NamedTuple
+
+from numba import types
+
+from ..._geometry.axes import Axis, kernel_of, sizes_of, windows_of
+from ..._geometry.portable import ceil_div, portable, remembered
+from ..._geometry.shapes import volume
+from ..._geometry.windows import Window
+from ..jit import inlined
+from ..jobs import ITEMSIZES, Job, regions
+from ..simd.instruction import I64, Llvm, Site, Value, instruction
+from ..sizes import DIRECT_LANES, DIRECT_STRIDE, STREAM_CELLS, even_block
+
+_STRIDE = 128  # the variant counts a row's stride from here, in bits that only boxes use otherwise
+TILE_REACH = 2 * DIRECT_LANES * DIRECT_STRIDE
+PLACES, CELLS, COLUMNS, SPARE_PLACES, SPARE_CELLS = range(5)
+
+
+class RowPlan(NamedTuple):
+    """A task has `row_block` rows of the result, or about `width_block` windows of one."""
+
+    window: Window
+    rows: int
+    row_block: int
+    width_block: int
+    divisor: int
+    whole_rows: tuple[int, int]  # the range of windows that have no tap on padding
+    whole_columns: tuple[int, int]
+
+
+@instruction(lambda variant: types.UniTuple(types.int64, variant.flags // _STRIDE + 1))
+def spacing_of(site: Site, variant: Value) -> Llvm:
+    return site.pack([I64(0)] * len(site.result))
+
+
+@inlined
+def owned(plan: RowPlan, task: int) -> tuple[int, int, int, int]:
+    """A task's range of rows, and of windows in a row. The last block takes the remainder."""
+    windows = plan.window.axes[2].windows
+    blocks = windows // plan.width_block
+    row, block = divmod(task, blocks)
+    row, low = row * plan.row_block, block * plan.width_block
+    high = low + plan.width_block if block + 1 < blocks else windows
+    return row, min(row + plan.row_block, plan.rows), low, high
+
+
+@inlined
+def next_row(plane: int, d: int, h: int, slices: int, rows: int) -> tuple[int, int, int]:
+    if h + 1 < rows:
+        return plane, d, h + 1
+    return (plane, d + 1, 0) if d + 1 < slices else (plane + 1, 0, 0)
+
+
+@portable
+def _whole_windows(axis: Axis) -> tuple[int, int]:
+    if axis.stride == 0:
+        return 0, 0
+    room = axis.size + axis.before - (axis.kernel - 1) * axis.dilation - 1
+    return ceil_div(axis.before, axis.stride), min(room // axis.stride + 1, axis.windows)
+
+
+@remembered
+def plan_rows(
+    window: Window, work: int, variant: int, divisor: int, spreads: bool
+) -> tuple[Job, RowPlan]:
+    (deep, down, across), inner = window.axes, window.inner
+    rows = window.outer * (deep.size * down.size if spreads else deep.windows * down.windows)
+    width = across.windows // ceil_div(across.windows, max(STREAM_CELLS // inner, 1))
+    block = even_block(rows, STREAM_CELLS // (width * inner * (across.kernel if spreads else 1)))
+    tasks = ceil_div(rows, block) * (across.windows // width)
+    cells = window.outer * inner * (volume(sizes_of(window.axes)) + volume(windows_of(window.axes)))
+    variant += _STRIDE * (across.stride - 1 if inner == 1 else 0)
+    taps = 0 if spreads else volume(kernel_of(window.axes))
+    ends = regions(8 * taps, 8 * taps, 8 * taps, 8 * taps, 8 * taps * TILE_REACH)
+    plan = RowPlan(
+        window, rows, block, width, divisor, _whole_windows(down), _whole_windows(across)
+    )
+    return Job(tasks, cells * ITEMSIZES[work] // 8, work, variant, ends), plan

@@ -1,0 +1,52 @@
+"""Vectors whose lanes are a constant number of elements apart in memory.
+
+That spacing is the length of a tuple. As in `load_parts`, a vector comes in one part for each of a
+tuple of `offsets`, which here count lanes.
+"""
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from .buffers import read_lanes, scalar_as, write_lanes
+from .elements import element_type
+from .instruction import I64, Llvm, Site, Value, instruction
+from .vectors import VectorType, broadcast, joined, shuffle
+
+
+@instruction(lambda buffer, at, offsets, spacing, like: like)
+def load_spaced(
+    site: Site, buffer: Value, at: Value, offsets: Value, spacing: Value, like: Value
+) -> Llvm:
+    """It reads the gap after the last lane too."""
+    builder, every, parts = site.builder, len(spacing.type), []
+    count = every * like.type.lanes // len(offsets.type)
+    for offset in site.members(offsets):
+        place = builder.add(site.index(at), builder.mul(site.index(offset), I64(every)))
+        cells = read_lanes(site, buffer, place, count, like.type.element)
+        parts.append(shuffle(builder, cells, cells, [*range(0, count, every)]))
+    return joined(builder, parts)
+
+
+@instruction(lambda numbers, limit: VectorType(np.dtype(bool), numbers.lanes))
+def is_within(site: Site, numbers: Value, limit: Value) -> Llvm:
+    """`0 <= numbers < limit`"""
+    return site.builder.icmp_unsigned("<", numbers.llvm, limit.llvm)
+
+
+@instruction(lambda offsets, like: like)
+def lane_numbers(site: Site, offsets: Value, like: Value) -> Llvm:
+    """Each lane's part's offset, plus its place in that part."""
+    builder, count = site.builder, like.type.lanes // len(offsets.type)
+    places = ir.VectorType(element_type(like.type.element), count)([*range(count)])
+    starts = (scalar_as(site, offset, like.type.element) for offset in site.members(offsets))
+    return joined(builder, [builder.add(broadcast(builder, s, count), places) for s in starts])
+
+
+@instruction(lambda buffer, at, spacing, vector: types.none)
+def store_repeated(site: Site, buffer: Value, at: Value, spacing: Value, vector: Value) -> None:
+    """Store each lane as many times as the spacing."""
+    every = len(spacing.type)
+    picks = [n // every for n in range(every * vector.type.lanes)]
+    repeated = shuffle(site.builder, vector.llvm, vector.llvm, picks)
+    write_lanes(site, buffer, site.index(at), repeated, vector.type.element)
