@@ -9,6 +9,7 @@ from typing import Any
 from numba import config, types
 from numba.core import caching, cgutils, codegen, compiler
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.typing import templates
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import lower_builtin
@@ -36,6 +37,12 @@ class _Files(caching.CompileResultCacheImpl):
 
 class _Cache(caching.FunctionCache):
     _impl_class = _Files
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """As Numba's, which first imports all that a compiler needs: half of a warm start."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     @contextlib.contextmanager
     def _guard_against_spurious_io_errors(self) -> Iterator[None]:

@@ -65,7 +65,10 @@ CONVOLUTION = [
     _conv("Volume", (2, 16, 32, 32, 32), 32, 3, padding=1),
     _conv("Upsample", (16, 128, 16, 16), 64, 4, "conv_transpose", stride=2, padding=1),
 ]
-TINY = [_pool("Tiny max", "max_pool", (1, 4, 8, 8), 2), _conv("Tiny conv", (1, 4, 8, 8), 4, 3)]
+TINY = [
+    Row("Tiny max", "max_pool", (1, 4, 8, 8), {"kernel_size": 2}),
+    _conv("Tiny conv", (1, 4, 8, 8), 4, 3),
+]
 
 
 SINGLE = [

@@ -30,7 +30,7 @@ def dense(array: Array) -> Array:
 
 
 def cast(array: Array, dtype: Dtype) -> Array:
-    return np.ascontiguousarray(np.asarray(array, dtype))
+    return np.ascontiguousarray(array, dtype)
 
 
 def empty(name: str, shape: Shape, dtype: Dtype) -> Array:

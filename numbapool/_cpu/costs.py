@@ -19,7 +19,7 @@ from .sizes import (
     WINOGRAD_BYTES,
 )
 
-GEMM, STENCIL, WINOGRAD = range(3)
+GEMM, STENCIL, WINOGRAD, DEPTHWISE = range(4)
 BOX, DIRECT, REPEAT, BLOCKS = range(4)
 
 # By the filters in a stencil's tile: its registers in the forward kernel, its taps in the
@@ -35,7 +35,9 @@ _TRANSFORM_CYCLES = 130.0  # for a vector of tiles
 _LAUNCH_CYCLES = 15_000.0
 
 # What pooling through a box costs beyond its sweeps, in merges for each window
+_MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
 _BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
+_MOST_REPEATS = 9  # windows on one cell
 
 
 @portable
@@ -114,6 +116,10 @@ def fits_winograd(problem: Correlation, item: int) -> bool:
 def choose_path(problem: Correlation, result: int, transforms: bool, for_weights: bool) -> int:
     item = ITEMSIZES[work_for(result)]
     lanes = VECTOR_BYTES // item
+    is_depthwise = problem.channels == problem.filters == problem.weights.bias == 1
+    has_lanes = problem.source.channel == problem.result.channel == 1 and problem.groups >= lanes
+    if is_depthwise and has_lanes and taps_of(problem.walks) <= SINGLE_TERMS:
+        return DEPTHWISE
     path, cost = GEMM, _gemm_cost(problem, lanes, for_weights)
     if problem.weights.bias == 0 or _stencil_cost(problem, lanes) < cost:
         path, cost = STENCIL, _stencil_cost(problem, lanes)
@@ -146,16 +152,16 @@ def choose_pooling(window: Window, work: int, sums: bool, spreads: bool, indexed
         sums
         and work >= HALF
         and inner == 1
-        and 1 <= block_cells(axes) // DIRECT_LANES <= SINGLE_TERMS
+        and DIRECT_LANES <= block_cells(axes) <= _MOST_BLOCK_CELLS
     ):
         return BLOCKS
     along_rows = inner == 1 and 1 <= across.stride <= DIRECT_STRIDE and across.dilation == 1
     along_rows = (
-        along_rows and DIRECT_LANES <= min(across.windows, across.size) and across.size < 2**30
+        along_rows and DIRECT_LANES // 2 <= min(across.windows, across.size) and across.size < 2**30
     )
     if ITEMSIZES[work] < 4 or not (along_rows or inner >= DIRECT_LANES):
         return BOX
     for axis in axes:
         if spreads and (axis.stride, axis.dilation) != (1, 1):
-            return REPEAT if side_by_side(across) and most_windows(axes) <= 9 else BOX
+            return REPEAT if side_by_side(across) and most_windows(axes) <= _MOST_REPEATS else BOX
     return DIRECT if _direct_pays(axes, along_rows, indexed) else BOX

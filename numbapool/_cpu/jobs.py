@@ -29,7 +29,7 @@ Regions: TypeAlias = tuple[int, int, int, int, int, int, int, int]
 CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 ITEMSIZES = tuple(dtype.itemsize for dtype in DTYPES)
 BYTE, INT32, INT64, UINT64, HALF, SINGLE, DOUBLE = 2, 5, 7, 8, 9, 10, 11
-VARIANTS = 512
+VARIANTS = 1024
 
 MEMO_BYTES = 2 * ALIGNMENT
 """The head of a worker's scratch is zero at its first task, and its own from then on."""

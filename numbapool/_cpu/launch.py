@@ -54,9 +54,18 @@ def _loop(parallel: bool) -> Callable[..., int]:
     return _numba.entry_point(dispatcher)
 
 
-@functools.lru_cache(CACHE_ENTRIES)
-def _prepare(kernel: Kernel, job: Job, plan: Any, *dtypes: Dtype) -> tuple[int, bytes]:
-    return kernel_address(kernel, job.work, job.variant, *dtypes), encode(job, plan)
+# By the identity of a remembered job and plan, since hashing one takes as long as a tiny kernel.
+# An entry holds both, so that their ids stay theirs.
+_prepared: dict[tuple[Any, ...], tuple[int, bytes, Job, Any]] = {}
+_encode = functools.lru_cache(CACHE_ENTRIES)(encode)
+
+
+def _prepare(key: tuple[Any, ...], job: Job, plan: Any) -> tuple[int, bytes, Job, Any]:
+    if len(_prepared) >= CACHE_ENTRIES:
+        _prepared.clear()
+    address = kernel_address(key[0], job.work, job.variant, *key[3:])
+    entry = _prepared[key] = address, _encode(job, plan), job, plan
+    return entry
 
 
 def thread_count() -> int:
@@ -91,7 +100,8 @@ def run(kernel: Kernel, job: Job, plan: Any, a: Array, b: Array, c: Array, d: Ar
     b = ABSENT if b is None else b
     c = ABSENT if c is None else c
     d = ABSENT if d is None else d
-    address, words = _prepare(kernel, job, plan, a.dtype, b.dtype, c.dtype, d.dtype)
+    key = kernel, id(job), id(plan), a.dtype, b.dtype, c.dtype, d.dtype
+    address, words, _, _ = _prepared.get(key) or _prepare(key, job, plan)
     workers = min(thread_count(), job.tasks) if job.cycles > PARALLEL_CYCLES else 1
     if workers > 1 and _threads.acquire(blocking=False):
         try:

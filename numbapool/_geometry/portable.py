@@ -61,10 +61,10 @@ def remembered_after(trusted: int) -> Callable[[Function], Function]:
 
         @functools.wraps(function)
         def look_up(*args: Any) -> Any:
-            given = args[trusted:]
-            if _SCALARS.issuperset(map(type, given)) or all(map(_is_exact, given)):
-                return cached(*args)
-            return function(*args)
+            for value in args[trusted:]:
+                if type(value) not in _SCALARS and not _is_exact(value):
+                    return function(*args)
+            return cached(*args)
 
         link_as(look_up, function)
         return cast(Function, look_up)

@@ -26,11 +26,12 @@ def _define(
     call, body = host_call(name, rank, kind), _renamed(definition, name)
 
     def function(*args: Any, **options: Any) -> Any:
-        if PLAIN.issuperset(map(type, args)) and (
-            not options or ("out" not in options and PLAIN.issuperset(map(type, options.values())))
-        ):
-            return body(call, *args, **options)
-        return dispatch(function, args, options)
+        for value in (*args, *options.values()) if options else args:
+            if type(value) not in PLAIN:
+                return dispatch(function, args, options)
+        return (
+            dispatch(function, args, options) if "out" in options else body(call, *args, **options)
+        )
 
     signature = inspect.signature(definition)
     signature = signature.replace(parameters=list(signature.parameters.values())[1:])

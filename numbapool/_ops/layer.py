@@ -40,18 +40,24 @@ def expected_bias(layer: Layer, count: int, spatial: Shape) -> Shape:
     return () if len(layer.weight) == len(spatial) else (count,)
 
 
+@portable
+def _checked_bias(given: Shape, call: Call, layer: Layer) -> Any:
+    conv = layer.conv
+    count = conv.groups * (conv.channels if call.kind == TRANSPOSED else conv.filters)
+    shape = expected_bias(layer, count, call.spatial)
+    check_shape(call, "bias", given, shape)
+    return shape
+
+
 @unless_none
 def bias_shape(bias: Any, call: Call, layer: Layer) -> Any:
-    count = bias_planes(layer.conv, call.kind == TRANSPOSED).cells
-    shape = expected_bias(layer, count, call.spatial)
-    check_shape(call, "bias", shape_of(call, "bias", bias), shape)
-    return shape
+    return _checked_bias(shape_of(call, "bias", bias), call, layer)
 
 
 @unless_none
 def _bias_values(bias: Any, call: Call, layer: Layer, dtype: Dtype) -> Array:
     array = call.backend.accept(call.name, "bias", bias)
-    bias_shape(array, call, layer)
+    _checked_bias(array.shape, call, layer)
     return call.backend.cast(array, dtype)
 
 

@@ -1,7 +1,7 @@
 """Convolution and its gradients.
 
 The input gradient is a correlation for each phase of the stride, so it runs the forward kernels.
-Each direction has three paths, and `costs` chooses among them.
+Each direction has four paths, and `costs` chooses among them.
 """
 
 from ..._backend import Array
@@ -9,11 +9,11 @@ from ..._geometry.convolution import Conv, bias_planes
 from ..._geometry.correlation import Correlation, backward, forward, phase_count, phases_cover
 from ..._geometry.portable import portable
 from ..channels import channel_fill
-from ..costs import GEMM, STENCIL, choose_path
+from ..costs import DEPTHWISE, GEMM, STENCIL, WINOGRAD, choose_path
 from ..jobs import HALF, code_of
 from ..launch import run, workspace
 from ..totals import add_up
-from . import gemm, stencil, winograd
+from . import depthwise, gemm, stencil, winograd
 from .plans import plan_correlation, plan_weight_gradient
 
 
@@ -32,6 +32,9 @@ def _correlate(
         job, packing, nbytes, plan = plan_correlation(problem, result, path)
         if path == STENCIL:
             run(stencil.correlate_box, job, plan, x, weight, bias, out)
+            return
+        if path == DEPTHWISE:
+            run(depthwise.correlate_box, job, plan, x, weight, bias, out)
             return
         packed = workspace(nbytes)
         if path == GEMM:
@@ -73,9 +76,11 @@ def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
         partials = workspace(nbytes)
         if path == STENCIL:
             run(stencil.weight_gradient_part, job, plan, x, grad, partials, None)
+        elif path == DEPTHWISE:
+            run(depthwise.weight_gradient_part, job, plan, x, grad, partials, None)
         elif path == GEMM:
             run(gemm.weight_gradient_part, job, plan, x, grad, partials, None)
         else:
             run(winograd.weight_gradient_part, job, plan, x, grad, partials, None)
-        if add_up(partials, out, totals, job.work) or path in (STENCIL, GEMM):
+        if add_up(partials, out, totals, job.work) or path != WINOGRAD:
             return

@@ -5,10 +5,20 @@ from typing import NamedTuple
 from ..._geometry.correlation import Correlation, Walk, Walks, results_of, taps_of
 from ..._geometry.portable import ceil_div, portable, remembered, round_up
 from ..._geometry.shapes import volume
-from ..costs import GEMM, STENCIL, STENCIL_REGISTERS, STENCIL_TAPS, stencil_filters
+from ..costs import (
+    DEPTHWISE,
+    GEMM,
+    STENCIL,
+    STENCIL_REGISTERS,
+    STENCIL_TAPS,
+    WINOGRAD,
+    stencil_filters,
+)
 from ..jit import VECTOR_BYTES
 from ..jobs import DOUBLE, ITEMSIZES, SINGLE, Job, Regions, regions, work_for
 from ..sizes import (
+    DEPTHWISE_BYTES,
+    DEPTHWISE_ROWS,
     LEAST_TASKS,
     PARTIALS_BYTES,
     SINGLE_TERMS,
@@ -78,7 +88,11 @@ def _parts(problem: Correlation, boxes: int, others: int, item: int) -> int:
     """Into how many partial sums a weight gradient's boxes go."""
     nbytes = problem.groups * problem.filters * problem.channels * taps_of(problem.walks) * item
     pixels = problem.batch * volume(results_of(problem.walks))
-    wanted = min(ceil_div(LEAST_TASKS, others), PARTIALS_BYTES // nbytes, pixels // 1024)
+    wanted = min(
+        ceil_div(LEAST_TASKS, others),
+        PARTIALS_BYTES // nbytes,
+        pixels // (128 if problem.channels == 1 else 1024),
+    )
     wanted = min(wanted, _cycles(problem, item) // _TASK_CYCLES, boxes)
     return max(wanted, ceil_div(boxes, SINGLE_TERMS))
 
@@ -161,6 +175,21 @@ def _stencil(problem: Correlation, item: int, for_weights: bool) -> tuple[Region
 
 
 @portable
+def _depthwise(problem: Correlation, item: int, for_weights: bool) -> tuple[Regions, ConvPlan]:
+    lanes, groups = VECTOR_BYTES // item, even_block(problem.groups, DEPTHWISE_BYTES // item)
+    while 0 < problem.groups % groups < lanes:  # the last block must hold a vector too
+        groups += 1
+    pitch, others = round_up(groups, lanes), ceil_div(problem.groups, groups)
+    wanted = min(STAGE_BYTES // (pitch * item * _cells_a_result(problem.walks)), SINGLE_TERMS)
+    blocks = choose_blocks(problem.walks, _share(problem, item, max(wanted, 16), others))
+    staging = plan_staging(problem.walks, blocks, groups, groups, False)
+    pixels, taps = volume(blocks) + DEPTHWISE_ROWS, taps_of(problem.walks) + DEPTHWISE_ROWS
+    parts = _parts(problem, box_count(problem, staging), others, item) if for_weights else 0
+    ends = regions(staging.size * item, 8 * taps, 8 * pixels, taps * pitch * item, 8 * pixels)
+    return ends, ConvPlan(problem, problem.walks, staging, groups, 1, 1, pitch, parts)
+
+
+@portable
 def _tiled(walk: Walk) -> Walk:
     tiles = ceil_div(walk.results, 4)
     return Walk(
@@ -234,6 +263,8 @@ def _winograd(problem: Correlation, item: int, for_weights: bool) -> tuple[Regio
 def _plan(
     problem: Correlation, item: int, path: int, for_weights: bool
 ) -> tuple[Regions, ConvPlan]:
+    if path == DEPTHWISE:
+        return _depthwise(problem, item, for_weights)
     if path == STENCIL:
         return _stencil(problem, item, for_weights)
     return (
@@ -253,7 +284,7 @@ def plan_correlation(
     ends, plan = _plan(problem, item, path, False)
     tasks = box_count(plan.problem, plan.staging) * ceil_div(problem.groups, plan.group_block)
     variant = stencil_filters(problem.filters) if path == STENCIL else 0
-    if path in (STENCIL, GEMM):
+    if path != WINOGRAD:
         tasks *= ceil_div(problem.filters, plan.filter_block)
     else:
         depth *= 4
@@ -276,6 +307,8 @@ def plan_weight_gradient(
     tasks *= ceil_div(problem.channels, plan.channel_block)
     if problem.weights.bias == 0:  # a bare filter: the groups are parts too
         totals = Totals(plan.parts * groups, 1, 1, depth, depth, (0, 0, 1))
+    elif path == DEPTHWISE:
+        totals = Totals(plan.parts, 1, depth, groups, groups, (0, 1, depth))
     elif path == STENCIL:
         totals = Totals(plan.parts, groups, filters, depth, depth, (filters * depth, depth, 1))
     else:

@@ -8,8 +8,10 @@ from ..jobs import Job, Variant, read_plan, regions
 from ..simd.buffers import Buffer, keep_loops
 from ..simd.spaced import lane_numbers
 from ..simd.vectors import lanes_like, load, splat, store, total, where, zero_lanes
-from ..sizes import DIRECT_LANES, STREAM_CELLS
+from ..sizes import DIRECT_LANES, SINGLE_TERMS, STREAM_CELLS
 from .rules import for_indices
+
+_STRETCH = SINGLE_TERMS * DIRECT_LANES
 
 
 class BlockPlan(NamedTuple):
@@ -31,10 +33,12 @@ def sum_blocks(
     first = task * plan.task_windows
     for window in range(first, min(first + plan.task_windows, plan.windows)):
         at = window * plan.cells
-        sums = where(repeated, zero, load(x, at + last, zero))
+        sums, earlier = where(repeated, zero, load(x, at + last, zero)), 0.0
         for cell in range(0, last, DIRECT_LANES):
             sums = sums + load(x, at + cell, zero)
-        out[window] = total(sums) / plan.divisor
+            if cell % _STRETCH == _STRETCH - DIRECT_LANES:
+                sums, earlier = zero, earlier + total(sums)
+        out[window] = (earlier + total(sums)) / plan.divisor
     return 0
 
 

@@ -14,8 +14,7 @@ from ..jit import inlined, kernel, routine
 from ..jobs import Variant, has, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length
 from ..simd.spaced import is_within, lane_numbers, load_spaced
-from ..simd.vectors import Vector, lanes_like, splat, store_parts, where, zero_lanes
-from ..sizes import DIRECT_LANES
+from ..simd.vectors import Vector, lanes, lanes_like, splat, store_parts, where
 from .rows import (
     CELLS,
     COLUMNS,
@@ -27,10 +26,9 @@ from .rows import (
     next_row,
     owned,
     spacing_of,
+    zero_parts,
 )
 from .rules import PAIRED, SUMS, State, for_indices, merge, neutral
-
-_TILE = 2 * DIRECT_LANES  # two vectors, which overlap at the end of a row or of the channels
 
 
 class Taps(NamedTuple):
@@ -103,21 +101,22 @@ def _pool_run(
 ) -> None:
     plan, tile, stride = (
         read_plan(words, RowPlan),
-        zero_lanes(scratch, _TILE),
+        zero_parts(scratch, variant, 2),
         len(spacing_of(variant)),
     )
-    across, inner, last = plan.window.axes[2], plan.window.inner, run.stop - DIRECT_LANES
+    half = lanes(tile) // 2  # a tile is two vectors, which overlap at the end of the lanes
+    across, inner, last = plan.window.axes[2], plan.window.inner, run.stop - half
     zero, nothing = lanes_like(tile, taps.cells), neutral(tile, variant)
     spacing, width = splat(stride if inner == 1 else 0, zero), max(across.size, 1)
     least, end = plan.whole_columns if inner == 1 else (0, inner)
-    limit = length(x) - taps.places[taps.size - 1] - DIRECT_LANES * stride
+    limit = length(x) - taps.places[taps.size - 1] - half * stride
     for trip in range(run.trips):
         origin, to = run.origin + trip * run.step, run.to + trip * run.pitch
         at = (run.plane + origin) * inner
-        for lane in range(run.start, run.stop, _TILE):
-            parts = min(lane, last), min(lane + DIRECT_LANES, last)
+        for lane in range(run.start, run.stop, lanes(tile)):
+            parts = min(lane, last), min(lane + half, last)
             shifts, overruns = lane_numbers(parts, zero) * spacing, at + parts[1] * stride > limit
-            if least <= parts[0] and parts[1] + DIRECT_LANES <= end and not overruns:
+            if least <= parts[0] and parts[1] + half <= end and not overruns:
                 state = _reduce(x, at, parts, taps, zero, 0, (nothing, zero, tile), variant)
             else:
                 source, first, listed = x, at, taps

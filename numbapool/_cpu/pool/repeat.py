@@ -5,9 +5,8 @@ from ..jit import inlined, kernel
 from ..jobs import Variant, read_plan
 from ..simd.buffers import Buffer, clear, keep_loops
 from ..simd.spaced import store_repeated
-from ..simd.vectors import Vector, load, splat, store, zero_lanes
-from ..sizes import DIRECT_LANES
-from .rows import RowPlan, next_row, owned, spacing_of
+from ..simd.vectors import Vector, lanes, load, splat, store
+from .rows import RowPlan, next_row, owned, spacing_of, zero_parts
 
 
 @inlined
@@ -31,7 +30,7 @@ def repeat_rows(
 ) -> int:
     """Overwrite some rows of `out`."""
     keep_loops()
-    plan, zero = read_plan(words, RowPlan), zero_lanes(scratch, DIRECT_LANES)
+    plan, zero = read_plan(words, RowPlan), zero_parts(scratch, variant, 1)
     (deep, down, across), inner = plan.window.axes, plan.window.inner
     first, end, low, high = owned(plan, task)
     rest, h = divmod(first, down.size)
@@ -44,14 +43,14 @@ def repeat_rows(
             row * across.size,
         )
         if inner == 1:
-            for lane in range(low, high, DIRECT_LANES):
-                window = min(lane, high - DIRECT_LANES)
+            for lane in range(low, high, lanes(zero)):
+                window = min(lane, high - lanes(zero))
                 share = _share(grad, at + window, slices, rows, plan, zero)
                 store_repeated(out, to + window * across.stride, spacing_of(variant), share)
         else:
             for window in range(low, high):
-                for lane in range(0, inner, DIRECT_LANES):
-                    channel = min(lane, inner - DIRECT_LANES)
+                for lane in range(0, inner, lanes(zero)):
+                    channel = min(lane, inner - lanes(zero))
                     share = _share(grad, (at + window) * inner + channel, slices, rows, plan, zero)
                     for cell in range(window * across.stride, (window + 1) * across.stride):
                         store(out, (to + cell) * inner + channel, share)

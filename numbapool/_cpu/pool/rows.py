@@ -10,10 +10,12 @@ from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
 from ..jit import inlined
 from ..jobs import ITEMSIZES, Job, regions
-from ..simd.instruction import I64, Llvm, Site, Value, instruction
+from ..simd.instruction import I64, Llvm, Site, Value, instruction, literal
+from ..simd.vectors import VectorType
 from ..sizes import DIRECT_LANES, DIRECT_STRIDE, STREAM_CELLS, even_block
 
-_STRIDE = 128  # the variant counts a row's stride from here, in bits that only boxes use otherwise
+# Bits of the variant that only boxes use otherwise: half as many lanes, and a row's stride less 1
+_NARROW, _STRIDE = 128, 256
 TILE_REACH = 2 * DIRECT_LANES * DIRECT_STRIDE
 PLACES, CELLS, COLUMNS, SPARE_PLACES, SPARE_CELLS = range(5)
 
@@ -33,6 +35,19 @@ class RowPlan(NamedTuple):
 @instruction(lambda variant: types.UniTuple(types.int64, variant.flags // _STRIDE + 1))
 def spacing_of(site: Site, variant: Value) -> Llvm:
     return site.pack([I64(0)] * len(site.result))
+
+
+@instruction(
+    lambda scratch, variant, count: (
+        literal(count)
+        and VectorType(
+            scratch.element, count.literal_value * DIRECT_LANES >> bool(variant.flags & _NARROW)
+        )
+    )
+)
+def zero_parts(site: Site, scratch: Value, variant: Value, count: Value) -> Llvm:
+    """A constant `count` of this variant's vectors, as one."""
+    return site.result.llvm(None)
 
 
 @inlined
@@ -71,7 +86,8 @@ def plan_rows(
     block = even_block(rows, STREAM_CELLS // (width * inner * (across.kernel if spreads else 1)))
     tasks = ceil_div(rows, block) * (across.windows // width)
     cells = window.outer * inner * (volume(sizes_of(window.axes)) + volume(windows_of(window.axes)))
-    variant += _STRIDE * (across.stride - 1 if inner == 1 else 0)
+    if inner == 1:
+        variant += _STRIDE * (across.stride - 1) + _NARROW * (across.windows < DIRECT_LANES)
     taps = 0 if spreads else volume(kernel_of(window.axes))
     ends = regions(8 * taps, 8 * taps, 8 * taps, 8 * taps, 8 * taps * TILE_REACH)
     plan = RowPlan(
