@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 import peers
-import torch
 import resnet
+import torch
 from benchmarks.start import Start, seconds_of
 from benchmarks.workloads import CONVOLUTION, PLAIN, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table

@@ -17,7 +17,7 @@ Array: TypeAlias = Any
 
 MAXIMUM, MINIMUM, MAGNITUDE = range(3)
 KEEP_NAN, SKIP_NAN, DIVISORS = range(3)
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MASK, SIGN = range(6)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MASK, SIGN, COPY = range(7)
 ALL_VALID = -1
 
 
@@ -42,6 +42,12 @@ class Backend(Protocol):
 
     def deliver(self, result: Array, out: Any) -> Array:
         """Finish the array that `target` gave for `out`, and return `out`."""
+
+    def section(self, array: Array, bounds: tuple[int, int]) -> Array:
+        """A flat view of a range of a contiguous array's elements."""
+
+    def piece_elements(self) -> int:
+        """How many elements' worth of temporaries a derivative should hold at a time."""
 
     def item(self, array: Array, position: int) -> int:
         """One element, for an error message."""
@@ -126,7 +132,7 @@ class Backend(Protocol):
         """The transpose of `unfold`."""
 
     def conv(self, x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
-        """Cross-correlate, with zero padding. `bias` has the dtype of `out`."""
+        """Cross-correlate. `bias` has the dtype of `out`."""
 
     def conv_grad_input(
         self, grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv
@@ -142,16 +148,10 @@ class Backend(Protocol):
     def channel_fill(self, values: Array | None, out: Array, planes: Planes) -> None:
         """The transpose of `channel_sum`. `None` stands for zeros."""
 
-    def pad(self, x: Array, out: Array, window: Window, mode: int) -> None:
-        """Add each axis's `before` and `after` cells, by a mode other than zeros."""
-
-    def pad_adjoint(self, grad: Array, out: Array, window: Window, mode: int) -> None:
-        """The transpose of `pad`."""
-
     def combine(self, first: Array, second: Array, out: Array, operation: int) -> None:
         """Cell by cell, into a floating `out` that may be an operand.
 
-        `MASK` gives `first`, but 0 where `second` is NaN. `SIGN` gives `first * sign(second)`,
+        `COPY` gives `first`, and `MASK` the same but 0 where `second` is NaN. `SIGN` gives `first * sign(second)`,
         and 0 where `second` is 0.
         """
 

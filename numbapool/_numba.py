@@ -8,13 +8,15 @@ from typing import Any
 
 from numba import config, types
 from numba.core import caching, cgutils, codegen, compiler
+from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing import templates
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import lower_builtin
+from numba.np.numpy_support import as_dtype
 
-__all__ = ["tuple_setitem"]
+__all__ = ["TypingError", "as_dtype", "cgutils", "tuple_setitem"]
 
 
 def cpu_features() -> str:

@@ -3,8 +3,10 @@
 import doctest
 import inspect
 import pickle
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,3 +112,10 @@ extras = ("numbapool._cuda", "numba.cuda", "numba_cuda", "torch", "dask", "autog
 assert not [name for name in sys.modules if name.startswith(extras)]
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_numbas_private_api_is_used_in_one_place_for_each_device():
+    package = Path(numbapool.__file__).parent
+    private = re.compile(r"^\s*(from|import) numba\.(?!extending)", re.MULTILINE)
+    users = {path.name for path in package.rglob("*.py") if private.search(path.read_text())}
+    assert users == {"_numba.py", "toolkit.py", "intrinsics.py"}

@@ -1,21 +1,31 @@
 """Each fast path, forced or at sizes that straddle its tile edges, against the reference."""
 
 import contextlib
+import importlib
 from unittest import mock
 
 import numpy as np
 import pytest
 
+from numbapool import _cpu
 from numbapool._cpu import convolve, costs, sizes
-
 from numbapool._cpu.jit import VECTOR_BYTES
 
-from .checks import assert_close, check, check_backward, check_forward, random_like
-from .operations import BY_NAME, Case, Dice
+from .checks import as_list, assert_close, check, check_backward, check_forward, random_like
+from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
+from .test_reference import with_gaps
 
 LANES = VECTOR_BYTES // 4
 PATHS = {"gemm": costs.GEMM, "stencil": costs.STENCIL, "winograd": costs.WINOGRAD}
-WINDOWS = [(2, 2, 0), (3, 2, 1), (3, 1, 1), (4, 4, 0), (5, 3, 2), (sizes.SLIDE_OVERLAP, 1, 3)]
+WINDOWS = [
+    (2, 2, 0),
+    (3, 2, 1),
+    (3, 1, 1),
+    (3, 3, 1),
+    (4, 4, 0),
+    (5, 3, 2),
+    (sizes.SLIDE_OVERLAP, 1, 3),
+]
 layouts = pytest.mark.parametrize("last", [False, True], ids=["first", "last"])
 
 
@@ -78,6 +88,56 @@ def test_convolution_over_several_blocks(host, path, x, weight, last):
     check(host, conv_case(Dice(0), x, weight, last, padding=1))
 
 
+def depthwise_cases(dtype):
+    dice = Dice(0)
+    for groups in (
+        around(LANES + 1, 2 * LANES, sizes.DEPTHWISE_BYTES // 8, sizes.DEPTHWISE_BYTES // 4) * 2
+    ):
+        rank = dice.integer(1, 3)
+        x, kernel = dice.per_axis(rank, 5, 40 // rank**2 + 4), dice.per_axis(rank, 1, 4)
+        settings = {"padding": dice.integer(0, 2), "stride": dice.integer(1, 2), "groups": groups}
+        yield conv_case(dice, (2, groups, *x), (groups, 1, *kernel), True, dtype, **settings)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_channels_last_depthwise_at_tile_edges(host, dtype):
+    with mock.patch.multiple(convolve, gemm=None, stencil=None):
+        for case in depthwise_cases(dtype):
+            check(host, case)
+
+
+@pytest.mark.parametrize(
+    "cells", around(sizes.DIRECT_LANES, 49, sizes.DIRECT_LANES * sizes.SINGLE_TERMS)
+)
+def test_sums_of_blocks_at_tile_edges(host, cells):
+    x = Dice(0).normal(5, 4 * cells).astype("f4")
+    x[1, cells - 1] = np.nan
+    check(host, Case(BY_NAME["avg_pool"], 1, [x], {"kernel_size": cells}))
+
+
+@pytest.mark.parametrize("most", [1, 40])
+@pytest.mark.parametrize(
+    "operation",
+    [op for op in OPERATIONS if op.skips_nan or op.name in ("lp_pool", "conv")],
+    ids=str,
+)
+def test_derivatives_in_pieces(api, operation, most):
+    backend = _cpu if api.is_host else importlib.import_module("numbapool._cuda").Gpu
+    for case in random_cases(operation, 3 * api.effort, min(api.scale, 4), seed=15):
+        case = with_gaps(case, 0.3).with_options(skipna=True) if operation.skips_nan else case
+        calls = [*calls_of(case)]
+        if operation.name == "max_pool":
+            indices = case.with_options(return_indices=True).expected()[1]
+            calls.append((*calls[-1][:2], case.options | {"indices": indices}))
+        for name, args, options in calls:
+            whole = as_list(getattr(api, name)(*args, **options))
+            with (
+                mock.patch.object(backend, "piece_elements", lambda *_: most),
+                mock.patch.object(sizes, "PIECE_ELEMENTS", most),
+            ):
+                assert_close(as_list(getattr(api, name)(*args, **options))[0], whole[0], case)
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_value_that_is_not_finite_stays_local(host, path, value):
     case = conv_case(Dice(0), (2, 8, 14, 14), (8, 8, 3, 3), False)
@@ -111,10 +171,14 @@ def test_direct_and_integers_never_take_a_transform(host):
 @pytest.mark.parametrize(("kernel", "stride", "padding"), WINDOWS)
 def test_pooling_at_tile_edges(host, name, kernel, stride, padding, last):
     dice = Dice(kernel)
-    for width in around(LANES, 2 * LANES, 4 * LANES):
+    for width in around(4, 8, 16, 4 * LANES):
         rank, channels = dice.integer(1, 3), dice.one_of(*around(2, LANES, 4 * LANES))
         rank, channels = (min(rank, 2), channels) if kernel > 3 else (rank, channels)
-        x = dice.normal(channels, *dice.per_axis(rank - 1, kernel, kernel + 3), width * stride + 1)
+        x = dice.normal(
+            channels,
+            *dice.per_axis(rank - 1, kernel, kernel + 3),
+            (width - 1) * stride + kernel + dice.integer(0, 1),
+        )
         settings = {"kernel_size": kernel, "stride": stride, "padding": padding}
         check(host, Case(BY_NAME[name], rank, [np.round(2 * x).astype("f4")], settings, last))
 

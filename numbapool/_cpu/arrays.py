@@ -8,7 +8,9 @@ from .._backend import Array
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import SUPPORTED, Dtype, check_dtype
 from .._geometry.errors import bad_type, message
+from .._geometry.portable import portable
 from .._geometry.results import check_out, too_large
+from . import sizes
 
 
 def accept(name: str, argument: str, value: Any) -> Array:
@@ -55,6 +57,15 @@ def deliver(result: Array, out: Any) -> Array:
     if result is not out:
         np.copyto(out, result)
     return out
+
+
+def section(array: Array, bounds: tuple[int, int]) -> Array:
+    return np.asarray(array).reshape(-1)[bounds[0] : bounds[1]]
+
+
+@portable
+def piece_elements() -> int:
+    return sizes.PIECE_ELEMENTS
 
 
 def item(array: Array, position: int) -> int:

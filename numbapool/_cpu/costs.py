@@ -30,6 +30,7 @@ _STENCIL_CYCLES = (0.0, 1.0, 0.75, 0.65, 0.62)
 
 _GEMM_CYCLES = 0.55
 _WINOGRAD_CYCLES = 0.6
+_TILE_TERMS = 6  # starting and storing a Winograd product costs as much as these terms
 _MOVE_CYCLES = 2.0  # to stage a vector
 _TRANSFORM_CYCLES = 130.0  # for a vector of tiles
 _LAUNCH_CYCLES = 15_000.0
@@ -96,7 +97,7 @@ def _winograd_cost(problem: Correlation, lanes: int) -> float:
         * (_TRANSFORM_CYCLES + 20 * _MOVE_CYCLES)
     )
     weights = 2 * depth * vectors * _TRANSFORM_CYCLES
-    products = 36 * round_up(tiles, TILE_ROWS) * depth * vectors
+    products = 36 * round_up(tiles, TILE_ROWS) * (depth + _TILE_TERMS) * vectors
     return products * _WINOGRAD_CYCLES + transforms + weights + _LAUNCH_CYCLES / problem.groups
 
 

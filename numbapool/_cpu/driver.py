@@ -9,10 +9,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import prange, types
-from numba.core import cgutils
 
 from .. import _numba
 from .._geometry.portable import portable
+from .._numba import cgutils
 from .jit import CHECKED
 from .jobs import MEMO_BYTES, SCRATCH_BYTES, TASKS
 from .simd.buffers import (

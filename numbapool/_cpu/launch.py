@@ -20,6 +20,7 @@ from .driver import FAULT, OUT_OF_MEMORY
 from .jit import compiled, native
 from .jobs import Job, VariantType, encode
 from .simd.buffers import ALIGNMENT, INTS, BufferType
+from .sizes import WORKERS_BYTES
 
 Kernel = Callable[..., int]
 
@@ -73,6 +74,10 @@ def thread_count() -> int:
     return 1 if _threads.locked() else numba.get_num_threads()
 
 
+def _workers(job: Job) -> int:
+    return min(thread_count(), job.tasks, max(WORKERS_BYTES // job.region_ends[-1], 2))
+
+
 @portable
 def workspace(nbytes: int) -> Array:
     """Memory that outlasts one launch. Kernels see it through `aligned`.
@@ -102,7 +107,7 @@ def run(kernel: Kernel, job: Job, plan: Any, a: Array, b: Array, c: Array, d: Ar
     d = ABSENT if d is None else d
     key = kernel, id(job), id(plan), a.dtype, b.dtype, c.dtype, d.dtype
     address, words, _, _ = _prepared.get(key) or _prepare(key, job, plan)
-    workers = min(thread_count(), job.tasks) if job.cycles > PARALLEL_CYCLES else 1
+    workers = _workers(job) if job.cycles > PARALLEL_CYCLES else 1
     if workers > 1 and _threads.acquire(blocking=False):
         try:
             report = _loop(True)(workers, address, words, a, b, c, d)

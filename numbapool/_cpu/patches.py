@@ -100,7 +100,9 @@ def _plan(conv: Conv, phase: int, work: int) -> tuple[Job, TapPlan]:
         Side(problem.result.at, result * problem.result.image, result * problem.result.channel),
     )
     weights = Weights(problem.weights.at, 0, 0, plane, 0)
-    problem = Correlation(problem.batch, problem.groups, 1, 1, walks, sides[0], sides[1], weights)
+    problem = Correlation(
+        problem.batch, problem.groups, 1, 1, walks, sides[0], sides[1], weights, problem.mode
+    )
     return plan_taps(problem, work, 0, 0.0, 0.0)
 
 

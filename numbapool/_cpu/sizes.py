@@ -15,6 +15,9 @@ DOUBLE_TERMS = 4096
 
 LEAST_TASKS = 16  # large jobs are cut into at least this many, for the threads to share
 STREAM_CELLS = 16 * KB  # a task of a kernel that only streams
+PIECE_ELEMENTS = 2048 * KB  # of an array that a derivative holds in passing
+TASK_BYTES = 8192 * KB  # the scratch that one pooling task should keep to
+WORKERS_BYTES = 32768 * KB  # the scratch of all workers together, if there are more than two
 
 # Pooling
 DIRECT_LANES = 8  # whatever the registers' width: narrow rows must fill a vector
@@ -39,7 +42,7 @@ STENCIL_BYTES = 24 * KB
 DEPTHWISE_ROWS = 9
 DEPTHWISE_BYTES = 1 * KB  # of one cell's groups
 WINOGRAD_TILES = 48
-WINOGRAD_BYTES = 24576 * KB  # the most that transformed weights may take
+WINOGRAD_BYTES = 40960 * KB  # the most that transformed weights may take
 PARTIALS_BYTES = 16384 * KB
 
 TAPWISE_CELLS = 1 * KB

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from .._geometry.arguments import Triple
 from .._geometry.correlation import Correlation, Walk, Walks, results_of
+from .._geometry.padding import ZEROS
 from .._geometry.portable import ceil_div, portable
 from .._geometry.shapes import volume
-from .copy import Five, copy_box
+from .copy import Five
+from .fetch import fetch, fetch_repeating
 from .jit import inlined, routine
 from .simd.buffers import Buffer, clear, keep_loops
 from .sizes import even_block
@@ -122,45 +124,6 @@ def box_at(walks: Walks, staging: Staging, number: int) -> Box:
 
 
 @inlined
-def _clip(walk: Walk, start: int, cell: int, length: int) -> tuple[int, int]:
-    """The first place of a run that is in the source, and how many are."""
-    first = ceil_div(-start, cell) if start < 0 else 0
-    if start + (length - 1) * cell >= walk.size:
-        length = ceil_div(walk.size - start, cell)
-    return first, length - first
-
-
-@routine
-def fetch(
-    source: Buffer,
-    at: int,
-    walks: Walks,
-    starts: Triple,
-    steps: Five,
-    target: Buffer,
-    to: int,
-    pitches: Five,
-    trips: Five,
-) -> None:
-    """`copy_box` from cells `starts` on, leaving out what is not in the source.
-
-    The last three of `steps` count cells, and are scaled by the walks' own.
-    """
-    d, deep = _clip(walks[0], starts[0], steps[2], trips[2])
-    h, down = _clip(walks[1], starts[1], steps[3], trips[3])
-    w, across = _clip(walks[2], starts[2], steps[4], trips[4])
-    slab, row, cell = walks[0].source_step, walks[1].source_step, walks[2].source_step
-    at += (
-        (starts[0] + d * steps[2]) * slab
-        + (starts[1] + h * steps[3]) * row
-        + (starts[2] + w * steps[4]) * cell
-    )
-    to += d * pitches[2] + h * pitches[3] + w * pitches[4]
-    scaled = steps[0], steps[1], steps[2] * slab, steps[3] * row, steps[4] * cell
-    copy_box(source, at, scaled, target, to, pitches, (trips[0], trips[1], deep, down, across))
-
-
-@inlined
 def tap_starts(walks: Walks, firsts: Triple, tap: Triple) -> Triple:
     """The cells that a tap of a box's first result is on."""
     return (
@@ -197,17 +160,11 @@ def stage(
     for d in range(deep.runs):
         for h in range(down.runs):
             for w in range(across.runs):
-                fetch(
-                    source,
-                    at,
-                    walks,
-                    tap_starts(walks, box.firsts, (d, h, w)),
-                    steps,
-                    staged,
-                    to,
-                    pitches,
-                    trips,
-                )
+                starts = tap_starts(walks, box.firsts, (d, h, w))
+                if problem.mode == ZEROS:
+                    fetch(source, at, walks, starts, steps, staged, to, pitches, trips)
+                else:
+                    fetch_repeating(source, at, problem, starts, steps, staged, to, pitches, trips)
                 to += staging.run_pitches[2]
 
 

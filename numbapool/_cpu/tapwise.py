@@ -11,6 +11,7 @@ from .._geometry.correlation import Correlation, Walks, results_of, taps_of
 from .._geometry.portable import ceil_div, portable, round_up
 from .._geometry.shapes import volume
 from .copy import Five, copy_box
+from .fetch import fetch
 from .jit import inlined, routine
 from .jobs import ITEMSIZES, Job, regions
 from .simd.buffers import Buffer, clear
@@ -22,7 +23,6 @@ from .staging import (
     box_at,
     box_count,
     choose_blocks,
-    fetch,
     plan_staging,
     result_place,
     row_major,

@@ -23,7 +23,7 @@ class Gpu(Session):
     scatter_add, scatter, gather = indexed.scatter_add, indexed.scatter, indexed.gather
     lp_dtype = lp.lp_dtype
     lp_norm, lp_slope, lp_spread = lp.lp_norm, lp.lp_slope, lp.lp_spread
-    unfold, fold, pad, pad_adjoint = patches.unfold, patches.fold, patches.pad, patches.pad_adjoint
+    unfold, fold = patches.unfold, patches.fold
     conv, conv_grad_input, conv_grad_weight = (
         convolve.conv,
         convolve.conv_grad_input,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SUBTRACT
+from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import FLOAT64, Dtype
 from .._geometry.windows import Planes
@@ -172,7 +172,7 @@ def _combine_kernel(build: Build, operation: int) -> Callable[..., None]:
             value = value / other
         elif operation == MASK:
             value = value if other == other else work(0)
-        else:
+        elif operation == SIGN:
             value = signed_by(value, other, work(0))
         write(pointers[2], number, value)
 

@@ -109,6 +109,13 @@ class Session:
         check_out(name, view, view.writable, shape, dtype)
         return view if view.steps is None else self.empty(name, shape, dtype)
 
+    def section(self, array: View, bounds: tuple[int, int]) -> View:
+        address = array.address + bounds[0] * array.dtype.itemsize
+        return View(array.owner, address, (bounds[1] - bounds[0],), array.dtype)
+
+    def piece_elements(self) -> int:
+        return sizes.PIECE_ELEMENTS
+
     def item(self, array: View, position: int) -> int:
         return int(
             toolkit.read(array.address + position * array.dtype.itemsize, array.dtype, self.stream)

@@ -22,3 +22,5 @@ STENCIL_ROWS = 4
 STENCIL_TAPS = 9
 STENCIL_PIXELS = 8 if SIMULATED else 128  # that one thread adds to a weight's gradient
 PARTIALS_BYTES = 2**26
+
+PIECE_ELEMENTS = 2**28  # of an array that a derivative holds in passing

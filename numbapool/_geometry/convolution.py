@@ -28,6 +28,7 @@ class Conv(NamedTuple):
     bare: bool  # every group shares one filter and one bias
     direct: bool  # transforms are not allowed
     axes: Axes
+    mode: int  # of the padding
 
 
 @portable
@@ -63,13 +64,14 @@ def _assemble(
     groups: int,
     direct: bool,
     axes: Axes,
+    mode: int,
     transposed: bool,
 ) -> tuple[Conv, Shape]:
     last = bool(channels_last)
     result = with_spatial(shape, rank, last, sizes_of(axes) if transposed else windows_of(axes))
     if len(weight) == rank:
         outer, _, inner = split(name, shape, rank, last)
-        return Conv(outer, inner, 1, 1, last, True, direct, axes), result
+        return Conv(outer, inner, 1, 1, last, True, direct, axes, mode), result
     axis = channel_axis(name, shape, rank, last)
     channels, filters = product(weight, 1, 2), weight[0] // groups
     taken, given = (filters, channels) if transposed else (channels, filters)
@@ -77,7 +79,7 @@ def _assemble(
         rule = "x must have {} channels for a weight of shape {} and groups={}, got shape {}"
         bad_value(name, rule, groups * taken, weight, groups, shape)
     batch = product(shape, 0, len(shape) - rank - 1)
-    conv = Conv(batch, groups, channels, filters, last, False, direct, axes)
+    conv = Conv(batch, groups, channels, filters, last, False, direct, axes, mode)
     return conv, with_entry(result, axis, groups * given)
 
 
@@ -94,8 +96,8 @@ def convolution(
     groups: Any,
     padding_mode: Any,
     algorithm: Any,
-) -> tuple[Conv, Shape, int]:
-    """The convolution of arrays of `shape` and `weight`, its result's shape and padding mode."""
+) -> tuple[Conv, Shape]:
+    """The convolution of arrays of `shape` and `weight`, and its result's shape."""
     count = integer(name, "groups", groups)
     if not _is_bare(name, rank, weight, count):
         channel_axis(name, shape, rank, channels_last)
@@ -103,11 +105,11 @@ def convolution(
     direct = choice(name, "algorithm", algorithm, ALGORITHMS) == 1
     slide = _conv_sliding(name, rank, weight, stride, padding, dilation)
     axes = fit(name, rank, slide, split(name, shape, rank, channels_last)[1], False)
-    conv, result = _assemble(name, rank, shape, weight, channels_last, count, direct, axes, False)
     amount = 0
     for axis in axes:
         amount += axis.before + axis.after
-    return conv, result, mode if amount else ZEROS
+    mode = mode if amount else ZEROS
+    return _assemble(name, rank, shape, weight, channels_last, count, direct, axes, mode, False)
 
 
 @portable
@@ -148,7 +150,7 @@ def transposed_convolution(
     groups: Any,
     output_padding: Any,
     algorithm: Any,
-) -> tuple[Conv, Shape, int]:
+) -> tuple[Conv, Shape]:
     """As `convolution`, for the one whose input gradient is this transposed convolution."""
     count = integer(name, "groups", groups)
     if not _is_bare(name, rank, weight, count):
@@ -163,8 +165,7 @@ def transposed_convolution(
         _transposed_axis(slide, 2, windows[2], extra[2]),
     )
     check_output_size(name, rank, sizes_of(axes))
-    conv, result = _assemble(name, rank, shape, weight, channels_last, count, direct, axes, True)
-    return conv, result, ZEROS
+    return _assemble(name, rank, shape, weight, channels_last, count, direct, axes, ZEROS, True)
 
 
 @portable
@@ -180,9 +181,18 @@ def bias_planes(conv: Conv, transposed: bool) -> Planes:
 
 
 @portable
-def _padded_axis(axis: Axis) -> Axis:
-    size = axis.size + axis.before + axis.after
-    return make_axis(size, axis.windows, axis.kernel, axis.stride, axis.dilation, 0, 0)
+def padded_sizes(axes: Axes) -> Triple:
+    deep, down, across = axes
+    return (
+        deep.before + deep.size + deep.after,
+        down.before + down.size + down.after,
+        across.before + across.size + across.after,
+    )
+
+
+@portable
+def _padded_axis(axis: Axis, low: int, size: int) -> Axis:
+    return make_axis(size, axis.windows, axis.kernel, axis.stride, axis.dilation, low, 0)
 
 
 @portable
@@ -193,12 +203,23 @@ def depthwise_window(conv: Conv) -> Window:
 
 
 @portable
-def after_padding(conv: Conv) -> tuple[Window, Conv]:
-    """The planes that padding applies to, and the convolution of the padded ones."""
-    last = conv.channels_last
-    axes = _padded_axis(conv.axes[0]), _padded_axis(conv.axes[1]), _padded_axis(conv.axes[2])
-    return depthwise_window(conv), Conv(
-        conv.batch, conv.groups, conv.channels, conv.filters, last, conv.bare, conv.direct, axes
+def on_padded(conv: Conv, lows: Triple, sizes: Triple) -> Conv:
+    """The same windows, over one box of planes that are already padded."""
+    axes = (
+        _padded_axis(conv.axes[0], lows[0], sizes[0]),
+        _padded_axis(conv.axes[1], lows[1], sizes[1]),
+        _padded_axis(conv.axes[2], lows[2], sizes[2]),
+    )
+    return Conv(
+        conv.batch,
+        conv.groups,
+        conv.channels,
+        conv.filters,
+        conv.channels_last,
+        conv.bare,
+        conv.direct,
+        axes,
+        ZEROS,
     )
 
 
@@ -207,4 +228,4 @@ def depthwise(window: Window) -> Conv:
     """The convolution that has `window`'s taps, and filters each of its planes alone."""
     last = window.inner != 1
     batch, groups = (window.outer, window.inner) if last else (1, window.outer)
-    return Conv(batch, groups, 1, 1, last, False, True, window.axes)
+    return Conv(batch, groups, 1, 1, last, False, True, window.axes, ZEROS)

@@ -54,6 +54,7 @@ class Correlation(NamedTuple):
     source: Side
     result: Side
     weights: Weights
+    mode: int  # what stands for 0 outside the source, as a padding mode
 
 
 @portable
@@ -78,7 +79,9 @@ def _batched(
     if deep.size == deep.results == deep.taps == 1 and deep.origin == 0:
         batch, deep = 1, Walk(batch, batch, 1, 0, 1, 1, source.image, result.image, 0)
     walks = deep, walks[1], walks[2]
-    return Correlation(batch, conv.groups, channels, filters, walks, source, result, weights)
+    return Correlation(
+        batch, conv.groups, channels, filters, walks, source, result, weights, conv.mode
+    )
 
 
 @portable
@@ -149,7 +152,7 @@ def _phase_walk(
 
 @remembered
 def backward(conv: Conv, phase: int) -> Correlation:
-    """One phase of the input gradient. It may have no results."""
+    """One phase of the input gradient, for zero padding. It may have no results."""
     source, steps = _side(conv, conv.filters, windows_of(conv.axes))
     result, pitches = _side(conv, conv.channels, sizes_of(conv.axes))
     kernel, counts, own = kernel_of(conv.axes), _phase_counts(conv), 0 if conv.bare else 1

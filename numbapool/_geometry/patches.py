@@ -6,6 +6,7 @@ from .arguments import Shape, Triple, per_axis, positive
 from .axes import Axes, fit, kernel_of, sliding, windows_of
 from .convolution import Conv
 from .errors import bad_value
+from .padding import ZEROS
 from .portable import portable, remembered_after
 from .shapes import (
     channel_axis,
@@ -45,7 +46,9 @@ def unfolding(
     channels = shape[channel_axis(name, shape, rank, last)]
     sizes = split(name, shape, rank, last)[1]
     axes = _patch_axes(name, rank, sizes, kernel_size, dilation, padding, stride)
-    conv = Conv(product(shape, 0, len(shape) - rank - 1), channels, 1, 1, last, False, True, axes)
+    conv = Conv(
+        product(shape, 0, len(shape) - rank - 1), channels, 1, 1, last, False, True, axes, ZEROS
+    )
     values, patches = channels * volume(kernel_of(axes)), volume(windows_of(axes))
     rows, columns = (patches, values) if last else (values, patches)
     return conv, flattened(shape, spatial, rows, columns)
@@ -79,4 +82,4 @@ def folding(
     result = with_spatial(unflattened(shape, spatial), rank, last, sizes)
     result = with_entry(result, channel_axis(name, result, rank, last), values // taps)
     batch = product(shape, 0, len(shape) - 2)
-    return Conv(batch, values // taps, 1, 1, last, False, True, axes), result
+    return Conv(batch, values // taps, 1, 1, last, False, True, axes, ZEROS), result

@@ -5,6 +5,7 @@ from typing import Any
 from .._backend import DIVIDE, DIVISORS, KEEP_NAN, MASK, SKIP_NAN, Array, Call
 from .._geometry.arguments import Int, Ints, Padding, Shape, Sizes
 from .._geometry.dtypes import Dtype, floating, is_float, precise, widened
+from .._geometry.pieces import piece_of
 from .._geometry.portable import portable
 from .._geometry.windows import (
     CELLS,
@@ -17,6 +18,7 @@ from .._geometry.windows import (
 )
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
+from .piecewise import begin, keep, pieces_of, pooled_shape
 
 _BY_CELLS, _BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
 
@@ -64,14 +66,18 @@ def _spread(
     if not skipna:
         call.backend.window_spread(incoming, grad_x, fit[0], divisor)
         return finish(call, grad_x, out)
-    cells = values_of(call, "x", x)
-    if divisor.kind == UNDIVIDED:
-        call.backend.window_spread(incoming, grad_x, fit[0], divisor)
-    else:
-        call.backend.window_spread(
-            _divided(call, incoming, cells, fit, divisor), grad_x, fit[0], _BY_NOTHING
-        )
-    call.backend.combine(grad_x, cells, grad_x, MASK)
+    backend, cells, pieces = call.backend, values_of(call, "x", x), pieces_of(call, fit[0])
+    for number in range(pieces.total):
+        piece = piece_of(pieces, number, True)
+        grads, gaps = backend.section(incoming, piece.picks), backend.section(cells, piece.cells)
+        sums = begin(call, piece, grad_x)
+        if divisor.kind == UNDIVIDED:
+            backend.window_spread(grads, sums, piece.window, divisor)
+        else:
+            shares = _divided(call, grads, gaps, (piece.window, pooled_shape(piece)), divisor)
+            backend.window_spread(shares, sums, piece.window, _BY_NOTHING)
+        backend.combine(sums, gaps, sums, MASK)
+        keep(call, piece, sums, grad_x)
     return finish(call, grad_x, out)
 
 

@@ -14,8 +14,8 @@ from .operands import shape_of
 @portable
 def _layer(call: Call, x: Any, weight: Any, options: tuple[Any, ...]) -> Layer:
     shape, filters = shape_of(call, "x", x), shape_of(call, "weight", weight)
-    conv, y, mode = convolution(call.name, call.rank, shape, filters, *options)
-    return Layer(conv, mode, shape, filters, y)
+    conv, y = convolution(call.name, call.rank, shape, filters, *options)
+    return Layer(conv, shape, filters, y)
 
 
 def _forward(
@@ -47,7 +47,7 @@ def _forward(
         call.backend.accept(call.name, "x", x),
         call.backend.accept(call.name, "weight", weight),
     )
-    conv, y, mode = convolution(
+    conv, y = convolution(
         call.name,
         call.rank,
         cells.shape,
@@ -60,7 +60,7 @@ def _forward(
         padding_mode,
         algorithm,
     )
-    return apply(call, Layer(conv, mode, cells.shape, filters.shape, y), cells, filters, bias, out)
+    return apply(call, Layer(conv, cells.shape, filters.shape, y), cells, filters, bias, out)
 
 
 def _backward(

@@ -14,8 +14,8 @@ from .operands import shape_of
 @portable
 def _layer(call: Call, x: Any, weight: Any, options: tuple[Any, ...]) -> Layer:
     shape, filters = shape_of(call, "x", x), shape_of(call, "weight", weight)
-    conv, y, mode = transposed_convolution(call.name, call.rank, shape, filters, *options)
-    return Layer(conv, mode, shape, filters, y)
+    conv, y = transposed_convolution(call.name, call.rank, shape, filters, *options)
+    return Layer(conv, shape, filters, y)
 
 
 def _forward(
@@ -46,7 +46,7 @@ def _forward(
         call.backend.accept(call.name, "x", x),
         call.backend.accept(call.name, "weight", weight),
     )
-    conv, y, mode = transposed_convolution(
+    conv, y = transposed_convolution(
         call.name,
         call.rank,
         cells.shape,
@@ -59,7 +59,7 @@ def _forward(
         output_padding,
         algorithm,
     )
-    return apply(call, Layer(conv, mode, cells.shape, filters.shape, y), cells, filters, bias, out)
+    return apply(call, Layer(conv, cells.shape, filters.shape, y), cells, filters, bias, out)
 
 
 def _backward(

@@ -4,13 +4,10 @@ from typing import Any, NamedTuple
 
 from .._backend import Array, Call
 from .._geometry.arguments import Shape
-from .._geometry.axes import sizes_of
-from .._geometry.convolution import Conv, after_padding, bias_planes
+from .._geometry.convolution import Conv, bias_planes
 from .._geometry.dtypes import Dtype, floating, joint
 from .._geometry.errors import bad_value
-from .._geometry.padding import ZEROS
 from .._geometry.portable import portable, unless_none
-from .._geometry.shapes import with_spatial
 from .operands import (
     check_shape,
     finish,
@@ -30,7 +27,6 @@ class Layer(NamedTuple):
     """A convolution's geometry, and the shapes of `x`, `weight` and the result."""
 
     conv: Conv
-    mode: int
     x: Shape
     weight: Shape
     y: Shape
@@ -62,32 +58,13 @@ def _bias_values(bias: Any, call: Call, layer: Layer, dtype: Dtype) -> Array:
 
 
 @portable
-def _padded_like(call: Call, layer: Layer, dtype: Dtype) -> Array:
-    sizes = sizes_of(after_padding(layer.conv)[1].axes)
-    return call.backend.empty(
-        call.name, with_spatial(layer.x, call.rank, layer.conv.channels_last, sizes), dtype
-    )
-
-
-@portable
-def _padded(call: Call, layer: Layer, x: Array) -> tuple[Array, Conv]:
-    """`x` and its convolution, with any padding but zeros done beforehand."""
-    if layer.mode == ZEROS:
-        return x, layer.conv
-    (window, conv), padded = after_padding(layer.conv), _padded_like(call, layer, x.dtype)
-    call.backend.pad(x, padded, window, layer.mode)
-    return padded, conv
-
-
-@portable
 def apply(call: Call, layer: Layer, x: Array, weight: Array, bias: Any, out: Any) -> Array:
     backend, dtype = call.backend, joint(x.dtype, weight.dtype)
     offsets, y = _bias_values(bias, call, layer, dtype), result(call, out, layer.y, dtype)
     if call.kind == TRANSPOSED:
         backend.conv_grad_input(backend.dense(x), backend.dense(weight), offsets, y, layer.conv)
     else:
-        cells, conv = _padded(call, layer, backend.dense(x))
-        backend.conv(cells, backend.dense(weight), offsets, y, conv)
+        backend.conv(backend.dense(x), backend.dense(weight), offsets, y, layer.conv)
     return finish(call, y, out)
 
 
@@ -95,12 +72,8 @@ def apply(call: Call, layer: Layer, x: Array, weight: Array, bias: Any, out: Any
 def _for_input(call: Call, layer: Layer, grad: Array, weight: Array, grad_x: Array) -> None:
     if call.kind == TRANSPOSED:
         call.backend.conv(grad, weight, None, grad_x, layer.conv)
-    elif layer.mode == ZEROS:
-        call.backend.conv_grad_input(grad, weight, None, grad_x, layer.conv)
     else:
-        (window, conv), padded = after_padding(layer.conv), _padded_like(call, layer, grad_x.dtype)
-        call.backend.conv_grad_input(grad, weight, None, padded, conv)
-        call.backend.pad_adjoint(padded, grad_x, window, layer.mode)
+        call.backend.conv_grad_input(grad, weight, None, grad_x, layer.conv)
 
 
 @portable
@@ -108,8 +81,7 @@ def _for_weight(call: Call, layer: Layer, grad: Array, x: Array, grad_weight: Ar
     if call.kind == TRANSPOSED:
         call.backend.conv_grad_weight(x, grad, grad_weight, layer.conv)
     else:
-        cells, conv = _padded(call, layer, x)
-        call.backend.conv_grad_weight(grad, cells, grad_weight, conv)
+        call.backend.conv_grad_weight(grad, x, grad_weight, layer.conv)
 
 
 @unless_none

@@ -11,10 +11,12 @@ from .._backend import ADD, DIVIDE, KEEP_NAN, MAGNITUDE, MULTIPLY, SIGN, SUBTRAC
 from .._geometry.arguments import Ints, Padding, Shape, number
 from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating
 from .._geometry.errors import bad_value
+from .._geometry.pieces import piece_of
 from .._geometry.portable import portable
 from .._geometry.windows import UNDIVIDED, Divisor, Planes, Window, planes_of, pooling
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
+from .piecewise import begin, keep, pieces_of, pooled_shape
 
 
 @portable
@@ -114,14 +116,20 @@ def _backward(
     )
     incoming, cells = fitting(call, "grad", grad, fit[1]), values_of(call, "x", x)
     grad_x = result(call, out, shape, floating(incoming.dtype))
-    if power == math.inf:
-        call.backend.scatter_add(
-            incoming, _greatest(call, cells, fit), grad_x, fit[0], deterministic, False
-        )
-        call.backend.combine(grad_x, cells, grad_x, SIGN)
-    else:
-        norms = _norms(call, cells, fit, power, grad_x.dtype)
-        call.backend.lp_spread(cells, norms, incoming, grad_x, fit[0], power - 1, 1.0, True)
+    backend, pieces = call.backend, pieces_of(call, fit[0])
+    for place in range(pieces.total):
+        piece = piece_of(pieces, place, True)
+        grads, values = backend.section(incoming, piece.picks), backend.section(cells, piece.cells)
+        sums, part = begin(call, piece, grad_x), (piece.window, pooled_shape(piece))
+        if power == math.inf:
+            backend.scatter_add(
+                grads, _greatest(call, values, part), sums, piece.window, deterministic, False
+            )
+            backend.combine(sums, values, sums, SIGN)
+        else:
+            norms = _norms(call, values, part, power, sums.dtype)
+            backend.lp_spread(values, norms, grads, sums, piece.window, power - 1, 1.0, True)
+        keep(call, piece, sums, grad_x)
     return finish(call, grad_x, out)
 
 

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 from .._backend import MASK, Array, Call
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import INT64, floating
+from .._geometry.pieces import Piece, piece_of
 from .._geometry.portable import portable
-from .._geometry.windows import Window, planes_of
+from .._geometry.windows import Planes, Window, planes_of
 from .operands import check_found, finish, fitting, indices_of, out_parts, result, values_of
+from .piecewise import begin, keep, pieces_of, pooled_shape
 
 
 class Routing(NamedTuple):
@@ -45,18 +47,42 @@ def find(
 
 
 @portable
-def found_again(call: Call, x: Any, indices: None, routing: Routing) -> Array:
-    array = values_of(call, "x", x)
-    return find_indexed(call, array, routing.window, routing.pooled, routing.skipna, True, None)[1]
+def _found_again(call: Call, x: Array, piece: Piece, skipna: bool) -> Array:
+    cells = call.backend.section(x, piece.cells)
+    return find_indexed(call, cells, piece.window, pooled_shape(piece), skipna, True, None)[1]
 
 
 @portable
-def saved(call: Call, x: Any, indices: Any, routing: Routing) -> Array:
-    return indices_of(call, indices, routing.pooled)
+def route_found(
+    call: Call, grad: Array, x: Any, indices: None, routing: Routing, grad_x: Array
+) -> None:
+    cells, pieces = values_of(call, "x", x), pieces_of(call, routing.window)
+    for number in range(pieces.total):
+        piece = piece_of(pieces, number, True)
+        grads, chosen = (
+            call.backend.section(grad, piece.picks),
+            _found_again(call, cells, piece, routing.skipna),
+        )
+        sums = begin(call, piece, grad_x)
+        call.backend.scatter_add(grads, chosen, sums, piece.window, routing.deterministic, False)
+        keep(call, piece, sums, grad_x)
 
 
-def winners(call: Call, x: Any, indices: Any, routing: Routing) -> Array:
-    return (found_again if indices is None else saved)(call, x, indices, routing)
+@portable
+def route_saved(
+    call: Call, grad: Array, x: Any, indices: Any, routing: Routing, grad_x: Array
+) -> None:
+    chosen = indices_of(call, indices, routing.pooled)
+    bad = call.backend.scatter_add(
+        grad, chosen, grad_x, routing.window, routing.deterministic, routing.check
+    )
+    check_found(call, bad, chosen, planes_of(routing.window).cells, routing.check)
+
+
+def to_winners(
+    call: Call, grad: Array, x: Any, indices: Any, routing: Routing, grad_x: Array
+) -> None:
+    (route_found if indices is None else route_saved)(call, grad, x, indices, routing, grad_x)
 
 
 @portable
@@ -66,14 +92,68 @@ def route(call: Call, grad: Any, x: Any, indices: Any, routing: Routing, out: An
     grad_x = result(call, out, routing.shape, floating(incoming.dtype))
     if routing.skipna:
         cells = values_of(call, "x", x)
-    chosen, check = winners(call, x, indices, routing), routing.check and indices is not None
-    bad = call.backend.scatter_add(
-        incoming, chosen, grad_x, routing.window, routing.deterministic, check
-    )
-    check_found(call, bad, chosen, planes_of(routing.window).cells, check)
+    to_winners(call, incoming, x, indices, routing, grad_x)
     if routing.skipna:  # a window of NaN alone has a winner, but that gets no gradient
         call.backend.combine(grad_x, cells, grad_x, MASK)
     return finish(call, grad_x, out)
+
+
+@portable
+def _mask_gaps(call: Call, picked: Array, x: Array, chosen: Array, planes: Planes) -> None:
+    found = call.backend.empty(call.name, picked.shape, x.dtype)
+    call.backend.gather(x, chosen, found, planes, False, False)
+    call.backend.combine(picked, found, picked, MASK)
+
+
+@portable
+def read_found(
+    call: Call, moves: Array, x: Any, indices: None, routing: Routing, picked: Array
+) -> None:
+    backend, cells, pieces = call.backend, values_of(call, "x", x), pieces_of(call, routing.window)
+    for number in range(pieces.total):
+        piece = piece_of(pieces, number, False)
+        chosen, planes = _found_again(call, cells, piece, routing.skipna), planes_of(piece.window)
+        part = backend.section(picked, piece.picks)
+        backend.gather(backend.section(moves, piece.cells), chosen, part, planes, False, False)
+        if routing.skipna:
+            _mask_gaps(call, part, backend.section(cells, piece.cells), chosen, planes)
+
+
+@portable
+def read_saved(
+    call: Call, moves: Array, x: Any, indices: Any, routing: Routing, picked: Array
+) -> None:
+    backend, chosen, planes = (
+        call.backend,
+        indices_of(call, indices, routing.pooled),
+        planes_of(routing.window),
+    )
+    if routing.skipna:
+        cells = values_of(call, "x", x)
+    bad = backend.gather(moves, chosen, picked, planes, False, routing.check)
+    check_found(call, bad, chosen, planes.cells, routing.check)
+    pieces = pieces_of(call, routing.window)
+    for number in range(pieces.total if routing.skipna else 0):
+        piece = piece_of(pieces, number, False)
+        count, size = piece.window.outer, planes.cells * planes.inner
+        first = piece.picks[0] // max(
+            planes.picks * planes.inner, 1
+        )  # saved indices count in whole planes
+        whole = backend.section(cells, (first * size, (first + count) * size))
+        part = Planes(count, planes.inner, planes_of(piece.window).picks, planes.cells)
+        _mask_gaps(
+            call,
+            backend.section(picked, piece.picks),
+            whole,
+            backend.section(chosen, piece.picks),
+            part,
+        )
+
+
+def from_winners(
+    call: Call, moves: Array, x: Any, indices: Any, routing: Routing, picked: Array
+) -> None:
+    (read_found if indices is None else read_saved)(call, moves, x, indices, routing, picked)
 
 
 @portable
@@ -81,18 +161,7 @@ def read_winners(
     call: Call, grad_grad: Any, x: Any, indices: Any, routing: Routing, out: Any
 ) -> Array:
     """The transpose of `route`."""
-    incoming, planes = (
-        fitting(call, "grad_grad", grad_grad, routing.shape),
-        planes_of(routing.window),
-    )
+    incoming = fitting(call, "grad_grad", grad_grad, routing.shape)
     picked = result(call, out, routing.pooled, floating(incoming.dtype))
-    if routing.skipna:
-        cells = values_of(call, "x", x)
-    chosen, check = winners(call, x, indices, routing), routing.check and indices is not None
-    bad = call.backend.gather(incoming, chosen, picked, planes, False, check)
-    check_found(call, bad, chosen, planes.cells, check)
-    if routing.skipna:
-        found = call.backend.empty(call.name, routing.pooled, cells.dtype)
-        call.backend.gather(cells, chosen, found, planes, False, False)
-        call.backend.combine(picked, found, picked, MASK)
+    from_winners(call, incoming, x, indices, routing, picked)
     return finish(call, picked, out)

@@ -25,8 +25,8 @@ FAULTS = {
     ),
     "gradient to every tie": (
         "_ops/winners.py",
-        "    check_found(call, bad, chosen, planes_of(routing.window).cells, check)\n",
-        "    grad_x[x == x.max()] = grad_x.max()\n",
+        "    to_winners(call, incoming, x, indices, routing, grad_x)\n",
+        "    grad_x[...] = (x == x.max()) * incoming.max()\n",
         ["-k", "ties_pick_one"],
     ),
     "gradient to every repeated index": (

@@ -11,7 +11,6 @@ import numbapool
 from ..checks import as_list
 from ..operations import OPERATIONS, calls_of, random_cases
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:Output seems independent")  # as some are
 
 

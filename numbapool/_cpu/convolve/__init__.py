@@ -5,16 +5,21 @@ Each direction has four paths, and `costs` chooses among them.
 """
 
 from ..._backend import Array
-from ..._geometry.convolution import Conv, bias_planes
+from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_padded, padded_sizes
 from ..._geometry.correlation import Correlation, backward, forward, phase_count, phases_cover
+from ..._geometry.padding import ZEROS
 from ..._geometry.portable import portable
+from ..._geometry.shapes import volume
+from ..arrays import empty, piece_elements
 from ..channels import channel_fill
 from ..costs import DEPTHWISE, GEMM, STENCIL, WINOGRAD, choose_path
 from ..jobs import HALF, code_of
 from ..launch import run, workspace
+from ..sizes import even_block
 from ..totals import add_up
 from . import depthwise, gemm, stencil, winograd
 from .plans import plan_correlation, plan_weight_gradient
+from .unpad import add_unpadded
 
 
 @portable
@@ -55,13 +60,32 @@ def conv(x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) ->
 
 
 @portable
-def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+def _by_phases(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
     if grad.size == 0 or not phases_cover(conv):
         channel_fill(bias, out, bias_planes(conv, True))
     for phase in range(phase_count(conv) if grad.size and out.size else 0):
         problem = backward(conv, phase)
         if problem.walks[0].results and problem.walks[1].results and problem.walks[2].results:
             _correlate(problem, grad, weight, bias, out, _allows_transforms(conv, grad, weight))
+
+
+@portable
+def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    if conv.mode == ZEROS or out.size == 0:
+        _by_phases(grad, weight, bias, out, conv)
+        return
+    window, (deep, down, across) = depthwise_window(conv), padded_sizes(conv.axes)
+    planes = window.outer * window.inner
+    width = even_block(across, piece_elements() // planes)
+    height = even_block(down, piece_elements() // (planes * width))
+    depth = even_block(deep, piece_elements() // (planes * width * height))
+    for d in range(0, deep, depth):
+        for h in range(0, down, height):
+            for w in range(0, across, width):
+                sizes = min(depth, deep - d), min(height, down - h), min(width, across - w)
+                box = empty("numbapool", (planes * volume(sizes),), out.dtype)
+                _by_phases(grad, weight, bias, box, on_padded(conv, (d, h, w), sizes))
+                add_unpadded(box, out, window, conv.mode, (d, h, w), sizes)
 
 
 @portable

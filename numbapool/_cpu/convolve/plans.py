@@ -19,6 +19,7 @@ from ..jobs import DOUBLE, ITEMSIZES, SINGLE, Job, Regions, regions, work_for
 from ..sizes import (
     DEPTHWISE_BYTES,
     DEPTHWISE_ROWS,
+    DOUBLE_TERMS,
     LEAST_TASKS,
     PARTIALS_BYTES,
     SINGLE_TERMS,
@@ -94,7 +95,7 @@ def _parts(problem: Correlation, boxes: int, others: int, item: int) -> int:
         pixels // (128 if problem.channels == 1 else 1024),
     )
     wanted = min(wanted, _cycles(problem, item) // _TASK_CYCLES, boxes)
-    return max(wanted, ceil_div(boxes, SINGLE_TERMS))
+    return max(wanted, ceil_div(boxes, SINGLE_TERMS if item == 4 else 2 * DOUBLE_TERMS))
 
 
 @portable
@@ -214,7 +215,7 @@ def _winograd(problem: Correlation, item: int, for_weights: bool) -> tuple[Regio
     columns, deep = TILE_REGISTERS * lanes, walks[0]
     tiled = Correlation(
         problem.batch, problem.groups, problem.channels, problem.filters, walks,
-        problem.source, problem.result, problem.weights,
+        problem.source, problem.result, problem.weights, problem.mode,
     )  # fmt: skip
     channels, filters = (
         problem.channels,
@@ -301,8 +302,16 @@ def plan_weight_gradient(
 ) -> tuple[Job, Totals, int, ConvPlan]:
     """The kernel's job, its partial sums' layout, the bytes they take, and the plan."""
     depth, work = problem.channels * taps_of(problem.walks), work_for(result)
-    item, groups, filters = ITEMSIZES[work], problem.groups, problem.filters
-    ends, plan = _plan(problem, item, path, True)
+    groups, filters = problem.groups, problem.filters
+    ends, plan = _plan(problem, ITEMSIZES[work], path, True)
+    if (
+        work == SINGLE
+        and plan.parts > 2
+        and plan.parts * groups * filters * depth * 4 > 2 * PARTIALS_BYTES
+    ):
+        work = DOUBLE  # whose parts may be longer, so fewer
+        ends, plan = _plan(problem, ITEMSIZES[work], path, True)
+    item = ITEMSIZES[work]
     tasks = plan.parts * ceil_div(groups, plan.group_block) * ceil_div(filters, plan.filter_block)
     tasks *= ceil_div(problem.channels, plan.channel_block)
     if problem.weights.bias == 0:  # a bare filter: the groups are parts too

@@ -16,6 +16,7 @@ from ..sizes import (
     POOL_TURN_BYTES,
     SINGLE_TERMS,
     SLIDE_OVERLAP,
+    TASK_BYTES,
     even_block,
 )
 from .rules import COMPENSATED, DIVIDES_APART, PAIRED, SLIDES, SUMS, WIDE_INDICES
@@ -65,14 +66,14 @@ def _span(axis: Axis, spreads: bool, block: int) -> int:
 
 
 @portable
-def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool) -> Cut:
-    """Boxes of about `wanted` results, or more where their margins would cost too much."""
+def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool, shrink: int) -> Cut:
+    """Boxes of about `wanted` results, or more where margins would cost too much, up to `shrink`."""
     sources, results = (axis.windows, axis.size) if spreads else (axis.size, axis.windows)
     taps, gap = _taps(axis, spreads), axis.shift if spreads else axis.dilation
     slides = axis.dilation == 1 and min(taps, overlap(axis), axis.kernel) >= SLIDE_OVERLAP
     if slides or not is_first:  # the margin of the first axis is only read, and only once
         margin = _span(axis, spreads, 1) * results // sources - 1
-        wanted = max(wanted, 4 * margin)
+        wanted = max(wanted, 4 * margin >> shrink)
     block = even_block(results, wanted)
     skipped = axis.size == axis.windows == 1
     return Cut(sources, results, block, _span(axis, spreads, block), taps, gap, skipped, slides)
@@ -86,9 +87,15 @@ def _for_long_sums(axes: Axes, spreads: bool, work: int, variant: int) -> tuple[
     return DOUBLE if variant & SUMS and work == SINGLE and terms > SINGLE_TERMS else work, variant
 
 
-@remembered
-def plan_boxes(
-    window: Window, work: int, variant: int, spreads: bool, divisor: Divisor, gives_divisors: bool
+@portable
+def _plan(
+    window: Window,
+    work: int,
+    variant: int,
+    spreads: bool,
+    divisor: Divisor,
+    gives_divisors: bool,
+    shrink: int,
 ) -> tuple[Job, PoolPlan]:
     work, variant = _for_long_sums(window.axes, spreads, work, variant)
     item, outer, inner = ITEMSIZES[work], window.outer, window.inner
@@ -98,13 +105,17 @@ def plan_boxes(
     tile, box = POOL_REGISTERS * lanes, POOL_BOX_BYTES // item
 
     # The last axis, and whether its vectors run across rows or across channels.
-    rows = outer * _cut(axes[0], spreads, 1, True).results * _cut(axes[1], spreads, 1, True).results
-    least = _cut(axes[2], spreads, 1, False)
+    rows = (
+        outer
+        * _cut(axes[0], spreads, 1, True, shrink).results
+        * _cut(axes[1], spreads, 1, True, shrink).results
+    )
+    least = _cut(axes[2], spreads, 1, False, shrink)
     turns = inner < 2 * lanes and rows * inner >= 4 and rows > 1
     turns = turns and least.span * inner * VECTOR_BYTES <= POOL_TURN_BYTES
     cells = (POOL_ROW_BYTES // item if turns else 2 * box) // min(inner, 4 * tile)
     across = _cut(
-        axes[2], spreads, cells * least.results // max(least.sources, least.results), False
+        axes[2], spreads, cells * least.results // max(least.sources, least.results), False, shrink
     )
     breadth = max(across.span, across.block)
 
@@ -113,8 +124,8 @@ def plan_boxes(
     if turns:
         wanted = max(wanted // tile, 1) * tile
         wanted = min(wanted, max(POOL_TURN_BYTES // 4 // (breadth * inner * item), lanes))
-    down = _cut(axes[1], spreads, wanted, _cut(axes[0], spreads, 1, True).skipped)
-    deep = _cut(axes[0], spreads, wanted // down.block, True)
+    down = _cut(axes[1], spreads, wanted, _cut(axes[0], spreads, 1, True, shrink).skipped, shrink)
+    deep = _cut(axes[0], spreads, wanted // down.block, True, shrink)
     planes = even_block(outer, wanted // (down.block * deep.block))
     rows = planes * deep.block * down.block
     channels = inner
@@ -155,3 +166,16 @@ def plan_boxes(
         outer, inner, planes, channels, axes, cuts, spreads, turns, divisor, gives_divisors
     )
     return Job(tasks, cycles, work, variant, ends), plan
+
+
+@remembered
+def plan_boxes(
+    window: Window, work: int, variant: int, spreads: bool, divisor: Divisor, gives_divisors: bool
+) -> tuple[Job, PoolPlan]:
+    """Huge windows get boxes that repeat more of their margins' work, so that scratch stays small."""
+    shrink = 0
+    while True:
+        job, plan = _plan(window, work, variant, spreads, divisor, gives_divisors, shrink)
+        if job.region_ends[7] <= TASK_BYTES or shrink == 32:
+            return job, plan
+        shrink += 1

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils
 from numba.extending import NativeValue, models, register_model, unbox
 
 from ... import _numba
 from ..._geometry.dtypes import Dtype
+from ..._numba import cgutils
 from ..jit import CHECKED
 from .elements import computed_as, convert, element_type
 from .instruction import I8, I32, I64, Llvm, Site, Value, instruction, literal

@@ -4,7 +4,7 @@ The input gradient is a correlation for each phase of the stride, so it runs the
 The weight gradient is summed in parts, which are then added in a fixed order.
 """
 
-from ..._geometry.convolution import Conv, bias_planes
+from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_padded, padded_sizes
 from ..._geometry.correlation import (
     Correlation,
     backward,
@@ -15,6 +15,7 @@ from ..._geometry.correlation import (
     taps_of,
 )
 from ..._geometry.dtypes import FLOAT64, Dtype, precise
+from ..._geometry.padding import ZEROS
 from ..._geometry.shapes import volume
 from .. import sizes
 from ..arrays import View
@@ -22,6 +23,7 @@ from ..cellwise import channel_fill, clear, copy
 from ..pool import sum_axis
 from ..session import Session
 from . import gemm, stencil
+from .padding import pad, pad_adjoint
 
 
 def _is_stencil(problem: Correlation) -> bool:
@@ -55,16 +57,38 @@ def _correlate(
         copy(gpu, sums, out)
 
 
+def _with_padding(gpu: Session, conv: Conv, dtype: Dtype) -> tuple[View, Conv]:
+    """Room for the padded planes, and their convolution."""
+    window, sizes = depthwise_window(conv), padded_sizes(conv.axes)
+    return gpu.scratch(window.outer * window.inner * volume(sizes), dtype), on_padded(
+        conv, (0, 0, 0), sizes
+    )
+
+
+def _padded(gpu: Session, x: View, conv: Conv) -> tuple[View, Correlation]:
+    if conv.mode == ZEROS:
+        return x, forward(conv)
+    padded, whole = _with_padding(gpu, conv, x.dtype)
+    pad(gpu, x, padded, depthwise_window(conv), conv.mode)
+    return padded, forward(whole)
+
+
 def conv(gpu: Session, x: View, weight: View, bias: View | None, out: View, conv: Conv) -> None:
     if x.size == 0 or out.size == 0:
         channel_fill(gpu, bias, out, bias_planes(conv, False))
     else:
-        _correlate(gpu, [forward(conv)], x, weight, bias, out, None)
+        x, problem = _padded(gpu, x, conv)
+        _correlate(gpu, [problem], x, weight, bias, out, None)
 
 
 def conv_grad_input(
     gpu: Session, grad: View, weight: View, bias: View | None, out: View, conv: Conv
 ) -> None:
+    if conv.mode != ZEROS:
+        padded, whole = _with_padding(gpu, conv, precise(out.dtype))
+        conv_grad_input(gpu, grad, weight, None, padded, whole)
+        pad_adjoint(gpu, padded, out, depthwise_window(conv), conv.mode)
+        return
     phases = [
         backward(conv, phase) for phase in range(phase_count(conv) if grad.size and out.size else 0)
     ]
@@ -78,7 +102,7 @@ def conv_grad_weight(gpu: Session, grad: View, x: View, out: View, conv: Conv) -
     if grad.size == 0 or x.size == 0:
         clear(gpu, out)
         return
-    problem = forward(conv)
+    x, problem = _padded(gpu, x, conv)
     partials = (stencil if _is_stencil(problem) else gemm).weight_gradient(
         gpu, problem, x, grad, precise(out.dtype)
     )

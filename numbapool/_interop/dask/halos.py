@@ -95,12 +95,12 @@ def _geometry(call: Lazy) -> tuple[Any, tuple[Axis, ...]]:
         given[key]
         for key in ("stride", "padding", "dilation", "groups", "padding_mode", "algorithm")
     )
-    conv, _, mode = convolution(*head, call.arrays["weight"].shape, call.last, *window)
+    conv, _ = convolution(*head, call.arrays["weight"].shape, call.last, *window)
     axes = conv.axes[-call.rank :]
-    if mode == ZEROS:
+    if conv.mode == ZEROS:
         return x, axes
     for place, axis in zip(call.spatial_axes(x.ndim), axes, strict=True):
-        x = _repeat_edges(x, place, axis, mode)
+        x = _repeat_edges(x, place, axis, conv.mode)
     return x, tuple(a._replace(size=a.before + a.size + a.after, before=0, after=0) for a in axes)
 
 

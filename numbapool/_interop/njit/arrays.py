@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.np.numpy_support import as_dtype
 
 from ... import _cpu
 from ..._cpu import jobs
 from ..._geometry import dtypes, results
 from ..._geometry.arguments import int_tuple
 from ..._geometry.errors import bad_type, bad_value
+from ..._numba import as_dtype
 from ..._ops import layer, operands, unpool, winners
 from .twins import Body, Kind, is_int, twin
 
@@ -129,6 +129,11 @@ def _deliver(result: Kind, out: Kind) -> Body:
     )
 
 
+@twin(_cpu.section)
+def _section(array: Kind, bounds: Kind) -> Body:
+    return lambda array, bounds: array.reshape(array.size)[bounds[0] : bounds[1]]
+
+
 @twin(_cpu.item)
 def _item(array: Kind, position: Kind) -> Body:
     return lambda array, position: array.flat[position]
@@ -239,6 +244,11 @@ def _unpooled_dtype(dtype: Kind, duplicates: Kind) -> Body:
     return lambda dtype, duplicates: dtype
 
 
-@twin(winners.winners)
-def _winners(call: Kind, x: Kind, indices: Kind, routing: Kind) -> Body:
-    return winners.found_again if indices == types.none else winners.saved
+@twin(winners.to_winners)
+def _to_winners(*kinds: Kind) -> Body:
+    return winners.route_found if kinds[3] == types.none else winners.route_saved
+
+
+@twin(winners.from_winners)
+def _from_winners(*kinds: Kind) -> Body:
+    return winners.read_found if kinds[3] == types.none else winners.read_saved

@@ -6,7 +6,6 @@ from types import FunctionType
 from typing import Any
 
 from numba import types
-from numba.core.errors import TypingError
 from numba.extending import overload
 
 from ..._backend import Call
@@ -14,7 +13,7 @@ from ..._dispatch import DEFINITIONS, Public
 from ..._geometry.errors import bad_value
 from ..._geometry.portable import portable
 from ..._geometry.results import OVERLAP
-from ..._numba import link_as
+from ..._numba import TypingError, link_as
 from ..._ops.shapes_only import ARRAYS
 from .twins import Body, Kind, twin
 

@@ -9,8 +9,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.np.numpy_support import as_dtype
 
 from ... import _numba
 from ..._cpu import launch
@@ -20,6 +18,7 @@ from ..._cpu.jobs import VARIANTS
 from ..._cpu.simd.buffers import BYTES, INTS, make_buffer
 from ..._cpu.simd.instruction import I8, I64, Llvm, Site, Value, instruction
 from ..._geometry.dtypes import DTYPES
+from ..._numba import as_dtype, cgutils
 from .twins import Body, Kind, twin
 
 

@@ -1,0 +1,153 @@
+"""Huge arrays, proportional growth, bounded scratch, and no leaks."""
+
+import gc
+import sys
+import tracemalloc
+from unittest import mock
+
+import numba
+import numpy as np
+import pytest
+
+import numbapool as nbp
+from numbapool._cpu import launch
+
+from ..checks import as_list
+
+MB = 2**20
+
+
+@pytest.fixture
+def long(request):
+    return request.config.getoption("long")
+
+
+def measured(function, *args, **options):
+    """The result, the most scratch that was held beside it, and the kernels' tasks."""
+    loop, peaks, tasks = launch._loop, [0], []
+
+    def spy(parallel):
+        def run(*given):
+            workers, words = (
+                given[0] if parallel else 1,
+                np.frombuffer(given[1 + parallel], "i8", 12),
+            )
+            peaks.append(tracemalloc.get_traced_memory()[0] + workers * words[11])  # it uses malloc
+            tasks.append(words[0])
+            return loop(parallel)(*given)
+
+        return run
+
+    function(*args, **options)  # compiling allocates too
+    tracemalloc.start()
+    with mock.patch.object(launch, "_loop", spy):
+        result = function(*args, **options)
+    peak = max(*peaks, tracemalloc.get_traced_memory()[1])
+    tracemalloc.stop()
+    return result, peak - sum(part.nbytes for part in as_list(result)), sum(tasks)
+
+
+PLANE, SIGNAL, IMAGE = (5000, 5000), (25_000_000,), (1, 16, 1250, 1250)
+LAST = {"channels_last": True}
+LARGE = [
+    ("max_pool2d", PLANE, (2,), {}),
+    ("max_pool2d", PLANE, (3, 1, 1), {"skipna": True}),
+    ("max_pool2d", PLANE, (1001, 1, 500), {}),
+    ("max_pool2d", PLANE, (2, 1, 0, 3000), {}),
+    ("max_pool2d", (2500, 2500, 3), (3, 2), LAST),
+    ("max_pool1d", SIGNAL, (2, 5, 0, 10**7), {}),
+    ("max_pool3d", (100, 500, 500), (3, 1, 1), {}),
+    ("avg_pool2d", PLANE, (3, 1, 1), {"skipna": True}),
+    ("avg_pool2d", PLANE, (1001, 1, 500, False, False), {}),
+    ("avg_pool2d", PLANE, (3, 1, 2000), {"dilation": 2000}),
+    ("lp_pool2d", PLANE, (2, 2, 1), {}),
+    ("adaptive_max_pool2d", PLANE, (1,), {}),
+    ("adaptive_max_pool2d", PLANE, (4999,), {}),
+    ("adaptive_avg_pool2d", PLANE, (4999,), {}),
+    ("unfold2d", (1, 3000, 3000), (2, 1000, 500), {}),
+    ("conv2d", IMAGE, ((16, 16, 3, 3), None, 1, 1), {}),
+    ("conv2d", IMAGE, ((16, 16, 3, 3), None, 1, 1), {"padding_mode": "reflect"}),
+    ("conv2d", IMAGE, ((16, 16, 3, 3), None, 1, 600, 600), {}),
+    ("conv2d", (1250, 1250, 16), ((16, 1, 3, 3), None, 1, 100, 100, 16), LAST),
+    ("conv2d", PLANE, ((3, 3), None, 1, 2000, 2000), {"padding_mode": "circular"}),
+    ("conv2d", (4, 4), ((2, 2), None, 1, 10**8, 2 * 10**8), {}),
+    ("conv_transpose2d", (1, 16, 600, 600), ((16, 16, 4, 4), None, 2), {}),
+]
+
+
+def assert_bounded(function, *args, **options):
+    result, scratch, _ = measured(function, *args, **options)
+    assert scratch < max(64 * MB, sum(part.nbytes for part in as_list(result)) / 4)
+    return result
+
+
+@pytest.mark.parametrize(("name", "shape", "args", "options"), LARGE, ids=str)
+def test_scratch_is_bounded(name, shape, args, options):
+    args = np.ones(shape, "f4"), *(np.ones(a, "f4") if isinstance(a, tuple) else a for a in args)
+    y = assert_bounded(getattr(nbp, name), *args, **options)
+    assert_bounded(getattr(nbp, f"{name}_backward"), y, *args, **options)
+    if name.startswith("max_pool"):
+        assert_bounded(getattr(nbp, name), *args, **options, return_indices=True)
+        assert_bounded(getattr(nbp, f"{name}_double_backward"), args[0], *args, **options)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_no_dtype_makes_a_float_copy(dtype):
+    x = np.ones((8000, 8000), dtype)
+    for name, *args in (
+        ("max_pool2d", 4),
+        ("avg_pool2d", 4),
+        ("conv2d", np.ones((3, 3), "f4"), None, 4),
+    ):
+        assert_bounded(getattr(nbp, name), x, *args)
+
+
+def test_scratch_is_bounded_on_many_threads():
+    with mock.patch.object(launch, "thread_count", lambda: 256):
+        assert_bounded(nbp.max_pool2d, np.ones(PLANE, "f4"), 301, 1)
+    assert numba.get_num_threads() < 256
+
+
+@pytest.mark.parametrize(
+    ("name", "weight"),
+    [("max_pool2d", 3), ("avg_pool2d", 9), ("conv2d", np.ones((32, 32, 3, 3), "f4"))],
+    ids=["max", "avg", "conv"],
+)
+def test_work_and_scratch_grow_in_proportion(name, weight):
+    (_, scratch, tasks), (_, more_scratch, more_tasks) = (
+        measured(getattr(nbp, name), np.ones((batch, 32, 56, 56), "f4"), weight)
+        for batch in (16, 160)
+    )
+    assert more_scratch < 10 * scratch
+    assert more_tasks < 12 * tasks
+
+
+@pytest.mark.parametrize("shape", [(2**16 + 2, 2**15), (2**21 + 1, 32, 32)], ids=["plane", "batch"])
+def test_more_cells_than_an_int32_counts(shape):
+    x = np.zeros(shape, np.uint8)  # pages that are never written take no memory
+    x.flat[-3], plane = 9, x.shape[-1] * x.shape[-2]
+    y, indices = nbp.max_pool2d(x, (2, 32), return_indices=True)
+    assert (y.flat[-1], indices.flat[-1], np.count_nonzero(y)) == (9, plane - 3, 1)
+    assert nbp.sum_pool2d(x, (2, 32)).flat[-1] == 9
+    filtered = nbp.conv2d(x, np.ones((1, 2), "f4"), None, (1, 30 if shape[-1] == 32 else 32765))
+    assert filtered.flat[-1] == (0 if shape[-1] == 32 else 9)
+    unpooled = nbp.max_unpool2d(y, indices, (2, 32))
+    assert (unpooled.flat[-3], np.count_nonzero(unpooled)) == (9, 1)
+    assert nbp.max_unpool2d_backward(unpooled, y, indices, (2, 32)).flat[-1] == 9
+
+
+def test_changing_shapes_leak_nothing(long):
+    cells, weight = np.ones(2**17), np.ones((1, 1, 2))
+
+    def calls(first, count):
+        for size in range(first, first + count // 4):
+            x = cells[: size // 100 + 200].reshape(1, -1)
+            y = nbp.max_pool1d(x, size % 100 + 1, 50 + size)
+            nbp.max_pool1d_backward(y, x, size % 100 + 1, 50 + size)
+            nbp.conv1d_backward(nbp.conv1d(x, weight, None, 50 + size), x, weight, None, 50 + size)
+        launch._prepared.clear()  # its size saws between empty and its bound
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    filled = calls(0, 10_000)
+    assert calls(2500, 100_000 if long else 10_000) - filled < 2000
