@@ -36,10 +36,8 @@ def least_times(calls, rounds, repeat=1):
                 start = time.perf_counter()
                 for _ in range(repeat):
                     call()
-                best[number], runs = (
-                    min(best[number], (time.perf_counter() - start) / repeat),
-                    runs + 1,
-                )
+                best[number] = min(best[number], (time.perf_counter() - start) / repeat)
+                runs = runs + 1
     return best
 
 
@@ -173,9 +171,7 @@ def main():
     parser.add_argument("--chart", help="draw the ratios into this file")
     given = parser.parse_args()
     torch.set_num_threads(numba.get_num_threads())
-    print(
-        f"numbapool {numbapool.__version__}, PyTorch {torch.__version__}, {numba.get_num_threads()} threads"
-    )
+    numbapool.show_config()
     results = {}
     for title, rows, measure in map(tables.get, given.tables):
         if chosen := [

@@ -57,9 +57,7 @@ def main():
             spent - before[worker][1].get(thread, 0) > seconds / 10
             for thread, spent in times.items()
         )
-        print(
-            f"worker: peak {peak / 1e6:.0f} of {limit / 1e6:.0f} MB; threads busy for over a tenth of the time: {busy}"
-        )
+        print(f"worker: peak {peak / 1e6:.0f} of {limit / 1e6:.0f} MB; busy threads: {busy}")
 
 
 if __name__ == "__main__":

@@ -34,9 +34,8 @@ def milliseconds(seconds):
 
 
 def print_table(title, lines):
-    print(
-        f"\n### {title}\n\n| Row | numbapool, ms | Peer, ms | Peer | Ratio | Of the limit |\n|---|--:|--:|---|--:|--:|"
-    )
+    print(f"\n### {title}\n\n| Row | numbapool, ms | Peer, ms | Peer | Ratio | Of the limit |")
+    print("|---|--:|--:|---|--:|--:|")
     kept = []
     for line in lines:
         limit = "" if line.share_of_limit is None else f"{line.share_of_limit:.0%}"

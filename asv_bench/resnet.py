@@ -13,10 +13,8 @@ def contestants():
     path = Path(__file__).parents[1] / "docs" / "examples" / "resnet_saliency.py"
     example = SimpleNamespace(**runpy.run_path(str(path)))
     arrays, image = example.download(), (example.load() - example.MEAN) / example.SPREAD
-    layers, tensors = (
-        example.fold_batch_norms(arrays),
-        {k: torch.tensor(v) for k, v in arrays.items()},
-    )
+    layers = example.fold_batch_norms(arrays)
+    tensors = {k: torch.tensor(v) for k, v in arrays.items()}
     return lambda: example.classify(image, layers), lambda: _classify(image, tensors)
 
 

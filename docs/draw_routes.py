@@ -26,10 +26,8 @@ def panel(axes, title, x, grad, backward):
     axes.set(title=title, xlim=(-2.5, 1.5), ylim=(-0.4, 2.9))
     axes.set_axis_off()
     row(axes, 2.5, "x", x, "white")
-    sources, targets = (
-        row(axes, 1.6, "grad", grad, "lightyellow"),
-        row(axes, 0, "grad_x", backward(grad), "lightblue"),
-    )
+    sources = row(axes, 1.6, "grad", grad, "lightyellow")
+    targets = row(axes, 0, "grad_x", backward(grad), "lightblue")
     for source, target in np.argwhere([backward(unit) for unit in np.eye(len(grad))]):
         axes.annotate(
             "", (targets[target], 0.25), (sources[source], 1.35), arrowprops={"arrowstyle": "->"}

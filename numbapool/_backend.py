@@ -151,8 +151,8 @@ class Backend(Protocol):
     def combine(self, first: Array, second: Array, out: Array, operation: int) -> None:
         """Cell by cell, into a floating `out` that may be an operand.
 
-        `COPY` gives `first`, and `MASK` the same but 0 where `second` is NaN. `SIGN` gives `first * sign(second)`,
-        and 0 where `second` is 0.
+        `COPY` gives `first`, and `MASK` the same but 0 where `second` is NaN. `SIGN` gives
+        `first * sign(second)`, and 0 where `second` is 0.
         """
 
 

@@ -163,10 +163,8 @@ def call_python(context: Any, builder: Any, function: Callable[[int], int], numb
     """Emit a call of a picklable Python function, under the GIL. Its exception is the caller's."""
     python = context.get_python_api(builder)
     state = python.gil_ensure()
-    callee, argument = (
-        python.unserialize(python.serialize_object(function)),
-        python.long_from_longlong(number),
-    )
+    callee = python.unserialize(python.serialize_object(function))
+    argument = python.long_from_longlong(number)
     result = cgutils.alloca_once_value(builder, python.get_null_object())
     with builder.if_then(cgutils.is_not_null(builder, callee)):
         builder.store(python.call_function_objargs(callee, [argument]), result)

@@ -43,7 +43,8 @@ def _compare(number: int, claimed: Any, array: Any, measure: Callable[[int], flo
     claimed = np.asarray(claimed, np.float64)
     if claimed.shape != array.shape:
         raise AssertionError(
-            f"gradcheck: the gradient for argument {number} has shape {claimed.shape}, not {array.shape}"
+            f"gradcheck: the gradient for argument {number} has shape {claimed.shape}, "
+            f"not {array.shape}"
         )
     positions = np.random.default_rng(number).permutation(array.size)[:_EVERY_ELEMENT]
     measured, given = np.array([measure(int(p)) for p in positions]), claimed.ravel()[positions]

@@ -1,4 +1,4 @@
-"""The table of operations, and random calls of them. A new operation joins every test with a line."""
+"""The table of operations, and random calls of them. A new one joins every test with a line."""
 
 import math
 from collections.abc import Callable
@@ -118,10 +118,11 @@ class Operation:
         return self.name
 
 
+averaging = pooling(count_include_pad=[True, False], divisor_override=[None, None, -3])
 OPERATIONS = [
     Operation("max_pool", reference.max_pool, pooling(), skips_nan=True, has_indices=True),
     Operation("min_pool", reference.min_pool, pooling(), skips_nan=True, has_indices=True),
-    Operation("avg_pool", reference.avg_pool, pooling(count_include_pad=[True, False], divisor_override=[None, None, -3]), skips_nan=True),
+    Operation("avg_pool", reference.avg_pool, averaging, skips_nan=True),
     Operation("sum_pool", reference.sum_pool, pooling(), skips_nan=True),
     Operation("lp_pool", reference.lp_pool, pooling(norm_type=[1, 2, 3, 0.5, 2.5, math.inf])),
     Operation("adaptive_max_pool", reference.max_pool, adaptive, skips_nan=True, has_indices=True),
@@ -131,7 +132,7 @@ OPERATIONS = [
     Operation("conv_transpose", reference.conv_transpose, lambda *args: convolving(*args, True)),
     Operation("unfold", reference.unfold, unfolding, flat="y"),
     Operation("fold", reference.fold, folding, flat="x"),
-]  # fmt: skip
+]
 BY_NAME = {operation.name: operation for operation in OPERATIONS}
 
 

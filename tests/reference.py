@@ -110,10 +110,8 @@ def winning_taps(view, keys, best, skipna):
 def extreme(best, rank, x, skipna=False, return_indices=False, **window):
     view = View(rank, x, **window)
     won = winning_taps(view, view.taps, best, skipna)
-    y, indices = (
-        view.pooled(view.taps[won]),
-        view.pooled(np.broadcast_to(view.table, won.shape)[won]),
-    )
+    y = view.pooled(view.taps[won])
+    indices = view.pooled(np.broadcast_to(view.table, won.shape)[won])
     gets = won & (view.taps == view.taps) if skipna else won
     return (y, indices) if return_indices else y, lambda g: [
         view.spread(np.where(gets, view.per_window(g), 0))
@@ -214,10 +212,8 @@ def conv(
 ):
     """One tap at a time, on slices of the padded input. `windows` fixes the result's size."""
     if weight.ndim == rank:
-        planes, options = (
-            np.expand_dims(x, -rank - 1),
-            (stride, padding, dilation, 1, padding_mode, windows),
-        )
+        planes = np.expand_dims(x, -rank - 1)
+        options = stride, padding, dilation, 1, padding_mode, windows
         y, pull = conv(
             rank, planes, weight[None, None], None if bias is None else bias[None], *options
         )
@@ -227,11 +223,9 @@ def conv(
             for part, shape in zip(pull(g.reshape(y.shape)), shapes, strict=True)
         ]
     kernel, stride, dilation = weight.shape[2:], each_axis(stride, rank), each_axis(dilation, rank)
-    lead, sizes, pairs = (
-        x.shape[: -rank - 1],
-        x.shape[-rank:],
-        pads(padding, x.shape[-rank:], kernel, stride, dilation),
-    )
+    lead = x.shape[: -rank - 1]
+    sizes = x.shape[-rank:]
+    pairs = pads(padding, x.shape[-rank:], kernel, stride, dilation)
     if padding_mode == "zeros":
         padded = np.pad(x, [(0, 0)] * (x.ndim - rank) + pairs)
         inside = (..., *(slice(pair[0], pair[0] + n) for pair, n in zip(pairs, sizes, strict=True)))
@@ -257,11 +251,9 @@ def conv(
     y = y if bias is None else y + np.reshape(bias, (groups, filters, 1))
 
     def pull(grad):
-        grad, grad_cells, grad_bank = (
-            grad.reshape(y.shape),
-            np.zeros_like(cells),
-            np.zeros_like(bank),
-        )
+        grad = grad.reshape(y.shape)
+        grad_cells = np.zeros_like(cells)
+        grad_bank = np.zeros_like(bank)
         for tap in np.ndindex(kernel):
             moved = bank[(..., *tap)].swapaxes(1, 2) @ grad
             grad_cells[under(tap)] += moved.reshape(batch, groups, channels, *windows)
@@ -283,19 +275,21 @@ def conv_transpose(
     if padding in ("same", "same_lower"):
         sizes = [m * s for m, s in zip(windows, stride, strict=True)]
     else:
-        pairs, extra = (
-            pads(padding, windows, kernel, stride, dilation),
-            each_axis(output_padding, rank),
-        )
+        pairs = pads(padding, windows, kernel, stride, dilation)
+        extra = each_axis(output_padding, rank)
         axes = zip(windows, kernel, stride, dilation, pairs, extra, strict=True)
         sizes = [(m - 1) * s + d * (k - 1) + 1 - sum(pair) + e for m, k, s, d, pair, e in axes]
     if min(sizes) < 1:
         raise ValueError("no result")
     bare = weight.ndim == rank
     lead = x.shape[:-rank] if bare else (*x.shape[: -rank - 1], weight.shape[1] * groups)
-    options = dict(
-        stride=stride, padding=padding, dilation=dilation, groups=groups, windows=windows
-    )
+    options = {
+        "stride": stride,
+        "padding": padding,
+        "dilation": dilation,
+        "groups": groups,
+        "windows": windows,
+    }
     y = conv(rank, np.zeros((*lead, *sizes)), weight, **options)[1](x.astype(np.float64))[0]
 
     def pull(grad):

@@ -22,7 +22,7 @@ class Hazard(AssertionError):
 
 
 class Log:
-    """Who has touched each address: in global memory since the launch, in shared since a barrier."""
+    """Who touched each address: in global memory since the launch, in shared since a barrier."""
 
     def __init__(self):
         self.launch, self.phase, self.shared, self.atomics = {}, {}, {}, 0

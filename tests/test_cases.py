@@ -62,7 +62,7 @@ layouts = pytest.mark.parametrize("last", [False, True])
 FORWARD = {
     "NaN stays local": ("avg", [1, NAN, 1, 1, 1, 1, 1], 3, 1, {}, [NAN, NAN, 1, 1, 1]),
     "overhang": ("avg", [1, 2, 3, 4], 3, 2, {"padding": 1, "ceil_mode": True}, [1, 3, 2]),
-    "no start in padding": ("max", [1, 2, 3, 4, 5], 2, 2, {"padding": 1, "ceil_mode": True}, [1, 3, 5]),
+    "late start": ("max", [1, 2, 3, 4, 5], 2, 2, {"padding": 1, "ceil_mode": True}, [1, 3, 5]),
     "partial block": ("avg", [4, 4, 4], 2, 2, {"ceil_mode": True}, [4, 4]),
     "long window": ("max", [1, 2, 3, 4], 3, 2, {"dilation": 2, "ceil_mode": True}, [3]),
     "wide padding": ("max", [1, 2, 3, 4, 5], 3, 1, {"padding": 2, "dilation": 2}, [3, 4, 5, 4, 5]),

@@ -72,7 +72,7 @@ def test_first_and_second_order(api, operation):
 
 
 def test_third_order_of_convolution():
-    """`sum(g * conv(x, w))` is trilinear, so its one third derivative is the same sum of tangents."""
+    """`sum(g * conv(x, w))` is trilinear, so its third derivative is the same sum of tangents."""
     for case in random_cases(BY_NAME["conv"], 6, seed=14):
         (x, weight), options = case.args[:2], case.options
         grad, backward = random_like(case.expected()), case.function("_backward_input")

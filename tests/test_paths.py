@@ -132,7 +132,7 @@ def test_derivatives_in_pieces(api, operation, most):
         for name, args, options in calls:
             whole = as_list(getattr(api, name)(*args, **options))
             with (
-                mock.patch.object(backend, "piece_elements", lambda *_: most),
+                mock.patch.object(backend, "piece_elements", return_value=most),
                 mock.patch.object(sizes, "PIECE_ELEMENTS", most),
             ):
                 assert_close(as_list(getattr(api, name)(*args, **options))[0], whole[0], case)

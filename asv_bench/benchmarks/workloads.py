@@ -167,10 +167,8 @@ def _wide_window(rng):
 
 
 def _filter(rng):
-    x, weight = (
-        rng.standard_normal((4096, 4096), np.float32),
-        rng.standard_normal((5, 5), np.float32),
-    )
+    x = rng.standard_normal((4096, 4096), np.float32)
+    weight = rng.standard_normal((5, 5), np.float32)
     return lambda: numbapool.conv2d(x, weight, padding="same"), x, weight
 
 

@@ -27,10 +27,8 @@ def main():
     np.testing.assert_allclose(lazy.compute(), coarse, atol=1e-6)
     print(f"{heights.shape} -> {lazy.shape}, in {lazy.npartitions} blocks")
 
-    figure, results = (
-        Figure(figsize=(7, 3.7), layout="constrained"),
-        {"plain": spoiled, "skipna": coarse},
-    )
+    figure = Figure(figsize=(7, 3.7), layout="constrained")
+    results = {"plain": spoiled, "skipna": coarse}
     for axes, (name, result) in zip(figure.subplots(1, 2), results.items(), strict=True):
         axes.imshow(result)
         axes.set_title(f"{name}: {np.isnan(result).mean():.0%} missing")

@@ -73,7 +73,9 @@ def vjp(
 def jvp(
     f: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any], **options: Any
 ) -> tuple[Any, Any]:
-    """`f(*args, **options)`, and its derivative along `tangents`: one, or `None`, for each of `args`.
+    """`f(*args, **options)`, and its derivative along `tangents`.
+
+    There is one tangent, or `None`, for each of `args`.
 
     Examples
     --------

@@ -61,10 +61,8 @@ class _Pooling:
 
 
 def _pooling(point: Point) -> _Pooling:
-    given, head = (
-        point.arguments,
-        (point.call.name, point.call.rank, point.shape_of("x"), point["channels_last"]),
-    )
+    given = point.arguments
+    head = point.call.name, point.call.rank, point.shape_of("x"), point["channels_last"]
     if "output_size" in given:
         return _Pooling(point, adaptive_pooling(*head, given["output_size"]), Divisor(CELLS, 1), 1)
     fit = pooling(
@@ -142,7 +140,7 @@ def _sum_to_bias(point: Point, grad: Array) -> Array:
 
 
 def _convolution(family: str) -> dict[str, list[Rule]]:
-    """`sum(grad * conv(x, weight))` is linear in all three, and each function is its gradient in one."""
+    """`sum(grad * conv(x, weight))` is trilinear, and each function is its gradient in one."""
     suffix = {"grad": "", "x": "_backward_input", "weight": "_backward_weight"}
 
     def gradient_in(own: str, result: int = 0) -> list[Rule]:

@@ -40,10 +40,8 @@ def _copy_grid(source: Buffer, at: int, target: Buffer, to: int, rows: Loop, col
             i = min(outer, slow.trips - side)
             for inner in range(0, fast.trips, side):
                 j = min(inner, fast.trips - side)
-                start, end = (
-                    at + i * slow.step + j * fast.step,
-                    to + i * slow.pitch + j * fast.pitch,
-                )
+                start = at + i * slow.step + j * fast.step
+                end = to + i * slow.pitch + j * fast.pitch
                 transpose_block(source, start, columns.step, target, end, rows.pitch)
     else:
         slow, fast = (columns, rows) if columns.trips < min(rows.trips, 8) else (rows, columns)

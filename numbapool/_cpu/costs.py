@@ -1,6 +1,7 @@
 """Choose a call's path from its shape alone. Nothing is timed, so results repeat.
 
-A convolution's costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
+A convolution's costs are estimated cycles for one group, on a core that retires two vector
+multiply-adds a cycle.
 """
 
 from .._geometry.axes import Axes, block_cells, kernel_of, most_windows, side_by_side
@@ -68,10 +69,8 @@ def _stencil_cost(problem: Correlation, lanes: int) -> float:
 
 @portable
 def _gemm_cost(problem: Correlation, lanes: int, for_weights: bool) -> float:
-    pixels, depth = (
-        problem.batch * volume(results_of(problem.walks)),
-        problem.channels * taps_of(problem.walks),
-    )
+    pixels = problem.batch * volume(results_of(problem.walks))
+    depth = problem.channels * taps_of(problem.walks)
     products = (
         pixels * round_up(depth, TILE_ROWS) if for_weights else round_up(pixels, TILE_ROWS) * depth
     )
@@ -87,10 +86,8 @@ def _gemm_cost(problem: Correlation, lanes: int, for_weights: bool) -> float:
 def _winograd_cost(problem: Correlation, lanes: int) -> float:
     deep, down, across = problem.walks
     tiles = problem.batch * deep.results * ceil_div(down.results, 4) * ceil_div(across.results, 4)
-    vectors, depth = (
-        round_up(problem.filters, TILE_REGISTERS * lanes) / lanes,
-        problem.channels * deep.taps,
-    )
+    vectors = round_up(problem.filters, TILE_REGISTERS * lanes) / lanes
+    depth = problem.channels * deep.taps
     transforms = (
         tiles
         * (ceil_div(problem.channels, lanes) + vectors)
@@ -158,7 +155,7 @@ def choose_pooling(window: Window, work: int, sums: bool, spreads: bool, indexed
         return BLOCKS
     along_rows = inner == 1 and 1 <= across.stride <= DIRECT_STRIDE and across.dilation == 1
     along_rows = (
-        along_rows and DIRECT_LANES // 2 <= min(across.windows, across.size) and across.size < 2**30
+        along_rows and min(across.windows, across.size) >= DIRECT_LANES // 2 and across.size < 2**30
     )
     if ITEMSIZES[work] < 4 or not (along_rows or inner >= DIRECT_LANES):
         return BOX

@@ -48,7 +48,7 @@ def _call(site: Site, address: Value, *given: Value) -> Llvm:
 
 @instruction(lambda nbytes: BYTES)
 def _allocate(site: Site, nbytes: Value) -> Llvm:
-    """Memory from the C library, which is empty if there is none. Checked mode fills it with NaN."""
+    """Memory from the C library, or an empty buffer. Checked mode fills it with NaN."""
     builder = site.builder
     data = site.call("malloc", I8.as_pointer(), nbytes.llvm)
     size = builder.select(cgutils.is_null(builder, data), I64(0), nbytes.llvm)

@@ -80,23 +80,21 @@ def fetch_repeating(
     keep_loops()
     walks, d = problem.walks, 0
     while d < trips[2]:
-        (slices, slab, front), h = (
-            _stretch(walks[0], problem.mode, starts[0] + d * steps[2], steps[2], trips[2] - d),
-            0,
+        slices, slab, front = _stretch(
+            walks[0], problem.mode, starts[0] + d * steps[2], steps[2], trips[2] - d
         )
+        h = 0
         while h < trips[3]:
-            (rows, row, top), w = (
-                _stretch(walks[1], problem.mode, starts[1] + h * steps[3], steps[3], trips[3] - h),
-                0,
+            rows, row, top = _stretch(
+                walks[1], problem.mode, starts[1] + h * steps[3], steps[3], trips[3] - h
             )
+            w = 0
             while w < trips[4]:
                 cells, cell, left = _stretch(
                     walks[2], problem.mode, starts[2] + w * steps[4], steps[4], trips[4] - w
                 )
-                place, counts = (
-                    to + d * pitches[2] + h * pitches[3] + w * pitches[4],
-                    (1, trips[1], slices, rows, cells),
-                )
+                place = to + d * pitches[2] + h * pitches[3] + w * pitches[4]
+                counts = 1, trips[1], slices, rows, cells
                 copy_box(
                     source,
                     at + front + top + left,

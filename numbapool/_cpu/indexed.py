@@ -56,7 +56,7 @@ def _chunk(
     if plan.bands > 1:
         table, at = aligned(survey, as_ints(survey)), 2 * (plane * plan.chunks + chunk)
         least, greatest = table[at], table[at + 1]
-        if 0 <= least and greatest < plan.planes.cells and (greatest < low or least >= low + cells):
+        if least >= 0 and greatest < plan.planes.cells and (greatest < low or least >= low + cells):
             return start, start
     return start, (plane * picks + min((chunk + 1) * plan.chunk, picks)) * inner
 

@@ -1,4 +1,4 @@
-"""Run a kernel from Python: compile it on first use, and choose between threads and a plain loop."""
+"""Run a kernel from Python: compile it on first use, and choose threads or a plain loop."""
 
 import functools
 import os

@@ -68,11 +68,9 @@ def norm_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, 
     keep_loops()
     plan, zero = read_plan(words, TapPlan), zeros(scratch, 1)
     patch, (sums, errors) = patch_of(plan, task), _sums(words, scratch)
-    cells, scales, taps = (
-        region(words, scratch, 2),
-        region(words, scratch, 3),
-        taps_of(plan.problem.walks),
-    )
+    cells = region(words, scratch, 2)
+    scales = region(words, scratch, 3)
+    taps = taps_of(plan.problem.walks)
     clear(scales, 0, length(scales))
     for tap in range(2 * taps):
         fetch_tap(x, 0, plan.problem, patch, tap % taps, cells)
@@ -105,11 +103,9 @@ def slope_box(
     keep_loops()
     plan, zero = read_plan(words, TapPlan), zeros(scratch, 1)
     patch, (sums, errors) = patch_of(plan, task), _sums(words, scratch)
-    cells, scales, moves = (
-        region(words, scratch, 2),
-        region(words, scratch, 3),
-        region(words, scratch, 4),
-    )
+    cells = region(words, scratch, 2)
+    scales = region(words, scratch, 3)
+    moves = region(words, scratch, 4)
     fetch_own(norms, plan.problem, patch, scales)
     for tap in range(taps_of(plan.problem.walks)):
         fetch_tap(x, 0, plan.problem, patch, tap, cells)
@@ -135,15 +131,13 @@ def spread_box(
     out: Buffer,
     variant: Variant,
 ) -> int:
-    """Overwrite one box of one phase of `out`. A window that does not exist reads as a zero norm."""
+    """Overwrite one box of one phase of `out`. A missing window reads as a zero norm."""
     keep_loops()
     plan, zero = read_plan(words, TapPlan), zeros(scratch, 1)
     patch, (sums, errors) = patch_of(plan, task), _sums(words, scratch)
-    cells, scales, grads = (
-        region(words, scratch, 2),
-        region(words, scratch, 3),
-        region(words, scratch, 4),
-    )
+    cells = region(words, scratch, 2)
+    scales = region(words, scratch, 3)
+    grads = region(words, scratch, 4)
     fetch_own(x, plan.problem, patch, cells)
     for tap in range(taps_of(plan.problem.walks)):
         fetch_tap(norms, 0, plan.problem, patch, tap, scales)
@@ -153,10 +147,8 @@ def spread_box(
             share = _raised(magnitude(load(cells, at, zero)) / scale, plan.exponent)
             add_term(sums, errors, at, where(scale == zero, zero, share * load(grads, at, zero)))
     for at in range(0, patch.cells, lanes(zero)):
-        cell, value = (
-            load(cells, at, zero),
-            splat(plan.factor, zero) * sum_at(sums, errors, at, zero),
-        )
+        cell = load(cells, at, zero)
+        value = splat(plan.factor, zero) * sum_at(sums, errors, at, zero)
         if has(variant, SIGNED):
             value = signed_by(value, cell)
         elif plan.exponent != 0:

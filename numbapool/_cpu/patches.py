@@ -82,10 +82,8 @@ def _plan(conv: Conv, phase: int, work: int) -> tuple[Job, TapPlan]:
 
     Patches are laid out like the correlation's windows, with `taps` planes for each channel.
     """
-    problem, taps = (
-        forward(conv) if phase < 0 else backward(conv, phase),
-        volume(kernel_of(conv.axes)),
-    )
+    problem = forward(conv) if phase < 0 else backward(conv, phase)
+    taps = volume(kernel_of(conv.axes))
     source, result = (1, taps) if phase < 0 else (taps, 1)
     plane = 1 if conv.channels_last else volume(windows_of(conv.axes))
     cells = (source, result) if conv.channels_last else (1, 1)

@@ -14,21 +14,17 @@ class Gpu(Session):
 
     dense, cast, deliver, scalar = cellwise.dense, cellwise.cast, cellwise.deliver, cellwise.scalar
     combine, channel_fill = cellwise.combine, cellwise.channel_fill
-    window_extreme, window_sum, window_spread = (
-        pool.window_extreme,
-        pool.window_sum,
-        pool.window_spread,
-    )
+    window_extreme = pool.window_extreme
+    window_sum = pool.window_sum
+    window_spread = pool.window_spread
     channel_sum = pool.channel_sum
     scatter_add, scatter, gather = indexed.scatter_add, indexed.scatter, indexed.gather
     lp_dtype = lp.lp_dtype
     lp_norm, lp_slope, lp_spread = lp.lp_norm, lp.lp_slope, lp.lp_spread
     unfold, fold = patches.unfold, patches.fold
-    conv, conv_grad_input, conv_grad_weight = (
-        convolve.conv,
-        convolve.conv_grad_input,
-        convolve.conv_grad_weight,
-    )
+    conv = convolve.conv
+    conv_grad_input = convolve.conv_grad_input
+    conv_grad_weight = convolve.conv_grad_weight
 
 
 def run_on_device(

@@ -82,17 +82,13 @@ def _pick_kernel(
     build: Build, make_action: Callable[[Build], Any], reports: bool
 ) -> Callable[..., None]:
     (narrow, split, thread), threads, act = indexing(build.wide), sizes.THREADS, make_action(build)
-    gathers, work, write = (
-        make_action in (_read, _read_elected),
-        computed_as(build.dtypes[2]),
-        writer(build.dtypes[2]),
-    )
+    gathers = make_action in (_read, _read_elected)
+    work = computed_as(build.dtypes[2])
+    write = writer(build.dtypes[2])
 
     def kernel(plan: Picks, indices: Any, x: Any, out: Any, elected: Any, error: Any) -> None:
-        number, (outer, inner, picks, cells) = (
-            thread(cuda.blockIdx.x, threads, cuda.threadIdx.x),
-            plan.planes,
-        )
+        number = thread(cuda.blockIdx.x, threads, cuda.threadIdx.x)
+        outer, inner, picks, cells = plan.planes
         if number >= plan.grid.threads:
             return
         rest, channel = split(number, inner)
@@ -118,7 +114,7 @@ def _for_each_index(
     indices: View,
     *arrays: View,
 ) -> Callable[[], int]:
-    """Launch `action` on `x, out, elected`. Calling the result waits, if `check`, for a bad position."""
+    """Launch `action` on `x, out, elected`. The result waits, if `check`, for a bad position."""
     error = gpu.scratch(1, INT64) if check else View(None, 0, (0,), INT64)
     clear(gpu, error)
     arrays = (*arrays, *[indices] * 3)[:3]

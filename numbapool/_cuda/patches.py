@@ -16,7 +16,7 @@ from .windows import Grid, cell_grid, cell_kernel, walks, window_grid
 
 
 class Patches(NamedTuple):
-    """Channels-first patches are `(plane, tap, window)`; the others `(plane, window, channel, tap)`."""
+    """Patches are `(plane, tap, window)`, or if channels-last `(plane, window, channel, tap)`."""
 
     grid: Grid
     taps: int
@@ -24,11 +24,9 @@ class Patches(NamedTuple):
 
 
 def _unfold_kernel(build: Build, channels_last: bool) -> Callable[..., None]:
-    split, locate, work = (
-        indexing(build.wide).split,
-        walks(build.wide).locate,
-        computed_as(build.dtypes[1]),
-    )
+    split = indexing(build.wide).split
+    locate = walks(build.wide).locate
+    work = computed_as(build.dtypes[1])
     read, write = reader(build.dtypes[0], work), writer(build.dtypes[1])
 
     @device

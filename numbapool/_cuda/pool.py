@@ -47,25 +47,19 @@ def _team_kernel(
     build: Build, make_rule: Callable[..., rules.Rule], *flags: Any
 ) -> Callable[..., None]:
     work, start, visit, merge, finish = make_rule(build, *flags)
-    (narrow, split, _), (locate, cells_in, _, _), threads = (
-        indexing(build.wide),
-        walks(build.wide),
-        sizes.THREADS,
-    )
+    narrow, split, _ = indexing(build.wide)
+    locate, cells_in, _, _ = walks(build.wide)
+    threads = sizes.THREADS
 
     @device
     def share(plan: Pool, pointers: Any, place: Any, member: int) -> Any:
         """Every `team`-th cell of a window."""
         (deep, down, across), state = plan.grid.axes, start()
-        (d, slabs), (h, rows), (w, cells) = (
-            cells_in(deep, place[1]),
-            cells_in(down, place[2]),
-            cells_in(across, place[3]),
-        )
-        base, tap = (
-            place[0] * deep.size * down.size * across.size * plan.grid.inner + place[4],
-            member,
-        )
+        d, slabs = cells_in(deep, place[1])
+        h, rows = cells_in(down, place[2])
+        w, cells = cells_in(across, place[3])
+        base = place[0] * deep.size * down.size * across.size * plan.grid.inner + place[4]
+        tap = member
         while tap < slabs * rows * cells:
             row, k = (narrow(0), tap) if slabs * rows == 1 else split(tap, cells)
             i, j = split(row, rows)
@@ -74,21 +68,17 @@ def _team_kernel(
                 + w
                 + k * across.dilation
             )
-            state, tap = (
-                visit(state, narrow(base + cell * plan.grid.inner), cell, pointers),
-                narrow(tap + plan.team),
-            )
+            state = visit(state, narrow(base + cell * plan.grid.inner), cell, pointers)
+            tap = narrow(tap + plan.team)
         return state
 
     def kernel(plan: Pool, x: Any, out: Any, indices: Any) -> None:
         values = cuda.shared.array(threads, work)
         errors = cuda.shared.array(threads, work)
         companions = cuda.shared.array(threads, narrow)
-        me, slots, (deep, down, across) = (
-            narrow(cuda.threadIdx.x),
-            split(threads, plan.team)[0],
-            plan.grid.axes,
-        )
+        me = narrow(cuda.threadIdx.x)
+        slots = split(threads, plan.team)[0]
+        deep, down, across = plan.grid.axes
         if plan.grid.inner == 1:  # neighbours in memory are in one window
             (slot, member), spacing = split(me, plan.team), narrow(1)
         else:

@@ -75,11 +75,9 @@ def divisors(wide: bool, kind: int) -> Any:
 
 def total(build: Build, kind: int, divides: bool, nan: int, long: bool) -> Rule:
     work, narrow = computed_as(build.dtypes[1]), indexing(build.wide).narrow
-    read, write, (add, settle) = (
-        reader(build.dtypes[0], work),
-        writer(build.dtypes[1]),
-        summing(work, long),
-    )
+    read = reader(build.dtypes[0], work)
+    write = writer(build.dtypes[1])
+    add, settle = summing(work, long)
     divisor, cells = divisors(build.wide, kind), divisors(build.wide, CELLS)
     empty = np.dtype(work).type(math.inf if nan == DIVISORS else math.nan) if divides else work(0)
 

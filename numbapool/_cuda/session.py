@@ -51,7 +51,7 @@ def _kernel(
 class Session:
     """Results and scratch come from the library of the first array, and work goes on its stream."""
 
-    scalar: Callable[[Any, float], View]
+    scalar: Callable[[float], View]
 
     def __init__(self, name: str, arrays: list[Any]) -> None:
         self.name, self.lead, self.library = name, arrays[0], library_of(arrays[0])

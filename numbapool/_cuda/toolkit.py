@@ -16,7 +16,7 @@ from .._geometry.dtypes import FLOAT16, Dtype
 
 if importlib.util.find_spec("numba_cuda") is None:
     raise ImportError(
-        "numbapool needs numba-cuda for device arrays: install numbapool[cuda12] or numbapool[cuda13]"
+        "numbapool needs numba-cuda on a GPU: install numbapool[cuda12] or numbapool[cuda13]"
     )
 
 from numba import config, cuda, types
@@ -52,7 +52,7 @@ if SIMULATED:
 else:
     with _row_stack_defined():
         import numba.cuda.np.arrayobj  # noqa: F401
-    from numba.cuda.np.numpy_support import carray
+    from numba.cuda.np.numpy_support import carray  # type: ignore[no-redef]
 
     from .intrinsics import from_half, to_half
 
@@ -108,8 +108,8 @@ def compiled(kernel: Function, signature: tuple[Any, ...], threads: int, number:
 
 
 def _host_view(address: int, size: int, dtype: Dtype) -> Any:
-    memory = (ctypes.c_char * (size * dtype.itemsize)).from_address(address) if size else b""
-    return np.frombuffer(memory, "u1" if dtype.kind == "b" else dtype)
+    memory: Any = (ctypes.c_char * (size * dtype.itemsize)).from_address(address) if size else b""
+    return np.frombuffer(memory, np.dtype("u1") if dtype.kind == "b" else dtype)
 
 
 def launch(kernel: Any, blocks: int, threads: int, stream: Any, plan: Any, arrays: Any) -> None:

@@ -123,11 +123,9 @@ def folder(wide: bool, visit: Any) -> Any:
     @device
     def fold(grid: Grid, place: Any, state: Any, context: Any) -> Any:
         (deep, down, across), (plane, d, h, w, channel) = grid.axes, place
-        (d, slabs), (h, rows), (w, cells) = (
-            cells_in(deep, d),
-            cells_in(down, h),
-            cells_in(across, w),
-        )
+        d, slabs = cells_in(deep, d)
+        h, rows = cells_in(down, h)
+        w, cells = cells_in(across, w)
         base = narrow(plane * deep.size * down.size * across.size * grid.inner + channel)
         for i in range(slabs):
             for j in range(rows):

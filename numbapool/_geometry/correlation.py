@@ -13,7 +13,7 @@ from .shapes import volume
 
 
 class Walk(NamedTuple):
-    """Tap `t` of result `i` reads cell `origin + i * stride + t * dilation`, or 0 outside `size`."""
+    """Tap `t` of result `i` reads `origin + i * stride + t * dilation`, or 0 outside `size`."""
 
     size: int
     results: int

@@ -8,7 +8,9 @@ from .errors import bad_type
 
 Dtype: TypeAlias = np.dtype[Any]
 
-DTYPES = tuple(map(np.dtype, "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()))
+DTYPES = tuple(
+    map(np.dtype, ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"])
+)
 SUPPORTED = frozenset(DTYPES)
 INT64, UINT64, FLOAT16, FLOAT32, FLOAT64 = DTYPES[7:]
 

@@ -8,7 +8,7 @@ ZEROS, REFLECT, REPLICATE, CIRCULAR = range(4)
 
 @portable
 def repeated_cell(cell: int, size: int, mode: int) -> int:
-    """The cell that `cell`, which may lie any distance outside `range(size)`, takes its value from."""
+    """The cell that `cell`, which may lie any distance outside `range(size)`, repeats."""
     if 0 <= cell < size:
         return cell
     if mode == REPLICATE or size == 1:

@@ -76,10 +76,8 @@ def piece_of(pieces: Pieces, number: int, has_margin: bool) -> Piece:
         band, first, start, low, high = _band(
             axis, first, min(first + pieces.band, axis.windows), has_margin
         )
-    picks, cells = (
-        planes.picks // axis.windows * window.inner,
-        planes.cells // axis.size * window.inner,
-    )
+    picks = planes.picks // axis.windows * window.inner
+    cells = planes.cells // axis.size * window.inner
     first, base = plane * axis.windows + first, plane * axis.size
     axes = (
         band if pieces.axis == 0 else axes[0],

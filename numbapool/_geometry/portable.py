@@ -20,7 +20,7 @@ def portable(function: Function) -> Function:
     return function
 
 
-def _absent(others: int) -> Callable[..., None]:
+def _absent(others: int) -> Any:
     return {2: lambda given, a, b: None, 3: lambda given, a, b, c: None}[others]
 
 

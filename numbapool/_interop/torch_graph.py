@@ -84,7 +84,7 @@ def record(function: Public, arguments: Options) -> Any:
         ):
             array = np.asarray(value)
             arguments[name] = torch.from_numpy(
-                np.require(array, array.dtype.newbyteorder("="), "CW")
+                np.require(array, array.dtype.newbyteorder("="), ["C", "W"])
             )
     names = [name for name, value in arguments.items() if isinstance(value, torch.Tensor)]
     return _Operation.apply(function, arguments, names, *map(arguments.get, names))

@@ -106,17 +106,8 @@ def _avg_pool(
     [2.0, 6.0]
     """
     array = call.backend.accept(call.name, "x", x)
-    fit = pooling(
-        call.name,
-        call.rank,
-        array.shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    fit = pooling(call.name, call.rank, array.shape, channels_last, *options)
     divisor = divisor_of(call.name, count_include_pad, divisor_override)
     return _reduce(call, array, fit, divisor, skipna, floating(array.dtype), out)
 
@@ -145,17 +136,8 @@ def _avg_backward(
     [1.0, 3.0, 2.0]
     """
     shape = shape_of(call, "x", x)
-    fit = pooling(
-        call.name,
-        call.rank,
-        shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    fit = pooling(call.name, call.rank, shape, channels_last, *options)
     divisor = divisor_of(call.name, count_include_pad, divisor_override)
     return _spread(call, grad, x, shape, fit, divisor, skipna, out)
 
@@ -180,17 +162,8 @@ def _sum_pool(
     [300, 8]
     """
     array = call.backend.accept(call.name, "x", x)
-    fit = pooling(
-        call.name,
-        call.rank,
-        array.shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    fit = pooling(call.name, call.rank, array.shape, channels_last, *options)
     return _reduce(call, array, fit, _BY_NOTHING, skipna, widened(array.dtype), out)
 
 
@@ -216,17 +189,8 @@ def _sum_backward(
     [2.0, 6.0, 4.0]
     """
     shape = shape_of(call, "x", x)
-    fit = pooling(
-        call.name,
-        call.rank,
-        shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    fit = pooling(call.name, call.rank, shape, channels_last, *options)
     return _spread(call, grad, x, shape, fit, _BY_NOTHING, skipna, out)
 
 

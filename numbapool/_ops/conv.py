@@ -43,23 +43,10 @@ def _forward(
     >>> conv${Nd}(x, weight).ravel().tolist()
     [21.0, 32.0]
     """
-    cells, filters = (
-        call.backend.accept(call.name, "x", x),
-        call.backend.accept(call.name, "weight", weight),
-    )
-    conv, y = convolution(
-        call.name,
-        call.rank,
-        cells.shape,
-        filters.shape,
-        channels_last,
-        stride,
-        padding,
-        dilation,
-        groups,
-        padding_mode,
-        algorithm,
-    )
+    cells = call.backend.accept(call.name, "x", x)
+    filters = call.backend.accept(call.name, "weight", weight)
+    options = channels_last, stride, padding, dilation, groups, padding_mode, algorithm
+    conv, y = convolution(call.name, call.rank, cells.shape, filters.shape, *options)
     return apply(call, Layer(conv, cells.shape, filters.shape, y), cells, filters, bias, out)
 
 

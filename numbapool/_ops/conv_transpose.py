@@ -42,23 +42,10 @@ def _forward(
     >>> conv_transpose${Nd}(x, weight).ravel().tolist()
     [1.0, 12.0, 20.0]
     """
-    cells, filters = (
-        call.backend.accept(call.name, "x", x),
-        call.backend.accept(call.name, "weight", weight),
-    )
-    conv, y = transposed_convolution(
-        call.name,
-        call.rank,
-        cells.shape,
-        filters.shape,
-        channels_last,
-        stride,
-        padding,
-        dilation,
-        groups,
-        output_padding,
-        algorithm,
-    )
+    cells = call.backend.accept(call.name, "x", x)
+    filters = call.backend.accept(call.name, "weight", weight)
+    options = channels_last, stride, padding, dilation, groups, output_padding, algorithm
+    conv, y = transposed_convolution(call.name, call.rank, cells.shape, filters.shape, *options)
     return apply(call, Layer(conv, cells.shape, filters.shape, y), cells, filters, bias, out)
 
 
@@ -79,9 +66,9 @@ def _backward(
     deterministic: bool = False,
     out: Any = None,
 ) -> tuple[Array, Array, Array]:
-    """The gradients of `conv_transpose${Nd}` for `x`, `weight` and `bias`; the last is `None` without one.
+    """The gradients of `conv_transpose${Nd}` for `x`, `weight` and `bias`.
 
-    The shape of `bias` will do.
+    The last is `None` without a bias. The shape of `bias` will do.
 
     >>> x, weight = np.array([1.0, 2.0])$planes, np.array([1.0, 10.0])$planes
     >>> grad = np.ones_like(conv_transpose${Nd}(x, weight))

@@ -10,8 +10,8 @@ _PARAMETERS = {
     "grad_grad": "A gradient of the backward function's result, so of the shape of `x`.",
     "x": "The input. Its last axes are spatial, and any number may come before them.",
     "weight": (
-        "`(K, C / groups, *kernel)`, or `(C, K / groups, *kernel)` for a transposed convolution, in "
-        "both layouts. With spatial axes alone it is one bare filter, applied to every plane."
+        "`(K, C / groups, *kernel)`, or `(C, K / groups, *kernel)` for a transposed convolution, "
+        "in both layouts. With spatial axes alone it is one bare filter, applied to every plane."
     ),
     "bias": "`(K,)`, a scalar for a bare filter, or `None`.",
     "indices": "Flat positions within the spatial axes, as pooling returns them.",
@@ -19,8 +19,8 @@ _PARAMETERS = {
     "kernel_size": "The window's taps: an int, or one for each axis.",
     "stride": "The step from one window to the next. `None` means `kernel_size`.",
     "padding": (
-        "Cells added on both sides: an int, or for each axis an int or a `(before, after)` pair. Or "
-        "`'valid'`, `'same'` or `'same_lower'`."
+        "Cells added on both sides: an int, or for each axis an int or a `(before, after)` pair. "
+        "Or `'valid'`, `'same'` or `'same_lower'`."
     ),
     "dilation": "The step from one tap to the next.",
     "ceil_mode": "Add a last, partial window where the stride leaves a remainder.",

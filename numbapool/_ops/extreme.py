@@ -36,17 +36,8 @@ def _pool(
     $found
     """
     array = call.backend.accept(call.name, "x", x)
-    window, pooled = pooling(
-        call.name,
-        call.rank,
-        array.shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    window, pooled = pooling(call.name, call.rank, array.shape, channels_last, *options)
     return find(call, array, window, pooled, skipna, return_indices, out)
 
 
@@ -78,17 +69,8 @@ def _backward(
     $routed
     """
     shape = shape_of(call, "x", x)
-    window, pooled = pooling(
-        call.name,
-        call.rank,
-        shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    window, pooled = pooling(call.name, call.rank, shape, channels_last, *options)
     routing = Routing(window, shape, pooled, skipna, deterministic, check_indices)
     return route(call, grad, x, indices, routing, out)
 
@@ -110,24 +92,15 @@ def _double_backward(
     check_indices: bool = True,
     out: Any = None,
 ) -> Array:
-    """The gradient of `${extreme}_pool${Nd}_backward` for `grad`: `grad_grad` at each window's winner.
+    """The gradient of `${extreme}_pool${Nd}_backward` for `grad`: `grad_grad` at each winner.
 
     >>> x, grad_grad = np.array([1.0, 3.0, 2.0])$lift, np.array([4.0, 5.0, 6.0])$lift
     >>> ${extreme}_pool${Nd}_double_backward(grad_grad, x, $two, 1).ravel().tolist()
     [5.0, 5.0]
     """
     shape = shape_of(call, "x", x)
-    window, pooled = pooling(
-        call.name,
-        call.rank,
-        shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    window, pooled = pooling(call.name, call.rank, shape, channels_last, *options)
     routing = Routing(window, shape, pooled, skipna, deterministic, check_indices)
     return read_winners(call, grad_grad, x, indices, routing, out)
 

@@ -112,18 +112,14 @@ def gradients(
     call: Call, layer: Layer, grad: Any, x: Any, weight: Any, bias: Any, out: Any
 ) -> tuple[Array, Array, Array]:
     incoming = fitting(call, "grad", grad, layer.y)
-    cells, filters, dtype = (
-        values_of(call, "x", x),
-        values_of(call, "weight", weight),
-        floating(incoming.dtype),
-    )
+    cells = values_of(call, "x", x)
+    filters = values_of(call, "weight", weight)
+    dtype = floating(incoming.dtype)
     outs = out_parts(call, out, (None, None, None))
     if bias is None and outs[2] is not None:
         bad_value(call.name, "out must end with None when there is no bias")
-    grad_x, grad_weight = (
-        result(call, outs[0], layer.x, dtype),
-        result(call, outs[1], layer.weight, dtype),
-    )
+    grad_x = result(call, outs[0], layer.x, dtype)
+    grad_weight = result(call, outs[1], layer.weight, dtype)
     grad_bias = optional_result(bias_shape(bias, call, layer), call, outs[2], dtype)
     _for_input(call, layer, incoming, filters, grad_x)
     _for_weight(call, layer, incoming, cells, grad_weight)

@@ -62,17 +62,8 @@ def _lp_pool(
     [5.0]
     """
     array, power = call.backend.accept(call.name, "x", x), power_of(call.name, norm_type)
-    window, pooled = pooling(
-        call.name,
-        call.rank,
-        array.shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    window, pooled = pooling(call.name, call.rank, array.shape, channels_last, *options)
     y = result(call, out, pooled, floating(array.dtype))
     if power == math.inf:
         call.backend.window_extreme(call.backend.dense(array), y, None, window, MAGNITUDE, False)
@@ -103,17 +94,8 @@ def _backward(
     [6.0, -8.0]
     """
     shape, power = shape_of(call, "x", x), power_of(call.name, norm_type)
-    fit = pooling(
-        call.name,
-        call.rank,
-        shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-    )
+    options = kernel_size, stride, padding, dilation, ceil_mode
+    fit = pooling(call.name, call.rank, shape, channels_last, *options)
     incoming, cells = fitting(call, "grad", grad, fit[1]), values_of(call, "x", x)
     grad_x = result(call, out, shape, floating(incoming.dtype))
     backend, pieces = call.backend, pieces_of(call, fit[0])
@@ -154,11 +136,9 @@ def curvature(
     call: Call, tangent: Array, grad: Array, x: Array, fit: tuple[Window, Shape], power: float
 ) -> Array:
     """The sum over the windows of `grad * Hessian @ tangent`, for a finite power."""
-    backend, moves, cells = (
-        call.backend,
-        values_of(call, "tangent", tangent),
-        values_of(call, "x", x),
-    )
+    backend = call.backend
+    moves = values_of(call, "tangent", tangent)
+    cells = values_of(call, "x", x)
     norms = _norms(call, cells, fit, power, FLOAT64)
     scaled, slopes = (backend.empty(call.name, fit[1], FLOAT64) for _ in range(2))
     diagonal, outer = (backend.empty(call.name, cells.shape, FLOAT64) for _ in range(2))
@@ -178,10 +158,8 @@ def form(
     """Each window's `tangent' @ Hessian @ other`, for a finite power."""
     backend, cells = call.backend, values_of(call, "x", x)
     first, second = values_of(call, "tangent", tangent), values_of(call, "tangent", other)
-    norms, products = (
-        _norms(call, cells, fit, power, FLOAT64),
-        backend.empty(call.name, cells.shape, FLOAT64),
-    )
+    norms = _norms(call, cells, fit, power, FLOAT64)
+    products = backend.empty(call.name, cells.shape, FLOAT64)
     diagonal, outer, spare = (backend.empty(call.name, fit[1], FLOAT64) for _ in range(3))
     backend.combine(first, second, products, MULTIPLY)
     if power == 2:  # zero cells count too

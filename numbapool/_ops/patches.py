@@ -86,17 +86,8 @@ def _fold(
     [1, 4, 3]
     """
     array = call.backend.accept(call.name, "x", x)
-    conv, shape = folding(
-        call.name,
-        call.spatial,
-        array.shape,
-        channels_last,
-        output_size,
-        kernel_size,
-        dilation,
-        padding,
-        stride,
-    )
+    options = output_size, kernel_size, dilation, padding, stride
+    conv, shape = folding(call.name, call.spatial, array.shape, channels_last, *options)
     y = result(call, out, shape, widened(array.dtype))
     call.backend.fold(call.backend.dense(array), y, conv)
     return finish(call, y, out)
@@ -123,17 +114,8 @@ def _fold_backward(
     [[[1.0, 2.0], [2.0, 3.0]]]
     """
     shape = shape_of(call, "x", x)
-    conv, folded = folding(
-        call.name,
-        call.spatial,
-        shape,
-        channels_last,
-        output_size,
-        kernel_size,
-        dilation,
-        padding,
-        stride,
-    )
+    options = output_size, kernel_size, dilation, padding, stride
+    conv, folded = folding(call.name, call.spatial, shape, channels_last, *options)
     incoming = fitting(call, "grad", grad, folded)
     grad_x = result(call, out, shape, floating(incoming.dtype))
     call.backend.unfold(incoming, grad_x, conv)

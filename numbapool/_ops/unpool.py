@@ -44,21 +44,10 @@ def _unpool(
     >>> max_unpool$Nd(x, indices, $two, 1, duplicates="sum").ravel().tolist()
     [0.0, 30.0, 0.0]
     """
-    array, adds = (
-        call.backend.accept(call.name, "x", x),
-        choice(call.name, "duplicates", duplicates, DUPLICATES) == 1,
-    )
-    planes, shape = unpooling(
-        call.name,
-        call.rank,
-        array.shape,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        output_size,
-    )
+    array = call.backend.accept(call.name, "x", x)
+    adds = choice(call.name, "duplicates", duplicates, DUPLICATES) == 1
+    options = kernel_size, stride, padding, dilation, output_size
+    planes, shape = unpooling(call.name, call.rank, array.shape, channels_last, *options)
     chosen = indices_of(call, indices, array.shape)
     y = result(call, out, shape, unpooled_dtype(array.dtype, duplicates))
     bad = call.backend.scatter(
@@ -93,21 +82,10 @@ def _backward(
     >>> max_unpool${Nd}_backward(grad, indices.shape, indices, $two, 1).ravel().tolist()
     [0.0, 2.0]
     """
-    pooled, last_only = (
-        shape_of(call, "x", x),
-        choice(call.name, "duplicates", duplicates, DUPLICATES) == 0,
-    )
-    planes, shape = unpooling(
-        call.name,
-        call.rank,
-        pooled,
-        channels_last,
-        kernel_size,
-        stride,
-        padding,
-        dilation,
-        output_size,
-    )
+    pooled = shape_of(call, "x", x)
+    last_only = choice(call.name, "duplicates", duplicates, DUPLICATES) == 0
+    options = kernel_size, stride, padding, dilation, output_size
+    planes, shape = unpooling(call.name, call.rank, pooled, channels_last, *options)
     incoming, chosen = fitting(call, "grad", grad, shape), indices_of(call, indices, pooled)
     grad_x = result(call, out, pooled, floating(incoming.dtype))
     bad = call.backend.gather(incoming, chosen, grad_x, planes, last_only, check_indices)

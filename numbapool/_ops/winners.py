@@ -59,10 +59,8 @@ def route_found(
     cells, pieces = values_of(call, "x", x), pieces_of(call, routing.window)
     for number in range(pieces.total):
         piece = piece_of(pieces, number, True)
-        grads, chosen = (
-            call.backend.section(grad, piece.picks),
-            _found_again(call, cells, piece, routing.skipna),
-        )
+        grads = call.backend.section(grad, piece.picks)
+        chosen = _found_again(call, cells, piece, routing.skipna)
         sums = begin(call, piece, grad_x)
         call.backend.scatter_add(grads, chosen, sums, piece.window, routing.deterministic, False)
         keep(call, piece, sums, grad_x)
@@ -123,11 +121,9 @@ def read_found(
 def read_saved(
     call: Call, moves: Array, x: Any, indices: Any, routing: Routing, picked: Array
 ) -> None:
-    backend, chosen, planes = (
-        call.backend,
-        indices_of(call, indices, routing.pooled),
-        planes_of(routing.window),
-    )
+    backend = call.backend
+    chosen = indices_of(call, indices, routing.pooled)
+    planes = planes_of(routing.window)
     if routing.skipna:
         cells = values_of(call, "x", x)
     bad = backend.gather(moves, chosen, picked, planes, False, routing.check)

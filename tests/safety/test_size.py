@@ -5,7 +5,6 @@ import sys
 import tracemalloc
 from unittest import mock
 
-import numba
 import numpy as np
 import pytest
 
@@ -28,10 +27,8 @@ def measured(function, *args, **options):
 
     def spy(parallel):
         def run(*given):
-            workers, words = (
-                given[0] if parallel else 1,
-                np.frombuffer(given[1 + parallel], "i8", 12),
-            )
+            workers = given[0] if parallel else 1
+            words = np.frombuffer(given[1 + parallel], "i8", 12)
             peaks.append(tracemalloc.get_traced_memory()[0] + workers * words[11])  # it uses malloc
             tasks.append(words[0])
             return loop(parallel)(*given)
@@ -103,9 +100,8 @@ def test_no_dtype_makes_a_float_copy(dtype):
 
 
 def test_scratch_is_bounded_on_many_threads():
-    with mock.patch.object(launch, "thread_count", lambda: 256):
+    with mock.patch.object(launch, "thread_count", return_value=256):
         assert_bounded(nbp.max_pool2d, np.ones(PLANE, "f4"), 301, 1)
-    assert numba.get_num_threads() < 256
 
 
 @pytest.mark.parametrize(

@@ -84,10 +84,8 @@ sys.addaudithook(refuse)
 
 
 def test_a_read_only_install_with_a_cache_filled_ahead_or_with_none(tmp_path):
-    program, cache = (
-        READ_ONLY + COUNTING.format("nbp.max_unpool1d(x, x.astype(int) % 20, 2).max()"),
-        str(tmp_path),
-    )
+    program = READ_ONLY + COUNTING.format("nbp.max_unpool1d(x, x.astype(int) % 20, 2).max()")
+    cache = str(tmp_path)
     assert printed(start("-Bc", program, NUMBA_CACHE_DIR=cache)) == ["599.0", "True"]
     printed(
         start(

@@ -36,10 +36,8 @@ def test_autoencoder(tmp_path):
 
 
 def test_the_autoencoders_second_order_gradient():
-    objective, rng = (
-        runpy.run_path(str(EXAMPLES / "autoencoder.py"))["objective"],
-        np.random.default_rng(0),
-    )
+    objective = runpy.run_path(str(EXAMPLES / "autoencoder.py"))["objective"]
+    rng = np.random.default_rng(0)
     data = {"x": rng.normal(size=(1, 1, 28, 28)), "probe": 9 * rng.normal(size=(1, 2, 14, 14))}
     gradcheck(
         lambda *weights: sum(objective(*weights, **data)[1:3]),

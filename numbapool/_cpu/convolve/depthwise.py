@@ -65,11 +65,9 @@ def correlate_box(
     """Overwrite one box of `out`, for a block of groups."""
     keep_loops()
     plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
-    share, layout, (deep, down, across) = (
-        share_of(plan, task, 1, 1),
-        plan.problem.weights,
-        plan.pixels,
-    )
+    share = share_of(plan, task, 1, 1)
+    layout = plan.problem.weights
+    deep, down, across = plan.pixels
     first, groups, taps = share.group, share.groups, taps_of(plan.pixels)
     staged, weights = region(words, scratch, STAGED), region(words, scratch, SUMS)
     terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
@@ -120,11 +118,9 @@ def weight_gradient_part(
         for tap in range(0, taps, DEPTHWISE_ROWS):
             rows = offsets_from(terms, tap, _ROWS)
             for start in range(0, groups, width):
-                lane, tile, to = (
-                    min(start, groups - width),
-                    tile_of(zero, _ROWS, _COLUMN),
-                    tap * pitch + start,
-                )
+                lane = min(start, groups - width)
+                tile = tile_of(zero, _ROWS, _COLUMN)
+                to = tap * pitch + start
                 for pixel in range(pixels):
                     cells = load_rows(staged, rows, places[pixel] + lane, zero)
                     tile = add_products(

@@ -107,10 +107,8 @@ def weight_gradient_part(
     rows, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
     list_taps(problem.walks, staging, share.channels, rows)
 
-    sums, seed = (
-        Rows(region(words, scratch, SUMS), 0, plan.pitch),
-        Rows(section(scratch, 0, 0), 0, 0),
-    )
+    sums = Rows(region(words, scratch, SUMS), 0, plan.pitch)
+    seed = Rows(section(scratch, 0, 0), 0, 0)
     size, count = volume(staging.blocks) * width, ceil_div(share.filters, width)
     clear(panels, (count - 1) * size, size)
     for number in range(share.first_box, share.end_box):

@@ -61,7 +61,7 @@ def _cycles(problem: Correlation, item: int) -> int:
 
 @portable
 def _share(problem: Correlation, item: int, wanted: int, others: int) -> int:
-    """Lower the results `wanted` in a box until, with `others` ways to split, there are tasks for all."""
+    """Lower the results `wanted` in a box until, with `others` splits, all threads have tasks."""
     tasks = max(min(LEAST_TASKS, _cycles(problem, item) // _TASK_CYCLES) // others, 1)
     return min(
         wanted, max(problem.batch * volume(results_of(problem.walks)) // tasks, 8 * TILE_ROWS)
@@ -135,11 +135,9 @@ def _gemm(problem: Correlation, item: int, for_weights: bool) -> tuple[Regions, 
 
 @portable
 def _stencil(problem: Correlation, item: int, for_weights: bool) -> tuple[Regions, ConvPlan]:
-    rows, lanes, taps = (
-        stencil_filters(problem.filters),
-        VECTOR_BYTES // item,
-        taps_of(problem.walks),
-    )
+    rows = stencil_filters(problem.filters)
+    lanes = VECTOR_BYTES // item
+    taps = taps_of(problem.walks)
     channels = even_block(problem.channels, max(SINGLE_TERMS // taps, 1))
     filters, groups = round_up(even_block(problem.filters, 64), rows), 1
     if problem.source.channel == 1:  # whole cache lines of channels, for the transposition
@@ -208,19 +206,15 @@ def _tiled(walk: Walk) -> Walk:
 
 @portable
 def _winograd(problem: Correlation, item: int, for_weights: bool) -> tuple[Regions, ConvPlan]:
-    lanes, walks = (
-        VECTOR_BYTES // item,
-        (problem.walks[0], _tiled(problem.walks[1]), _tiled(problem.walks[2])),
-    )
+    lanes = VECTOR_BYTES // item
+    walks = problem.walks[0], _tiled(problem.walks[1]), _tiled(problem.walks[2])
     columns, deep = TILE_REGISTERS * lanes, walks[0]
     tiled = Correlation(
         problem.batch, problem.groups, problem.channels, problem.filters, walks,
         problem.source, problem.result, problem.weights, problem.mode,
     )  # fmt: skip
-    channels, filters = (
-        problem.channels,
-        round_up(even_block(problem.filters, 256 // item), columns),
-    )
+    channels = problem.channels
+    filters = round_up(even_block(problem.filters, 256 // item), columns)
     wanted = WINOGRAD_TILES * max(64 // channels, 1)
     if for_weights:
         channels = min(round_up(even_block(channels, 512 // item), lanes), channels)

@@ -194,10 +194,8 @@ def weight_gradient_part(
             for first in range(0, share.filters, len(tile_rows)):
                 rows = offsets_up_to(0, first, plane, share.filters - 1, tile_rows)
                 for term in range(0, depth, len(tile_taps)):
-                    tiles, offsets = (
-                        tile_of(zero, tile_rows, tile_taps),
-                        offsets_from(terms, term, tile_taps),
-                    )
+                    tiles = tile_of(zero, tile_rows, tile_taps)
+                    offsets = offsets_from(terms, term, tile_taps)
                     for d in range(box.counts[0]):
                         at = group * share.channels * staging.channel_pitch + d * slab
                         start = group * share.filters * plane + d * plan.pitch

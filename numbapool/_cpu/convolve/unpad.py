@@ -60,12 +60,10 @@ def _add_row(
     is_long: bool,
 ) -> None:
     """Add the box's row at `at` to the sums of the cells from `low` to `high`."""
-    across, inner, first, end = (
-        plan.window.axes[2],
-        plan.window.inner,
-        plan.lows[2],
-        plan.lows[2] + plan.sizes[2],
-    )
+    across = plan.window.axes[2]
+    inner = plan.window.inner
+    first = plan.lows[2]
+    end = plan.lows[2] + plan.sizes[2]
     start, stop = max(low + across.before, first), min(high + across.before, end)
     _add(
         grad,
@@ -99,33 +97,25 @@ def unpad_rows(
     task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant
 ) -> int:
     """Add to some rows of `out` the box's cells that repeat them. The first box overwrites."""
-    plan, sums, errors = (
-        read_plan(words, UnpadPlan),
-        region(words, scratch, 0),
-        region(words, scratch, 1),
-    )
-    (deep, down, across), inner, lows, sizes = (
-        plan.window.axes,
-        plan.window.inner,
-        plan.lows,
-        plan.sizes,
-    )
+    plan = read_plan(words, UnpadPlan)
+    sums = region(words, scratch, 0)
+    errors = region(words, scratch, 1)
+    deep, down, across = plan.window.axes
+    inner = plan.window.inner
+    lows = plan.lows
+    sizes = plan.sizes
     first, low = divmod(task, ceil_div(across.size, plan.width_block))
     first, low = first * plan.row_block, low * plan.width_block
     high, is_first = min(low + plan.width_block, across.size), lows == (0, 0, 0)
-    count, slabs, lines = (
-        (high - low) * inner,
-        1 + deep.before + deep.after,
-        1 + down.before + down.after,
-    )
+    count = (high - low) * inner
+    slabs = 1 + deep.before + deep.after
+    lines = 1 + down.before + down.after
     is_long = slabs * lines * (1.0 + across.before + across.after) > SINGLE_TERMS
     for row in range(first, min(first + plan.row_block, plan.rows)):
         rest, h = divmod(row, down.size)
-        (plane, d), to, is_reached = (
-            divmod(rest, deep.size),
-            (row * across.size + low) * inner,
-            False,
-        )
+        plane, d = divmod(rest, deep.size)
+        to = (row * across.size + low) * inner
+        is_reached = False
         for i in range(slabs):
             slab = _copy_of(deep, d, i, plan.mode) - lows[0]
             for j in range(lines if 0 <= slab < sizes[0] else 0):
@@ -158,10 +148,8 @@ def unpad_rows(
 def _plan(window: Window, mode: int, lows: Triple, sizes: Triple) -> tuple[Job, UnpadPlan]:
     rows, width = window.outer * window.axes[0].size * window.axes[1].size, window.axes[2].size
     cells = even_block(width, STREAM_CELLS // window.inner)
-    block, nbytes = (
-        even_block(rows, STREAM_CELLS // (cells * window.inner)),
-        8 * cells * window.inner,
-    )
+    block = even_block(rows, STREAM_CELLS // (cells * window.inner))
+    nbytes = 8 * cells * window.inner
     tasks, cycles = ceil_div(rows, block) * ceil_div(width, cells), rows * width * window.inner
     return Job(tasks, cycles, DOUBLE, 0, regions(nbytes, nbytes)), UnpadPlan(
         window, mode, lows, sizes, rows, block, cells

@@ -65,10 +65,8 @@ def _transform_box(
     for d in range(deep.runs * deep.length - unused):
         for h in range(counts[1]):
             for w in range(counts[2]):
-                at, to = (
-                    d * slab + 4 * (h * row + w * cell),
-                    d * spacing[0] + h * spacing[1] + w * cell,
-                )
+                at = d * slab + 4 * (h * row + w * cell)
+                to = d * spacing[0] + h * spacing[1] + w * cell
                 for channel in range(0, channels, width):
                     from_cells(
                         staged, at + channel, (row, cell), points, to + channel, (6 * pitch, pitch)
@@ -97,11 +95,9 @@ def transform_panel(
     plan, width, panel = read_plan(words, ConvPlan), panel_width(scratch), region(words, scratch, 0)
     copy_panel(plan.problem, plan.pixels, task, weight, panel)
     group, number = divmod(task, ceil_div(plan.problem.filters, width))
-    depth, pitch, packed = (
-        plan.problem.channels * plan.pixels[0].taps,
-        _weight_pitch(plan, width),
-        aligned(raw, scratch),
-    )
+    depth = plan.problem.channels * plan.pixels[0].taps
+    pitch = _weight_pitch(plan, width)
+    packed = aligned(raw, scratch)
     for term in range(depth):
         at, to = 9 * term * width, 36 * group * pitch + (number * depth + term) * width
         for column in range(0, width, lanes(zeros(scratch, 1))):
@@ -127,10 +123,8 @@ def correlate_box(
     plan, width, zero = read_plan(words, ConvPlan), panel_width(scratch), zeros(scratch, 1)
     problem, staging, block = plan.problem, plan.staging, plan.filter_block
     share = share_of(plan, task, problem.channels, problem.filters)
-    box, depth = (
-        box_at(problem.walks, staging, share.first_box),
-        problem.channels * problem.walks[0].taps,
-    )
+    box = box_at(problem.walks, staging, share.first_box)
+    depth = problem.channels * problem.walks[0].taps
     staged, points = region(words, scratch, STAGED), region(words, scratch, POINTS)
     products, results = region(words, scratch, PRODUCTS), region(words, scratch, SUMS)
     terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
@@ -187,11 +181,9 @@ def weight_gradient_part(
     problem, staging, block = plan.problem, plan.staging, plan.filter_block
     share, taps = share_of(plan, task, plan.channel_block, block), problem.walks[0].taps
     staged, points = region(words, scratch, STAGED), region(words, scratch, POINTS)
-    grads, panels, sums = (
-        region(words, scratch, SUMS),
-        region(words, scratch, PRODUCTS),
-        region(words, scratch, EXTRA),
-    )
+    grads = region(words, scratch, SUMS)
+    panels = region(words, scratch, PRODUCTS)
+    sums = region(words, scratch, EXTRA)
     rows, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
     _list_channels(staging, taps, share.channels, rows)
 
@@ -228,10 +220,8 @@ def weight_gradient_part(
         for tile in range(tiles):
             line, w = divmod(tile, box.counts[2])
             for n in range(0, count * width, vector):
-                at, to = (
-                    4 * (line * row + w * block) + n,
-                    (n // width * tiles + tile) * width + n % width,
-                )
+                at = 4 * (line * row + w * block) + n
+                to = (n // width * tiles + tile) * width + n % width
                 from_grads(grads, at, (row, block), panels, to, (6 * size, size))
         for point in range(36):
             left = Left(section(points, point * plan.pitch, plan.pitch), rows, depth, places, tiles)

@@ -1,7 +1,7 @@
 """Maxima, minima and sums over windows, and the transpose of the sum.
 
-`costs` chooses among the paths. `box` serves every call; `direct` and `repeat` are for small windows, and
-`blocks` for sums of consecutive cells.
+`costs` chooses among the paths. `box` serves every call; `direct` and `repeat` are for small
+windows, and `blocks` for sums of consecutive cells.
 """
 
 from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM, Array

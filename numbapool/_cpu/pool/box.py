@@ -86,10 +86,8 @@ def pool_box(
     rest, w = divmod(rest, ceil_div(across.results, across.block))
     plane, channel = divmod(rest, ceil_div(plan.inner, plan.inner_block))
     plane, channel = plane * plan.outer_block, channel * plan.inner_block
-    planes, channels = (
-        min(plan.outer_block, plan.outer - plane),
-        min(plan.inner_block, plan.inner - channel),
-    )
+    planes = min(plan.outer_block, plan.outer - plane)
+    channels = min(plan.inner_block, plan.inner - channel)
     firsts = d * deep.block, h * down.block, w * across.block
     counts = (
         min(deep.block, deep.results - firsts[0]),
@@ -99,10 +97,8 @@ def pool_box(
 
     # The memo says which box each table is for, so that neighbouring tasks share them.
     tables, row = as_ints(region(words, scratch, TABLES)), region(words, scratch, ROW_DIVISORS)
-    starts, dividing = (
-        (0, 2 * deep.block, 2 * (deep.block + down.block)),
-        only_with(variant, DIVIDES_APART),
-    )
+    starts = 0, 2 * deep.block, 2 * (deep.block + down.block)
+    dividing = only_with(variant, DIVIDES_APART)
     row_is_stale = memo[6] != firsts[2] + 1 or memo[9] != channels
     for axis in range(3):
         if memo[3 * axis] != firsts[axis] + 1:
@@ -110,11 +106,9 @@ def pool_box(
             reached = _list_windows(
                 plan.axes[axis], plan.spreads, firsts[axis], counts[axis], table
             )
-            memo[3 * axis], memo[3 * axis + 1], memo[3 * axis + 2] = (
-                firsts[axis] + 1,
-                reached[0],
-                reached[1],
-            )
+            memo[3 * axis] = firsts[axis] + 1
+            memo[3 * axis + 1] = reached[0]
+            memo[3 * axis + 2] = reached[1]
     lows, sizes = (memo[1], memo[4], memo[7]), (planes, memo[2], memo[5], memo[8], channels)
     if row_is_stale:
         memo[9] = channels

@@ -99,11 +99,9 @@ def _pool_run(
     indices: Buffer,
     variant: Variant,
 ) -> None:
-    plan, tile, stride = (
-        read_plan(words, RowPlan),
-        zero_parts(scratch, variant, 2),
-        len(spacing_of(variant)),
-    )
+    plan = read_plan(words, RowPlan)
+    tile = zero_parts(scratch, variant, 2)
+    stride = len(spacing_of(variant))
     half = lanes(tile) // 2  # a tile is two vectors, which overlap at the end of the lanes
     across, inner, last = plan.window.axes[2], plan.window.inner, run.stop - half
     zero, nothing = lanes_like(tile, taps.cells), neutral(tile, variant)
@@ -121,10 +119,8 @@ def _pool_run(
             else:
                 source, first, listed = x, at, taps
                 if overruns or at + parts[0] * stride < 0:
-                    source, first = (
-                        aligned(region(words, scratch, SPARE_CELLS), x),
-                        -parts[0] * stride,
-                    )
+                    source = aligned(region(words, scratch, SPARE_CELLS), x)
+                    first = -parts[0] * stride
                     listed = Taps(
                         as_ints(region(words, scratch, SPARE_PLACES)),
                         taps.cells,
@@ -183,27 +179,19 @@ def pool_rows(
     (plane, d), window = divmod(rest, deep.windows), low
     while row < end:
         (front, slices), (top, rows) = cells_in(deep, d), cells_in(down, h)
-        before, line = (
-            plane * volume(sizes_of(plan.window.axes)),
-            (front * down.size + top) * across.size,
-        )
+        before = plane * volume(sizes_of(plan.window.axes))
+        line = (front * down.size + top) * across.size
         if inner == 1:
             counts, done = (slices, rows, across.kernel), _alike(plan.whole_rows, h, end - row)
             step, to = down.stride * across.size, row * across.windows
-            run, window = (
-                Run(done, before, line - across.before, step, to, across.windows, low, high),
-                high,
-            )
+            run = Run(done, before, line - across.before, step, to, across.windows, low, high)
+            window = high
         else:
-            (left, width), trips = (
-                cells_in(across, window),
-                _alike(plan.whole_columns, window, high - window),
-            )
+            left, width = cells_in(across, window)
+            trips = _alike(plan.whole_columns, window, high - window)
             counts, done, to = (slices, rows, width), 1, (row * across.windows + window) * inner
-            run, window = (
-                Run(trips, before, line + left, across.stride, to, inner, 0, inner),
-                window + trips,
-            )
+            run = Run(trips, before, line + left, across.stride, to, inner, 0, inner)
+            window = window + trips
         taps = Taps(places, cells, columns, volume(counts))
         if counts != listed:
             listed = counts

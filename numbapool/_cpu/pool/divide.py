@@ -19,7 +19,7 @@ from .sweep import Pair
 def count_row(
     plan: PoolPlan, first: int, windows: int, channels: int, row: Buffer, variant: Variant
 ) -> None:
-    """For each element of a row: its window's input cells, and in the second half, its padded taps."""
+    """For each element of a row: its window's input cells, and in the second half its taps."""
     if variant is None:
         return
     keep_loops()
@@ -41,26 +41,22 @@ def divide_box(
     row: Buffer,
     variant: Variant,
 ) -> None:
-    """Divide a dense box of windows from `firsts` on. A row's last vector runs into the next row."""
+    """Divide a dense box of windows from `firsts` on. A row's last vector runs into the next."""
     if variant is None:
         return
     keep_loops()
-    zero, half, run, kind = (
-        zeros(target, 1),
-        length(row) // 2,
-        sizes[3] * sizes[4],
-        plan.divisor.kind,
-    )
+    zero = zeros(target, 1)
+    half = length(row) // 2
+    run = sizes[3] * sizes[4]
+    kind = plan.divisor.kind
     for number in range(sizes[0] * sizes[1] * sizes[2]):
         deep, down = firsts[0] + number // sizes[2] % sizes[1], firsts[1] + number % sizes[2]
         row_cells = splat(cells_in(plan.axes[0], deep)[1] * cells_in(plan.axes[1], down)[1], zero)
         row_taps = splat(padded_taps(plan.axes[0], deep) * padded_taps(plan.axes[1], down), zero)
         for column in range(0, run, lanes(zero)):
             at = number * run + column
-            cells, taps = (
-                row_cells * load(row, column, zero),
-                row_taps * load(row, half + column, zero),
-            )
+            cells = row_cells * load(row, column, zero)
+            taps = row_taps * load(row, half + column, zero)
             if not has(variant, SKIPS_NAN):
                 store(target, at, load(sums.values, at, zero) / (cells if kind == CELLS else taps))
                 continue

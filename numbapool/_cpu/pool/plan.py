@@ -67,7 +67,7 @@ def _span(axis: Axis, spreads: bool, block: int) -> int:
 
 @portable
 def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool, shrink: int) -> Cut:
-    """Boxes of about `wanted` results, or more where margins would cost too much, up to `shrink`."""
+    """Boxes of about `wanted` results, or more for wide margins, which `shrink` undoes."""
     sources, results = (axis.windows, axis.size) if spreads else (axis.size, axis.windows)
     taps, gap = _taps(axis, spreads), axis.shift if spreads else axis.dilation
     slides = axis.dilation == 1 and min(taps, overlap(axis), axis.kernel) >= SLIDE_OVERLAP
@@ -172,7 +172,7 @@ def _plan(
 def plan_boxes(
     window: Window, work: int, variant: int, spreads: bool, divisor: Divisor, gives_divisors: bool
 ) -> tuple[Job, PoolPlan]:
-    """Huge windows get boxes that repeat more of their margins' work, so that scratch stays small."""
+    """Huge windows get boxes that repeat more work in their margins, to keep scratch small."""
     shrink = 0
     while True:
         job, plan = _plan(window, work, variant, spreads, divisor, gives_divisors, shrink)

@@ -38,10 +38,8 @@ def repeat_rows(
     (front, slices), remainder = windows_over(deep, d), across.size - across.windows * across.stride
     for row in range(first, end):
         top, rows = windows_over(down, h)
-        at, to = (
-            ((plane * deep.windows + front) * down.windows + top) * across.windows,
-            row * across.size,
-        )
+        at = ((plane * deep.windows + front) * down.windows + top) * across.windows
+        to = row * across.size
         if inner == 1:
             for lane in range(low, high, lanes(zero)):
                 window = min(lane, high - lanes(zero))

@@ -116,11 +116,9 @@ def _slide(
     """
     if variant is None:
         return
-    zero, width, any_order = (
-        (tile, lanes_like(tile, target.companions), tile),
-        lanes(tile),
-        not sweep.fresh,
-    )
+    zero = tile, lanes_like(tile, target.companions), tile
+    width = lanes(tile)
+    any_order = not sweep.fresh
     for first in range(0, sweep.run, width):
         parts, prefix, split, end = _parts(first, sweep.run, tile), zero, 0, 0
         for window in range(sweep.windows):

@@ -1,6 +1,7 @@
 """How an instruction is defined."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from llvmlite import ir
@@ -20,7 +21,8 @@ class Value(NamedTuple):
     llvm: Llvm
 
 
-class Site(NamedTuple):
+@dataclass(frozen=True)
+class Site:
     """Where an instruction is being emitted, and the Numba type it must produce."""
 
     context: Any

@@ -45,12 +45,10 @@ def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Call
         height + 4,
         width + 4,
     )  # so that stores by term miss each other's banks
-    left_size, right_size, sums_size, state_size = (
-        depth * left_pitch,
-        depth * right_pitch,
-        _ROWS * columns,
-        4 * row_loads,
-    )
+    left_size = depth * left_pitch
+    right_size = depth * right_pitch
+    sums_size = _ROWS * columns
+    state_size = 4 * row_loads
     alignment = SHARED_ALIGNMENT
 
     @device
@@ -138,15 +136,11 @@ def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Call
         left = cuda.shared.array(left_size, work, alignment)
         right = cuda.shared.array(right_size, work, alignment)
         sums, factors = cuda.local.array(sums_size, work), cuda.local.array(columns, work)
-        next_left, next_right = (
-            cuda.local.array(row_loads, work),
-            cuda.local.array(column_loads, work),
-        )
-        state, problem, me = (
-            cuda.local.array(state_size, narrow),
-            plan.problem,
-            narrow(cuda.threadIdx.x),
-        )
+        next_left = cuda.local.array(row_loads, work)
+        next_right = cuda.local.array(column_loads, work)
+        state = cuda.local.array(state_size, narrow)
+        problem = plan.problem
+        me = narrow(cuda.threadIdx.x)
         rest, column = split(cuda.blockIdx.x, (problem.filters + width - 1) // width)
         rest, row = split(rest, (plan.rows + height - 1) // height)
         group, part = split(rest, plan.parts)
@@ -157,12 +151,10 @@ def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Call
         (column_lane, row_lane) = split(me, side) if plan.rows_adjacent else split(me, side)[::-1]
         for n in range(row_loads):  # a row beyond the matrix repeats the last, and is never written
             place = row_at(problem, min(row + lane + n * lanes, plan.rows - 1))
-            state[4 * n], state[4 * n + 1], state[4 * n + 2], state[4 * n + 3] = (
-                place[0],
-                place[2],
-                place[3],
-                place[4],
-            )
+            state[4 * n] = place[0]
+            state[4 * n + 1] = place[2]
+            state[4 * n + 2] = place[3]
+            state[4 * n + 3] = place[4]
         for n in range(sums_size):
             sums[n] = work(0)
 
@@ -228,22 +220,16 @@ def _columns(problem: Correlation, dtype: Dtype) -> int:
 @functools.lru_cache(CACHE_ENTRIES)
 def _plan(problem: Correlation, dtype: Dtype, for_weights: bool) -> tuple[Product, int, int]:
     """The product, the columns of a thread's tile, and the threads to launch."""
-    pixels, taps = (
-        problem.batch * volume(results_of(problem.walks)),
-        problem.channels * taps_of(problem.walks),
-    )
-    (rows, terms), columns = (
-        (taps, pixels) if for_weights else (pixels, taps),
-        _columns(problem, dtype),
-    )
+    pixels = problem.batch * volume(results_of(problem.walks))
+    taps = problem.channels * taps_of(problem.walks)
+    rows, terms = (taps, pixels) if for_weights else (pixels, taps)
+    columns = _columns(problem, dtype)
     tiles = ceil_div(rows, sizes.TILE_SIDE * _ROWS) * ceil_div(
         problem.filters, sizes.TILE_SIDE * columns
     )
-    threads, part_terms, last = (
-        problem.groups * tiles * sizes.THREADS,
-        terms,
-        problem.source.channel == 1,
-    )
+    threads = problem.groups * tiles * sizes.THREADS
+    part_terms = terms
+    last = problem.source.channel == 1
     if for_weights:
         nbytes = problem.groups * problem.filters * rows * dtype.itemsize
         wanted = max(min(sizes.BUSY_THREADS // threads, sizes.PARTIALS_BYTES // nbytes), 1)

@@ -65,16 +65,12 @@ def _pad_kernel(build: Build) -> Callable[..., None]:
 
 
 def _unpad_kernel(build: Build) -> Callable[..., None]:
-    locate, repeated, work = (
-        walks(build.wide).locate,
-        _repeating(build.wide),
-        computed_as(build.dtypes[1]),
-    )
-    read, write, (add, settle) = (
-        reader(build.dtypes[0], work),
-        writer(build.dtypes[1]),
-        summing(work, True),
-    )
+    locate = walks(build.wide).locate
+    repeated = _repeating(build.wide)
+    work = computed_as(build.dtypes[1])
+    read = reader(build.dtypes[0], work)
+    write = writer(build.dtypes[1])
+    add, settle = summing(work, True)
 
     @device
     def copy_of(axis: Axis, cell: int, number: int, mode: int) -> int:
@@ -86,12 +82,10 @@ def _unpad_kernel(build: Build) -> Callable[..., None]:
 
     @device
     def run(plan: Pad, pointers: Any, number: int) -> None:
-        (deep, down, across), inner, total, error = (
-            plan.grid.axes,
-            plan.grid.inner,
-            work(0),
-            work(0),
-        )
+        deep, down, across = plan.grid.axes
+        inner = plan.grid.inner
+        total = work(0)
+        error = work(0)
         plane, d, h, w, channel = locate(number, inner, deep.size, down.size, across.size)
         for i in range(1 + deep.before + deep.after):
             slab = copy_of(deep, d, i, plan.mode)

@@ -32,19 +32,15 @@ class Stencil(NamedTuple):
 def _column_kernel(build: Build, biased: bool, long: bool) -> Callable[..., None]:
     narrow, split, _ = indexing(build.wide)
     work, write = computed_as(build.dtypes[3]), writer(build.dtypes[3])
-    (read_x, read_weight, read_bias), (add, settle) = (
-        (reader(d, work) for d in build.dtypes[:3]),
-        summing(work, long),
-    )
+    read_x, read_weight, read_bias = (reader(d, work) for d in build.dtypes[:3])
+    add, settle = summing(work, long)
 
     @cooperative
     def run(plan: Stencil, pointers: Any, number: int) -> None:
         problem, (x, weight, bias, out) = plan.problem, pointers
-        (deep, down, across), planes, layout = (
-            problem.walks,
-            problem.groups * problem.filters,
-            problem.weights,
-        )
+        deep, down, across = problem.walks
+        planes = problem.groups * problem.filters
+        layout = problem.weights
         sums, errors = cuda.local.array(_ROWS, work), cuda.local.array(_ROWS, work)
         last = problem.result.channel == 1
         rest, plane = split(number, planes if last else 1)
@@ -54,10 +50,8 @@ def _column_kernel(build: Build, biased: bool, long: bool) -> Callable[..., None
             rest, plane = split(rest, planes)
         (image, i), (group, member) = split(rest, deep.results), split(plane, problem.filters)
         for m in range(_ROWS):
-            sums[m], errors[m] = (
-                read_bias(bias, plane * layout.bias) if biased else work(0),
-                work(0),
-            )
+            sums[m] = read_bias(bias, plane * layout.bias) if biased else work(0)
+            errors[m] = work(0)
         top, source = narrow(down.origin + j * _ROWS * down.stride), image * problem.source.image
         for channel in range(problem.channels):
             at = narrow(source + (group * problem.channels + channel) * problem.source.channel)
@@ -98,10 +92,8 @@ def _column_kernel(build: Build, biased: bool, long: bool) -> Callable[..., None
 def _taps_kernel(build: Build, long: bool) -> Callable[..., None]:
     (narrow, split, _), (pixel, tap, inside) = indexing(build.wide), places(build.wide)
     work = computed_as(build.dtypes[2])
-    (read_x, read_grad), (add, settle) = (
-        (reader(d, work) for d in build.dtypes[:2]),
-        summing(work, long),
-    )
+    read_x, read_grad = (reader(d, work) for d in build.dtypes[:2])
+    add, settle = summing(work, long)
 
     @cooperative
     def run(plan: Stencil, pointers: Any, number: int) -> None:
@@ -119,19 +111,15 @@ def _taps_kernel(build: Build, long: bool) -> Callable[..., None]:
         for n in range(_TAPS):  # a tap beyond the last repeats it, and is never written
             place = tap(problem, min(block * _TAPS + n, depth - 1))
             state[4 * n], state[4 * n + 1] = narrow(source + place[0]), place[2]
-            state[4 * n + 2], state[4 * n + 3], sums[n], errors[n] = (
-                place[3],
-                place[4],
-                work(0),
-                work(0),
-            )
+            state[4 * n + 2] = place[3]
+            state[4 * n + 3] = place[4]
+            sums[n] = work(0)
+            errors[n] = work(0)
         mine = part
         while mine < problem.batch * deep.results * down.results * across.results:
             at, own, d, h, w = pixel(problem, mine)
-            grad, mine = (
-                read_grad(pointers[1], narrow(own + plane * problem.result.channel)),
-                narrow(mine + plan.parts),
-            )
+            grad = read_grad(pointers[1], narrow(own + plane * problem.result.channel))
+            mine = narrow(mine + plan.parts)
             for n in range(_TAPS):
                 if inside(
                     problem, d + state[4 * n + 1], h + state[4 * n + 2], w + state[4 * n + 3]
@@ -162,10 +150,8 @@ def correlate(
 
 def weight_gradient(gpu: Session, problem: Correlation, x: View, grad: View, dtype: Dtype) -> View:
     """Partial sums, each laid out like the weight. A bare filter has one for each group too."""
-    pixels, depth = (
-        problem.batch * volume(results_of(problem.walks)),
-        problem.channels * taps_of(problem.walks),
-    )
+    pixels = problem.batch * volume(results_of(problem.walks))
+    depth = problem.channels * taps_of(problem.walks)
     planes = problem.groups * problem.filters
     parts = min(
         ceil_div(pixels, sizes.STENCIL_PIXELS),

@@ -43,11 +43,9 @@ class Lazy:
     """A checked call: its `arrays`, its other `settings`, and the outlines of its `results`."""
 
     def __init__(self, function: Public, arguments: Options, results: Any) -> None:
-        self.function, self.rank, name = (
-            function,
-            DEFINITIONS[function].call.rank,
-            function.__name__,
-        )
+        self.function = function
+        self.rank = DEFINITIONS[function].call.rank
+        name = function.__name__
         self.results = [results] if isinstance(results, Outline) else list(results)
         shapes_stand_in = "backward" in name
         self.arrays = {

@@ -79,11 +79,9 @@ def _repeat_edges(x: Any, place: int, axis: Axis, mode: int) -> Any:
 
 def _geometry(call: Lazy) -> tuple[Any, tuple[Axis, ...]]:
     """`x`, with any padding but zeros already done, and its spatial axes."""
-    x, given, head = (
-        call.arrays["x"],
-        call.settings,
-        (call.function.__name__, call.rank, call.arrays["x"].shape),
-    )
+    x = call.arrays["x"]
+    given = call.settings
+    head = call.function.__name__, call.rank, call.arrays["x"].shape
     if "output_size" in given:
         return x, adaptive_pooling(*head, call.last, given["output_size"])[0].axes[-call.rank :]
     if "kernel_size" in given:
@@ -143,10 +141,8 @@ def apply(call: Lazy) -> Any:
         chunks[place] = tuple(piece.windows for piece in line)
     if call.mixes_channels:
         chunks[call.channel_axis(x.ndim)] = (y.shape[call.channel_axis(x.ndim)],)
-    arrays, dtype = (
-        call.arrays | {"x": x},
-        y.dtype if len(call.results) == 1 else pair_dtype(y.dtype),
-    )
+    arrays = call.arrays | {"x": x}
+    dtype = y.dtype if len(call.results) == 1 else pair_dtype(y.dtype)
     task = _Task(call.function, call.settings, list(arrays), pieces, [axis.size for axis in axes])
     result = map_numbered(
         call.function.__name__, task, [x], list(arrays.values())[1:], chunks, dtype

@@ -94,11 +94,9 @@ def apply(call: Lazy) -> Any:
     roles = result_roles(call.function, arguments)
     if len(roles) == 1:
         return _blockwise(call, roles[0], call.results[0])
-    point, grad, bias = (
-        Point(call.function, arguments, call.results),
-        call.arrays["grad"],
-        call.results[2],
-    )
+    point = Point(call.function, arguments, call.results)
+    grad = call.arrays["grad"]
+    bias = call.results[2]
     others = tuple(
         n for n in range(grad.ndim) if not call.mixes_channels or n != call.channel_axis(grad.ndim)
     )

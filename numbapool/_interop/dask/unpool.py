@@ -56,10 +56,8 @@ class _Unpooling:
             chosen.sum(), [("source", "i8"), ("target", "i8"), ("value", x.dtype.newbyteorder("="))]
         )
         picks["source"] = np.ravel_multi_index(sources, self.pooled)[chosen]
-        picks["target"], picks["value"] = (
-            np.ravel_multi_index(targets, self.shape)[chosen],
-            x[chosen],
-        )
+        picks["target"] = np.ravel_multi_index(targets, self.shape)[chosen]
+        picks["value"] = x[chosen]
         return picks
 
     def strays(self, corner: list[int], x: Any, indices: Any) -> Any:
@@ -81,10 +79,8 @@ class _Unpooling:
         if len(strays):
             picks = np.sort(np.concatenate([picks, strays]), order="source")
         bounds = [line[n] for line, n in zip(targets, numbers, strict=True)]
-        shape, cells = (
-            [high - low for low, high in bounds],
-            np.unravel_index(picks["target"], self.shape),
-        )
+        shape = [high - low for low, high in bounds]
+        cells = np.unravel_index(picks["target"], self.shape)
         inside = np.logical_and.reduce(
             [(c >= low) & (c < high) for c, (low, high) in zip(cells, bounds, strict=True)]
         )
@@ -143,10 +139,8 @@ def apply(call: Lazy) -> Any:
     )
     strays = _all_strays(task, x, indices)
     for place in windows:
-        x, indices = (
-            take_ranges(x, place, sources[place]),
-            take_ranges(indices, place, sources[place]),
-        )
+        x = take_ranges(x, place, sources[place])
+        indices = take_ranges(indices, place, sources[place])
     chunks = [tuple(high - low for low, high in line) for line in targets]
     return map_numbered(
         name,

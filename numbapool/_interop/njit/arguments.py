@@ -147,10 +147,8 @@ def _sizes_or(name: Kind, value: Kind, rank: Kind, kept: Kind) -> Body:
             bad_value(name, NOT_INTS, "output_size", rank, value)
         first, second, third = _entries(value)
         a, b, c = _size_or_kept(first), _size_or_kept(second), _size_or_kept(third)
-        sizes, keeps = (
-            _lifted(a[0], b[0], c[0], count, rank, 1),
-            _lifted(a[1], b[1], c[1], count, rank, 0),
-        )
+        sizes = _lifted(a[0], b[0], c[0], count, rank, 1)
+        keeps = _lifted(a[1], b[1], c[1], count, rank, 0)
         return (
             sizes[0] + keeps[0] * kept[0],
             sizes[1] + keeps[1] * kept[1],

@@ -92,7 +92,7 @@ def _repeats_cells(out: Any) -> Any:
 @twin(_repeats_cells)
 def _repeats_cells_twin(out: Kind) -> Body:
     def look(out: Any) -> bool:
-        for axis in range(out.ndim):  # noqa: SIM110
+        for axis in range(out.ndim):
             if out.size and out.shape[axis] > 1 and out.strides[axis] == 0:
                 return True
         return False

@@ -60,7 +60,7 @@ def _interleave_badly(out: Any, other: Any) -> bool:
 
     They cannot if, modulo one of their strides, each keeps to its own range of bytes.
     """
-    for period in out.strides:
+    for period in out.strides:  # noqa: SIM110 - Numba has no generators in `all`
         if period and _is_beside(out, other, abs(period)):
             return False
     return True
@@ -138,7 +138,8 @@ def _implementation(function: Public, kinds: dict[str, Kind]) -> Body:
         "check_apart": _check_apart,
     }
     exec(source, scope)
-    return scope[call.name]
+    implementation: Any = scope[call.name]
+    return implementation
 
 
 def _register(function: Public) -> None:
