@@ -3,11 +3,14 @@
 import contextlib
 import functools
 import inspect
+import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba import config, types
 from numba.core import caching, cgutils, codegen, compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -17,6 +20,14 @@ from numba.extending import lower_builtin
 from numba.np.numpy_support import as_dtype
 
 __all__ = ["TypingError", "as_dtype", "cgutils", "tuple_setitem"]
+
+
+if sys.platform != "win32":  # a child that inherits another thread's hold on it could never compile
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def cpu_features() -> str:

@@ -15,7 +15,7 @@ DOUBLE_TERMS = 4096
 
 LEAST_TASKS = 16  # large jobs are cut into at least this many, for the threads to share
 STREAM_CELLS = 16 * KB  # a task of a kernel that only streams
-PIECE_ELEMENTS = 2048 * KB  # of an array that a derivative holds in passing
+PIECE_ELEMENTS = 1024 * KB  # of an array that a derivative holds in passing
 TASK_BYTES = 8192 * KB  # the scratch that one pooling task should keep to
 WORKERS_BYTES = 32768 * KB  # the scratch of all workers together, if there are more than two
 

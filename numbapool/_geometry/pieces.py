@@ -20,65 +20,53 @@ class Pieces(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Ranges count elements. No other piece has a window over the `owned` cells."""
+    """Ranges count elements. Earlier pieces reach the first `shared` of its cells too."""
 
     window: Window
     picks: tuple[int, int]
     cells: tuple[int, int]
-    owned: tuple[int, int]
+    shared: int
 
 
 @portable
-def _margin(axis: Axis) -> int:
-    """The earlier windows that may reach a window's first cell."""
-    return (axis.kernel - 1) * axis.dilation // axis.stride
+def _end_of(axis: Axis, windows: int) -> int:
+    """Where the cells of the first so many windows end, with any gap before the next."""
+    if windows in (0, axis.windows):
+        return axis.size if windows else 0
+    span = max((axis.kernel - 1) * axis.dilation + 1, axis.stride)
+    return min((windows - 1) * axis.stride - axis.before + span, axis.size)
 
 
 @remembered
 def cut(window: Window, most: int) -> Pieces:
-    """Pieces of about `most` elements and windows together. Adaptive axes are not cut."""
+    """Pieces of about `most` picks. An adaptive axis is not cut, nor one where bands share more."""
     planes, number = planes_of(window), 0
     while number < 2 and window.axes[number].size == window.axes[number].windows == 1:
         number += 1
-    axis, elements = window.axes[number], max((planes.cells + planes.picks) * planes.inner, 1)
-    block, band = max(most // elements, 1), axis.windows
-    if elements > most and axis.stride:
-        band = max(axis.windows // ceil_div(elements, most), _margin(axis), 1)
+    axis, picks = window.axes[number], max(planes.picks * planes.inner, 1)
+    shared = (axis.kernel - 1) * axis.dilation * (planes.cells // axis.size)
+    block, band = max(most // picks, 1), axis.windows
+    if axis.stride and shared < 2 * planes.picks:
+        band = max(axis.windows // ceil_div(picks, most), 1)
     total = ceil_div(window.outer, block) * ceil_div(axis.windows, band)
     return Pieces(window, total, block, number, band)
 
 
-@portable
-def _band(axis: Axis, first: int, end: int, has_margin: bool) -> tuple[Axis, int, int, int, int]:
-    """The axis of some windows, its first window and cell, and the cells that it owns."""
-    low = max(first * axis.stride - axis.before, 0)
-    high = axis.size if end == axis.windows else max(end * axis.stride - axis.before, 0)
-    first = max(first - _margin(axis), 0) if has_margin else first
-    start = first * axis.stride - axis.before
-    reach = (end - 1) * axis.stride - axis.before + (axis.kernel - 1) * axis.dilation + 1
-    stop, before = min(max(reach, high), axis.size), max(-start, 0)
-    after = axis.after if stop == axis.size else 0
-    band = make_axis(
-        stop - start - before, end - first, axis.kernel, axis.stride, axis.dilation, before, after
-    )
-    return band, first, start + before, low, high
-
-
 @remembered
-def piece_of(pieces: Pieces, number: int, has_margin: bool) -> Piece:
-    """With a margin, a piece has every window over the cells that it owns."""
+def piece_of(pieces: Pieces, number: int) -> Piece:
     window, planes, axes = pieces.window, planes_of(pieces.window), pieces.window.axes
     axis = band = axes[pieces.axis]
     plane, first = divmod(number, ceil_div(axis.windows, pieces.band))
     plane, first = plane * pieces.planes, first * pieces.band
-    count, start, low, high = min(pieces.planes, window.outer - plane), 0, 0, axis.size
+    count, low = min(pieces.planes, window.outer - plane), max(first * axis.stride - axis.before, 0)
     if pieces.band < axis.windows:
-        band, first, start, low, high = _band(
-            axis, first, min(first + pieces.band, axis.windows), has_margin
-        )
+        windows = min(pieces.band, axis.windows - first)
+        size, before = _end_of(axis, first + windows) - low, low + axis.before - first * axis.stride
+        after = axis.after if low + size == axis.size else 0
+        band = make_axis(size, windows, axis.kernel, axis.stride, axis.dilation, before, after)
     picks = planes.picks // axis.windows * window.inner
     cells = planes.cells // axis.size * window.inner
-    first, base = plane * axis.windows + first, plane * axis.size
+    pick, cell = (plane * axis.windows + first) * picks, (plane * axis.size + low) * cells
     axes = (
         band if pieces.axis == 0 else axes[0],
         band if pieces.axis == 1 else axes[1],
@@ -86,7 +74,7 @@ def piece_of(pieces: Pieces, number: int, has_margin: bool) -> Piece:
     )
     return Piece(
         Window(count, window.inner, axes),
-        (first * picks, (first + count * band.windows) * picks),
-        ((base + start) * cells, (base + start + count * band.size) * cells),
-        ((base + low) * cells, (base + low + count * (high - low)) * cells),
+        (pick, pick + count * band.windows * picks),
+        (cell, cell + count * band.size * cells),
+        (_end_of(axis, first) - low) * cells,
     )

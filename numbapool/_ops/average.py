@@ -18,7 +18,7 @@ from .._geometry.windows import (
 )
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
-from .piecewise import begin, keep, pieces_of, pooled_shape
+from .piecewise import begin, pieces_of, pooled_shape, restore
 
 _BY_CELLS, _BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
 
@@ -68,16 +68,16 @@ def _spread(
         return finish(call, grad_x, out)
     backend, cells, pieces = call.backend, values_of(call, "x", x), pieces_of(call, fit[0])
     for number in range(pieces.total):
-        piece = piece_of(pieces, number, True)
+        piece = piece_of(pieces, number)
         grads, gaps = backend.section(incoming, piece.picks), backend.section(cells, piece.cells)
-        sums = begin(call, piece, grad_x)
+        sums, earlier = begin(call, piece, grad_x)
         if divisor.kind == UNDIVIDED:
             backend.window_spread(grads, sums, piece.window, divisor)
         else:
             shares = _divided(call, grads, gaps, (piece.window, pooled_shape(piece)), divisor)
             backend.window_spread(shares, sums, piece.window, _BY_NOTHING)
         backend.combine(sums, gaps, sums, MASK)
-        keep(call, piece, sums, grad_x)
+        restore(call, sums, earlier)
     return finish(call, grad_x, out)
 
 

@@ -16,7 +16,7 @@ from .._geometry.portable import portable
 from .._geometry.windows import UNDIVIDED, Divisor, Planes, Window, planes_of, pooling
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
-from .piecewise import begin, keep, pieces_of, pooled_shape
+from .piecewise import begin, pieces_of, pooled_shape, restore
 
 
 @portable
@@ -100,9 +100,9 @@ def _backward(
     grad_x = result(call, out, shape, floating(incoming.dtype))
     backend, pieces = call.backend, pieces_of(call, fit[0])
     for place in range(pieces.total):
-        piece = piece_of(pieces, place, True)
+        piece = piece_of(pieces, place)
         grads, values = backend.section(incoming, piece.picks), backend.section(cells, piece.cells)
-        sums, part = begin(call, piece, grad_x), (piece.window, pooled_shape(piece))
+        (sums, earlier), part = begin(call, piece, grad_x), (piece.window, pooled_shape(piece))
         if power == math.inf:
             backend.scatter_add(
                 grads, _greatest(call, values, part), sums, piece.window, deterministic, False
@@ -111,7 +111,7 @@ def _backward(
         else:
             norms = _norms(call, values, part, power, sums.dtype)
             backend.lp_spread(values, norms, grads, sums, piece.window, power - 1, 1.0, True)
-        keep(call, piece, sums, grad_x)
+        restore(call, sums, earlier)
     return finish(call, grad_x, out)
 
 

@@ -1,6 +1,6 @@
 """Compute a pooling's gradient piece by piece, as `_geometry.pieces` cuts it."""
 
-from .._backend import COPY, Array, Call
+from .._backend import ADD, COPY, Array, Call
 from .._geometry.pieces import Piece, Pieces, cut
 from .._geometry.portable import portable
 from .._geometry.windows import Window
@@ -17,17 +17,19 @@ def pooled_shape(piece: Piece) -> tuple[int]:
 
 
 @portable
-def begin(call: Call, piece: Piece, grad_x: Array) -> Array:
-    """The array that a piece's gradient is computed in."""
-    if piece.cells == piece.owned:
-        return call.backend.section(grad_x, piece.cells)
-    return call.backend.empty(call.name, (piece.cells[1] - piece.cells[0],), grad_x.dtype)
+def begin(call: Call, piece: Piece, grad_x: Array) -> tuple[Array, Array]:
+    """The part of `grad_x` that a piece overwrites, and a copy of what earlier pieces put there."""
+    part = call.backend.section(grad_x, piece.cells)
+    earlier = call.backend.empty(call.name, (piece.shared,), grad_x.dtype)
+    if piece.shared:
+        shared = call.backend.section(part, (0, piece.shared))
+        call.backend.combine(shared, shared, earlier, COPY)
+    return part, earlier
 
 
 @portable
-def keep(call: Call, piece: Piece, computed: Array, grad_x: Array) -> None:
-    """Move the owned cells of what `begin` gave to their place."""
-    if piece.cells != piece.owned:
-        start = piece.cells[0]
-        owned = call.backend.section(computed, (piece.owned[0] - start, piece.owned[1] - start))
-        call.backend.combine(owned, owned, call.backend.section(grad_x, piece.owned), COPY)
+def restore(call: Call, part: Array, earlier: Array) -> None:
+    """Add back what `begin` copied."""
+    if earlier.size:
+        shared = call.backend.section(part, (0, earlier.size))
+        call.backend.combine(shared, earlier, shared, ADD)

@@ -9,7 +9,7 @@ from .._geometry.pieces import Piece, piece_of
 from .._geometry.portable import portable
 from .._geometry.windows import Planes, Window, planes_of
 from .operands import check_found, finish, fitting, indices_of, out_parts, result, values_of
-from .piecewise import begin, keep, pieces_of, pooled_shape
+from .piecewise import begin, pieces_of, pooled_shape, restore
 
 
 class Routing(NamedTuple):
@@ -53,17 +53,25 @@ def _found_again(call: Call, x: Array, piece: Piece, skipna: bool) -> Array:
 
 
 @portable
+def _route_piece(
+    call: Call, grad: Array, x: Array, piece: Piece, routing: Routing, grad_x: Array
+) -> None:
+    grads, chosen = (
+        call.backend.section(grad, piece.picks),
+        _found_again(call, x, piece, routing.skipna),
+    )
+    sums, earlier = begin(call, piece, grad_x)
+    call.backend.scatter_add(grads, chosen, sums, piece.window, routing.deterministic, False)
+    restore(call, sums, earlier)
+
+
+@portable
 def route_found(
     call: Call, grad: Array, x: Any, indices: None, routing: Routing, grad_x: Array
 ) -> None:
     cells, pieces = values_of(call, "x", x), pieces_of(call, routing.window)
     for number in range(pieces.total):
-        piece = piece_of(pieces, number, True)
-        grads = call.backend.section(grad, piece.picks)
-        chosen = _found_again(call, cells, piece, routing.skipna)
-        sums = begin(call, piece, grad_x)
-        call.backend.scatter_add(grads, chosen, sums, piece.window, routing.deterministic, False)
-        keep(call, piece, sums, grad_x)
+        _route_piece(call, grad, cells, piece_of(pieces, number), routing, grad_x)
 
 
 @portable
@@ -109,7 +117,7 @@ def read_found(
 ) -> None:
     backend, cells, pieces = call.backend, values_of(call, "x", x), pieces_of(call, routing.window)
     for number in range(pieces.total):
-        piece = piece_of(pieces, number, False)
+        piece = piece_of(pieces, number)
         chosen, planes = _found_again(call, cells, piece, routing.skipna), planes_of(piece.window)
         part = backend.section(picked, piece.picks)
         backend.gather(backend.section(moves, piece.cells), chosen, part, planes, False, False)
@@ -130,7 +138,7 @@ def read_saved(
     check_found(call, bad, chosen, planes.cells, routing.check)
     pieces = pieces_of(call, routing.window)
     for number in range(pieces.total if routing.skipna else 0):
-        piece = piece_of(pieces, number, False)
+        piece = piece_of(pieces, number)
         count, size = piece.window.outer, planes.cells * planes.inner
         first = piece.picks[0] // max(
             planes.picks * planes.inner, 1

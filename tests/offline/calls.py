@@ -15,7 +15,7 @@ def _both_ways(name, arrays, *args, **options):
 
 
 def every_kernel(dtype, batch):
-    """A `batch` of 2**31 takes the 64-bit route."""
+    """A `batch` of 2**28 takes the 64-bit route."""
 
     def array(*shape, dtype=dtype):
         return Unbacked(shape, dtype)

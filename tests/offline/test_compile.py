@@ -10,7 +10,7 @@ import numbapool
 from . import calls
 from .driverless import Unbacked, collecting, compiling_for, inspect_kernel
 
-NARROW, WIDE = 2, 2**31
+NARROW, WIDE = 2, 2**28
 
 
 def kernels_of(calling, *args):

@@ -3,6 +3,7 @@
 import hashlib
 import multiprocessing
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -59,9 +60,10 @@ def children(method):
 
 
 def fork_while_another_thread_computes():
-    yield digest()
+    nbp.min_pool1d([1.0], 1)
     with ThreadPoolExecutor(1) as pool:
-        busy = pool.map(digest, range(10))
+        busy = pool.map(digest, range(10))  # it is loading kernels when the fork comes
+        time.sleep(0.03)
         with multiprocessing.get_context("fork").Pool(2) as processes:
             yield from processes.map_async(digest, range(2)).get(300)
         yield from busy

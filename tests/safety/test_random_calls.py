@@ -73,7 +73,7 @@ def spoil(rng, args, options, out):
     if kind == 3:
         wrong = [
             np.ones((2, *out[0].shape)),
-            out[0].astype("i2"),
+            np.zeros(out[0].shape, "i2"),
             np.broadcast_to(out[0], out[0].shape),
         ]
         out[0] = wrong[rng.integers(3)]

@@ -76,9 +76,10 @@ def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, 
         return
     window, (deep, down, across) = depthwise_window(conv), padded_sizes(conv.axes)
     planes = window.outer * window.inner
-    width = even_block(across, piece_elements() // planes)
-    height = even_block(down, piece_elements() // (planes * width))
-    depth = even_block(deep, piece_elements() // (planes * width * height))
+    cells = 4 * piece_elements() // planes  # a box is the only array that is held
+    width = even_block(across, cells)
+    height = even_block(down, cells // width)
+    depth = even_block(deep, cells // (width * height))
     for d in range(0, deep, depth):
         for h in range(0, down, height):
             for w in range(0, across, width):
