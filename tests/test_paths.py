@@ -96,11 +96,12 @@ def depthwise_cases(dtype):
         rank = dice.integer(1, 3)
         x, kernel = dice.per_axis(rank, 5, 40 // rank**2 + 4), dice.per_axis(rank, 1, 4)
         settings = {"padding": dice.integer(0, 2), "stride": dice.integer(1, 2), "groups": groups}
-        yield conv_case(dice, (2, groups, *x), (groups, 1, *kernel), True, dtype, **settings)
+        last = rank > 1 or dice.one_of(False, True)
+        yield conv_case(dice, (2, groups, *x), (groups, 1, *kernel), last, dtype, **settings)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_channels_last_depthwise_at_tile_edges(host, dtype):
+def test_depthwise_at_tile_edges(host, dtype):
     with mock.patch.multiple(convolve, gemm=None, stencil=None):
         for case in depthwise_cases(dtype):
             check(host, case)
@@ -113,6 +114,21 @@ def test_sums_of_blocks_at_tile_edges(host, cells):
     x = Dice(0).normal(5, 4 * cells).astype("f4")
     x[1, cells - 1] = np.nan
     check(host, Case(BY_NAME["avg_pool"], 1, [x], {"kernel_size": cells}))
+
+
+@layouts
+@pytest.mark.parametrize(("kernel", "stride", "groups"), [(4, 4, 1), (7, 3, 2), (3, 4, 1)])
+def test_an_input_gradient_through_patches(host, kernel, stride, groups, last):
+    settings = {"stride": stride, "padding": 1, "groups": groups}
+    case = conv_case(
+        Dice(0), (5, 3 * groups, 17, 22), (16 * groups, 3, kernel, kernel), last, **settings
+    )
+    with (
+        mock.patch.object(sizes, "PIECE_ELEMENTS", 5000),
+        mock.patch.object(convolve, "fold", wraps=convolve.fold) as fold,
+    ):
+        check(host, case)
+    assert fold.called
 
 
 @pytest.mark.parametrize("most", [1, 40])

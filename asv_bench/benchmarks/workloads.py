@@ -81,6 +81,8 @@ PATHS = [
     _conv("Winograd", (8, 64, 28, 28), 64, 3, padding=1),
     _conv("Direct", (8, 64, 28, 28), 64, 3, padding=1, algorithm="direct"),
     _conv("Stencil", (8, 64, 28, 28), 128, 5, padding=2, groups=64),
+    _conv("Small depthwise", (16, 960, 7, 7), 960, 3, padding=1, groups=960),
+    _conv("Patches", (8, 3, 224, 224), 192, 16, stride=16),
     _conv("Reflected", (8, 64, 28, 28), 64, 3, padding=1, padding_mode="reflect"),
     _pool("Sliding sums", "avg_pool", (4, 1, 512, 512), 31, 1, 15),
     _pool("Odd stride", "max_pool", (8, 64, 56, 56), 5, 3, 2),

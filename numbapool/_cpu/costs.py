@@ -5,7 +5,8 @@ multiply-adds a cycle.
 """
 
 from .._geometry.axes import Axes, block_cells, kernel_of, most_windows, side_by_side
-from .._geometry.correlation import Correlation, results_of, taps_of
+from .._geometry.convolution import Conv
+from .._geometry.correlation import Correlation, phase_count, results_of, taps_of
 from .._geometry.portable import ceil_div, portable, remembered, round_up
 from .._geometry.shapes import volume
 from .._geometry.windows import Window
@@ -35,6 +36,8 @@ _TILE_TERMS = 6  # starting and storing a Winograd product costs as much as thes
 _MOVE_CYCLES = 2.0  # to stage a vector
 _TRANSFORM_CYCLES = 130.0  # for a vector of tiles
 _LAUNCH_CYCLES = 15_000.0
+_SMALL_PLANE = 256  # results, up to which transposing beats a stencil's gaps
+_MANY_PHASES = 9
 
 # What pooling through a box costs beyond its sweeps, in merges for each window
 _MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
@@ -115,7 +118,8 @@ def choose_path(problem: Correlation, result: int, transforms: bool, for_weights
     item = ITEMSIZES[work_for(result)]
     lanes = VECTOR_BYTES // item
     is_depthwise = problem.channels == problem.filters == problem.weights.bias == 1
-    has_lanes = problem.source.channel == problem.result.channel == 1 and problem.groups >= lanes
+    is_small = problem.walks[1].results * problem.walks[2].results <= _SMALL_PLANE
+    has_lanes = problem.groups >= lanes and (problem.source.channel == 1 or is_small)
     if is_depthwise and has_lanes and taps_of(problem.walks) <= SINGLE_TERMS:
         return DEPTHWISE
     path, cost = GEMM, _gemm_cost(problem, lanes, for_weights)
@@ -129,6 +133,12 @@ def choose_path(problem: Correlation, result: int, transforms: bool, for_weights
     ):
         return WINOGRAD
     return path
+
+
+@portable
+def folds_patches(conv: Conv) -> bool:
+    """Whether an input gradient's phases would each read all of `grad` for only a few channels."""
+    return conv.channels <= 4 and conv.filters >= 16 and phase_count(conv) >= _MANY_PHASES
 
 
 @portable

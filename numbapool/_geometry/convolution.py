@@ -3,7 +3,19 @@
 from typing import Any, NamedTuple
 
 from .arguments import EXPLICIT, Shape, Triple, bounded, choice, integer, per_axis, positive
-from .axes import Axes, Axis, Sliding, fit, fit_axis, make_axis, sizes_of, sliding, windows_of
+from .axes import (
+    Axes,
+    Axis,
+    Sliding,
+    fit,
+    fit_axis,
+    kernel_of,
+    make_axis,
+    sizes_of,
+    sliding,
+    whole_axis,
+    windows_of,
+)
 from .errors import Spatial, bad_value
 from .padding import PADDING_MODES, ZEROS
 from .portable import portable, remembered_after
@@ -220,6 +232,20 @@ def on_padded(conv: Conv, lows: Triple, sizes: Triple) -> Conv:
         conv.direct,
         axes,
         ZEROS,
+    )
+
+
+@portable
+def through_patches(conv: Conv, batch: int) -> tuple[Conv, Conv]:
+    """For some of its images: the unfolding of `x`, and the 1x1 convolution of those patches."""
+    last, windows, unit = conv.channels_last, volume(windows_of(conv.axes)), whole_axis(1)
+    depth, axes = (
+        conv.channels * volume(kernel_of(conv.axes)),
+        (unit, unit, make_axis(windows, windows, 1, 1, 1, 0, 0)),
+    )
+    return (
+        Conv(batch, conv.groups * conv.channels, 1, 1, last, False, True, conv.axes, ZEROS),
+        Conv(batch, conv.groups, depth, conv.filters, last, False, True, axes, ZEROS),
     )
 
 

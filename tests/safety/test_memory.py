@@ -62,7 +62,7 @@ def test_every_fast_path(host, at_end):
     from .. import test_paths
 
     with mock.patch.object(test_paths, "check", lambda _, case: check_flush(case, at_end)):
-        test_paths.test_channels_last_depthwise_at_tile_edges(host, "f4")
+        test_paths.test_depthwise_at_tile_edges(host, "f4")
         for cells in 8, 9, 49:
             test_paths.test_sums_of_blocks_at_tile_edges(host, cells)
         for last in False, True:

@@ -5,16 +5,25 @@ Each direction has four paths, and `costs` chooses among them.
 """
 
 from ..._backend import Array
-from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_padded, padded_sizes
+from ..._geometry.axes import windows_of
+from ..._geometry.convolution import (
+    Conv,
+    bias_planes,
+    depthwise_window,
+    on_padded,
+    padded_sizes,
+    through_patches,
+)
 from ..._geometry.correlation import Correlation, backward, forward, phase_count, phases_cover
 from ..._geometry.padding import ZEROS
 from ..._geometry.portable import portable
 from ..._geometry.shapes import volume
-from ..arrays import empty, piece_elements
+from ..arrays import empty, piece_elements, section
 from ..channels import channel_fill
-from ..costs import DEPTHWISE, GEMM, STENCIL, WINOGRAD, choose_path
+from ..costs import DEPTHWISE, GEMM, STENCIL, WINOGRAD, choose_path, folds_patches
 from ..jobs import HALF, code_of
 from ..launch import run, workspace
+from ..patches import fold
 from ..sizes import even_block
 from ..totals import add_up
 from . import depthwise, gemm, stencil, winograd
@@ -70,10 +79,24 @@ def _by_phases(grad: Array, weight: Array, bias: Array | None, out: Array, conv:
 
 
 @portable
-def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
-    if conv.mode == ZEROS or out.size == 0:
-        _by_phases(grad, weight, bias, out, conv)
-        return
+def _by_patches(grad: Array, weight: Array, out: Array, conv: Conv, each: int) -> None:
+    """A few images at a time: the gradient of their patches, `each` elements, and then `fold`."""
+    block, taken, given = (
+        4 * piece_elements() // each,
+        grad.size // conv.batch,
+        out.size // conv.batch,
+    )
+    for first in range(0, conv.batch, block):
+        end = min(first + block, conv.batch)
+        unfolding, pointwise = through_patches(conv, end - first)
+        patches = empty("numbapool", ((end - first) * each,), out.dtype)
+        _by_phases(section(grad, (first * taken, end * taken)), weight, None, patches, pointwise)
+        fold(patches, section(out, (first * given, end * given)), unfolding)
+
+
+@portable
+def _by_boxes(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    """For a padding mode: the gradient of each box of the padded planes, and then its transpose."""
     window, (deep, down, across) = depthwise_window(conv), padded_sizes(conv.axes)
     planes = window.outer * window.inner
     cells = 4 * piece_elements() // planes  # a box is the only array that is held
@@ -87,6 +110,17 @@ def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, 
                 box = empty("numbapool", (planes * volume(sizes),), out.dtype)
                 _by_phases(grad, weight, bias, box, on_padded(conv, (d, h, w), sizes))
                 add_unpadded(box, out, window, conv.mode, (d, h, w), sizes)
+
+
+@portable
+def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    patches = weight.size // max(conv.filters, 1) * volume(windows_of(conv.axes))
+    if conv.mode != ZEROS and out.size:
+        _by_boxes(grad, weight, bias, out, conv)
+    elif bias is None and out.size and folds_patches(conv) and patches <= 4 * piece_elements():
+        _by_patches(grad, weight, out, conv, patches)
+    else:
+        _by_phases(grad, weight, bias, out, conv)
 
 
 @portable

@@ -1,30 +1,26 @@
-"""Depthwise convolution of channels-last arrays, with vectors across the groups.
-
-Nothing is transposed, so small planes cost no more than large ones. The last vector of a block of
-groups overlaps the one before it.
-"""
+"""Depthwise convolution with vectors across the groups: for channels-last, and small planes."""
 
 from ..._geometry.correlation import taps_of
-from ..._geometry.portable import round_up
 from ..._geometry.shapes import volume
 from ..copy import copy_box
-from ..jit import inlined, kernel, routine
+from ..jit import inlined, kernel
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length
-from ..simd.tiles import (
-    add_products,
-    add_rows,
-    load_rows,
-    offsets_from,
-    store_at,
-    store_rows,
-    tile_of,
-)
+from ..simd.tiles import add_products, add_rows, load_rows, offsets_from, store_rows, tile_of
 from ..simd.vectors import lanes, load, zeros
 from ..sizes import DEPTHWISE_ROWS
-from ..staging import advances, box_at, list_places, list_taps, result_place, row_major, stage
-from .plans import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan
-from .tasks import share_of
+from ..staging import (
+    advances,
+    box_at,
+    list_places,
+    list_taps,
+    result_place,
+    row_major,
+    stage,
+    with_channels,
+)
+from .plans import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, ConvPlan
+from .tasks import bias_row, share_of
 
 _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
 
@@ -32,23 +28,7 @@ _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
 @inlined
 def _fill_tile(table: Buffer, count: int) -> None:
     for row in range(count, count + DEPTHWISE_ROWS - 1):
-        table[row] = table[count - 1]
-
-
-@routine
-def _stage_box(
-    x: Buffer, plan: ConvPlan, number: int, group: int, groups: int, words: Buffer, scratch: Buffer
-) -> tuple[int, int]:
-    """Stage a box and list its pixels. Returns where it starts in the result, and their number."""
-    problem, staging = plan.problem, plan.staging
-    box, places = box_at(problem.walks, staging, number), as_ints(region(words, scratch, PLACES))
-    (at, steps), targets = result_place(problem, box, group), as_ints(region(words, scratch, EXTRA))
-    stage(x, problem, staging, box, group, groups, region(words, scratch, STAGED))
-    list_places(box.counts, advances(staging), places)
-    list_places(box.counts, (steps[2], steps[3], steps[4]), targets)
-    _fill_tile(places, volume(box.counts))
-    _fill_tile(targets, volume(box.counts))
-    return at, volume(box.counts)
+        table[row] = table[0]
 
 
 @kernel
@@ -65,36 +45,42 @@ def correlate_box(
     """Overwrite one box of `out`, for a block of groups."""
     keep_loops()
     plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
-    share = share_of(plan, task, 1, 1)
-    layout = plan.problem.weights
-    deep, down, across = plan.pixels
-    first, groups, taps = share.group, share.groups, taps_of(plan.pixels)
-    staged, weights = region(words, scratch, STAGED), region(words, scratch, SUMS)
+    problem, staging, share = plan.problem, plan.staging, share_of(plan, task, 1, 1)
+    box, (deep, down, across) = box_at(problem.walks, staging, share.first_box), problem.walks
+    staged, sums = region(words, scratch, STAGED), region(words, scratch, SUMS)
     terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
-    to, pixels = _stage_box(x, plan, share.first_box, first, groups, words, scratch)
-    list_taps(plan.pixels, plan.staging, 1, terms)
-    steps = 0, layout.group, deep.weight_step, down.weight_step, across.weight_step
-    slab, row, cell = row_major((deep.taps, down.taps, across.taps), groups)
-    trips = 1, groups, deep.taps, down.taps, across.taps
-    copy_box(
-        weight, layout.at + first * layout.group, steps, weights, 0, (0, 1, slab, row, cell), trips
+    weights, layout, taps = (
+        region(words, scratch, EXTRA),
+        problem.weights,
+        (deep.taps, down.taps, across.taps),
     )
-    for pixel in range(0, pixels, DEPTHWISE_ROWS):
+    stage(x, problem, staging, box, share.group, share.groups, staged)
+    list_taps(problem.walks, staging, 1, terms)
+    list_places(box.counts, advances(staging), places)
+    _fill_tile(places, volume(box.counts))
+    at, steps = (
+        layout.at + share.group * layout.group,
+        (0, layout.group, deep.weight_step, down.weight_step, across.weight_step),
+    )
+    pitches = with_channels(1, row_major(taps, plan.pitch))
+    copy_box(weight, at, steps, weights, 0, pitches, with_channels(share.groups, taps))
+    biases = bias_row(bias, share.group, share.groups, region(words, scratch, POINTS))
+    for pixel in range(0, volume(box.counts), DEPTHWISE_ROWS):
         rows = offsets_from(places, pixel, _ROWS)
-        for start in range(0, groups, lanes(zero)):
-            lane = min(start, groups - lanes(zero))
-            tile = tile_of(load(bias, first + lane, zero) if length(bias) else zero, _ROWS, _COLUMN)
-            for tap in range(taps):
-                cells = load_rows(staged, rows, terms[tap] + lane, zero)
-                tile = add_products(
-                    tile, cells, (load(weights, tap * groups + lane, zero),), zero == zero
+        for lane in range(0, share.groups, lanes(zero)):
+            tile = tile_of(load(biases, lane, zero) if length(biases) else zero, _ROWS, _COLUMN)
+            for tap in range(volume(taps)):
+                cells, factors = (
+                    load_rows(staged, rows, terms[tap] + lane, zero),
+                    load(weights, tap * plan.pitch + lane, zero),
                 )
-            store_at(
-                out,
-                offsets_from(as_ints(region(words, scratch, EXTRA)), pixel, _ROWS),
-                to + lane,
-                tile,
-            )
+                tile = add_products(tile, cells, (factors,), zero == zero)
+            store_rows(sums, pixel * plan.pitch + lane, plan.pitch, tile)
+    (to, pitches), steps = (
+        result_place(problem, box, share.group),
+        with_channels(1, row_major(box.counts, plan.pitch)),
+    )
+    copy_box(sums, 0, steps, out, to, pitches, with_channels(share.groups, box.counts))
     return 0
 
 
@@ -105,38 +91,35 @@ def weight_gradient_part(
     """Overwrite a block of one part's `(taps, groups)` partial sums."""
     keep_loops()
     plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
-    share, taps, width = share_of(plan, task, 1, 1), taps_of(plan.pixels), lanes(zero)
-    groups, pitch = share.groups, round_up(share.groups, width)
-    staged, sums = region(words, scratch, STAGED), region(words, scratch, SUMS)
+    problem, staging, share = plan.problem, plan.staging, share_of(plan, task, 1, 1)
+    staged, grads = region(words, scratch, STAGED), region(words, scratch, SUMS)
     terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
-    targets, partials = as_ints(region(words, scratch, EXTRA)), aligned(raw, scratch)
-    list_taps(plan.pixels, plan.staging, 1, terms)
+    sums, taps, pitch = region(words, scratch, EXTRA), taps_of(problem.walks), plan.pitch
+    list_taps(problem.walks, staging, 1, terms)
     _fill_tile(terms, taps)
     clear(sums, 0, length(sums))
     for number in range(share.first_box, share.end_box):
-        at, pixels = _stage_box(x, plan, number, share.group, groups, words, scratch)
+        box = box_at(problem.walks, staging, number)
+        stage(x, problem, staging, box, share.group, share.groups, staged)
+        list_places(box.counts, advances(staging), places)
+        (at, steps), pitches = (
+            result_place(problem, box, share.group),
+            with_channels(1, row_major(box.counts, pitch)),
+        )
+        copy_box(grad, at, steps, grads, 0, pitches, with_channels(share.groups, box.counts))
         for tap in range(0, taps, DEPTHWISE_ROWS):
             rows = offsets_from(terms, tap, _ROWS)
-            for start in range(0, groups, width):
-                lane = min(start, groups - width)
-                tile = tile_of(zero, _ROWS, _COLUMN)
-                to = tap * pitch + start
-                for pixel in range(pixels):
-                    cells = load_rows(staged, rows, places[pixel] + lane, zero)
-                    tile = add_products(
-                        tile, cells, (load(grad, at + targets[pixel] + lane, zero),), zero == zero
+            for lane in range(0, share.groups, lanes(zero)):
+                tile, to = tile_of(zero, _ROWS, _COLUMN), tap * pitch + lane
+                for pixel in range(volume(box.counts)):
+                    cells, factors = (
+                        load_rows(staged, rows, places[pixel] + lane, zero),
+                        load(grads, pixel * pitch + lane, zero),
                     )
+                    tile = add_products(tile, cells, (factors,), zero == zero)
                 store_rows(sums, to, pitch, add_rows(tile, sums, to, pitch))
-    whole = plan.problem.groups
-    for start in range(0, groups, width):
-        to = share.part * taps * whole + share.group + min(start, groups - width)
-        copy_box(
-            sums,
-            start,
-            (0, 0, 0, pitch, 1),
-            partials,
-            to,
-            (0, 0, 0, whole, 1),
-            (1, 1, 1, taps, width),
-        )
+    to, trips = share.part * taps * problem.groups + share.group, (1, 1, 1, taps, share.groups)
+    copy_box(
+        sums, 0, (0, 0, 0, pitch, 1), aligned(raw, scratch), to, (0, 0, 0, problem.groups, 1), trips
+    )
     return 0

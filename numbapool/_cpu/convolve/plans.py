@@ -175,16 +175,22 @@ def _stencil(problem: Correlation, item: int, for_weights: bool) -> tuple[Region
 
 @portable
 def _depthwise(problem: Correlation, item: int, for_weights: bool) -> tuple[Regions, ConvPlan]:
-    lanes, groups = VECTOR_BYTES // item, even_block(problem.groups, DEPTHWISE_BYTES // item)
-    while 0 < problem.groups % groups < lanes:  # the last block must hold a vector too
-        groups += 1
-    pitch, others = round_up(groups, lanes), ceil_div(problem.groups, groups)
+    most = DEPTHWISE_BYTES // (1 if problem.source.channel == 1 else 4) // item
+    pitch = round_up(even_block(problem.groups, most), VECTOR_BYTES // item)
+    groups, others = min(pitch, problem.groups), ceil_div(problem.groups, pitch)
     wanted = min(STAGE_BYTES // (pitch * item * _cells_a_result(problem.walks)), SINGLE_TERMS)
     blocks = choose_blocks(problem.walks, _share(problem, item, max(wanted, 16), others))
-    staging = plan_staging(problem.walks, blocks, groups, groups, False)
+    staging = plan_staging(problem.walks, blocks, groups, pitch, False)
     pixels, taps = volume(blocks) + DEPTHWISE_ROWS, taps_of(problem.walks) + DEPTHWISE_ROWS
     parts = _parts(problem, box_count(problem, staging), others, item) if for_weights else 0
-    ends = regions(staging.size * item, 8 * taps, 8 * pixels, taps * pitch * item, 8 * pixels)
+    ends = regions(
+        staging.size * item,
+        8 * taps,
+        8 * pixels,
+        pixels * pitch * item,
+        taps * pitch * item,
+        pitch * item,
+    )
     return ends, ConvPlan(problem, problem.walks, staging, groups, 1, 1, pitch, parts)
 
 

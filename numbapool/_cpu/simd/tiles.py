@@ -115,13 +115,6 @@ def store_rows(site: Site, buffer: Value, at: Value, pitch: Value, tile: Value) 
     _each(site, tile, write)
 
 
-@instruction(lambda buffer, rows, at, tile: types.none)
-def store_at(site: Site, buffer: Value, rows: Value, at: Value, tile: Value) -> None:
-    """Store each row `m` of a tile that is one vector wide at `rows[m] + at`."""
-    places = [site.builder.add(site.index(row), site.index(at)) for row in site.members(rows)]
-    _each(site, tile, lambda m, n, v: write_lanes(site, buffer, places[m], v.llvm, v.type.element))
-
-
 @instruction(lambda buffer, rows, at, like: types.UniTuple(like, len(rows)))
 def load_rows(site: Site, buffer: Value, rows: Value, at: Value, like: Value) -> Llvm:
     """The vector at `rows[m] + at` for each `m`."""
