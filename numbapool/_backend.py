@@ -19,6 +19,7 @@ MAXIMUM, MINIMUM, MAGNITUDE = range(3)
 KEEP_NAN, SKIP_NAN, DIVISORS = range(3)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MASK, SIGN, COPY = range(7)
 ALL_VALID = -1
+SINGLE_POWERS = 0.25, 16.0  # beyond these, Lp in float32 misses the promised accuracy
 
 
 class Backend(Protocol):

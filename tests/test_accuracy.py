@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from .checks import assert_close
+from .checks import assert_close, check
+from .operations import BY_NAME, Case
 
 floats = pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 
@@ -43,3 +44,9 @@ def test_a_long_convolution(api, side, dtype, filters):
     x, weight = np.full((side, 200), 0.1, dtype), np.full((filters, side, 200), 0.3, dtype)
     expected = float(x.flat[0]) * float(weight.flat[0]) * x.size
     assert_close(api.conv1d(x, weight), np.full((filters, 1), expected))
+
+
+@pytest.mark.parametrize("power", [0.1, 0.25, 3, 16, 300])
+def test_lp_at_any_power(api, power):
+    x = np.random.default_rng(0).uniform(0.9, 1, (4, 40)).astype("f4")
+    check(api, Case(BY_NAME["lp_pool"], 1, [x], {"norm_type": power, "kernel_size": 8}))

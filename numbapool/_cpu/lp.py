@@ -2,7 +2,7 @@
 
 import math
 
-from .._backend import Array
+from .._backend import SINGLE_POWERS, Array
 from .._geometry.convolution import depthwise
 from .._geometry.correlation import (
     backward,
@@ -19,7 +19,7 @@ from .._geometry.windows import Window, planes_of
 from .channels import channel_fill
 from .elementwise import signed_by
 from .jit import inlined, kernel
-from .jobs import DOUBLE, Job, Variant, has, read_plan, region
+from .jobs import DOUBLE, HALF, SINGLE, Job, Variant, code_of, has, read_plan, region
 from .launch import run
 from .simd.buffers import Buffer, clear, keep_loops, length
 from .simd.vectors import (
@@ -49,6 +49,8 @@ def _raised(base: Vector, exponent: float) -> Vector:
         return base
     if exponent == 2:
         return base * base
+    if exponent == 3:
+        return base * base * base
     if exponent == 0.5:
         return square_root(base)
     return power(base, splat(exponent, base))
@@ -159,8 +161,14 @@ def spread_box(
 
 
 @remembered
-def _plan_forward(window: Window, power: float) -> tuple[Job, TapPlan]:
-    return plan_taps(forward(depthwise(window)), DOUBLE, 0, power, 1.0)
+def _plan_forward(window: Window, work: int, power: float) -> tuple[Job, TapPlan]:
+    return plan_taps(forward(depthwise(window)), work, 0, power, 1.0)
+
+
+@portable
+def _work_for(x: Array, out: Array, power: float) -> int:
+    is_single = code_of(x) in (HALF, SINGLE) and code_of(out) in (HALF, SINGLE)
+    return SINGLE if is_single and SINGLE_POWERS[0] <= power <= SINGLE_POWERS[1] else DOUBLE
 
 
 @portable
@@ -171,7 +179,7 @@ def lp_dtype(dtype: Dtype, power: float) -> Dtype:
 @portable
 def lp_norm(x: Array, out: Array, window: Window, power: float) -> None:
     if out.size:
-        job, plan = _plan_forward(window, power)
+        job, plan = _plan_forward(window, _work_for(x, out, power), power)
         run(norm_box, job, plan, x, out, None, None)
 
 
@@ -180,7 +188,7 @@ def lp_slope(
     x: Array, norms: Array, tangent: Array, out: Array, window: Window, power: float
 ) -> None:
     if out.size:
-        job, plan = _plan_forward(window, power)
+        job, plan = _plan_forward(window, _work_for(x, out, power), power)
         run(slope_box, job, plan, x, norms, tangent, out)
 
 
@@ -201,5 +209,7 @@ def lp_spread(
     for phase in range(phase_count(conv) if out.size else 0):
         problem = backward(conv, phase)
         if volume(results_of(problem.walks)):
-            job, plan = plan_taps(problem, DOUBLE, SIGNED if signed else 0, exponent, factor)
+            job, plan = plan_taps(
+                problem, _work_for(x, out, exponent + 1), SIGNED if signed else 0, exponent, factor
+            )
             run(spread_box, job, plan, x, norms, grad, out)

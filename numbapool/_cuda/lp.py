@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .._backend import SINGLE_POWERS
 from .._geometry.dtypes import FLOAT64, Dtype, precise
 from .._geometry.windows import Window
 from .arrays import View
@@ -13,8 +14,6 @@ from .session import Session
 from .threads import each_thread, launch_each
 from .toolkit import device
 from .windows import Grid, cell_grid, cell_kernel, folder, walks, window_grid
-
-_SINGLE_POWERS = 0.25, 16  # beyond these, float32 misses the promised accuracy
 
 
 class Lp(NamedTuple):
@@ -118,7 +117,7 @@ def _spread_kernel(build: Build, work: Any, signed: bool) -> Callable[..., None]
 
 
 def lp_dtype(gpu: Session, dtype: Dtype, power: float) -> Dtype:
-    return precise(dtype) if _SINGLE_POWERS[0] <= power <= _SINGLE_POWERS[1] else FLOAT64
+    return precise(dtype) if SINGLE_POWERS[0] <= power <= SINGLE_POWERS[1] else FLOAT64
 
 
 def lp_norm(gpu: Session, x: View, out: View, window: Window, power: float) -> None:

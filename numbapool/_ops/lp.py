@@ -9,7 +9,7 @@ from typing import Any
 
 from .._backend import ADD, DIVIDE, KEEP_NAN, MAGNITUDE, MULTIPLY, SIGN, SUBTRACT, Array, Call
 from .._geometry.arguments import Ints, Padding, Shape, number
-from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating
+from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating, joint
 from .._geometry.errors import bad_value
 from .._geometry.pieces import piece_of
 from .._geometry.portable import portable
@@ -29,7 +29,9 @@ def power_of(name: str, norm_type: Any) -> float:
 
 @portable
 def _norms(call: Call, x: Array, fit: tuple[Window, Shape], power: float, dtype: Dtype) -> Array:
-    norms = call.backend.empty(call.name, fit[1], call.backend.lp_dtype(dtype, power))
+    norms = call.backend.empty(
+        call.name, fit[1], call.backend.lp_dtype(joint(x.dtype, dtype), power)
+    )
     call.backend.lp_norm(x, norms, fit[0], power)
     return norms
 
