@@ -5,6 +5,7 @@ python asv_bench/dask_raster.py
 
 import argparse
 import resource
+import threading
 import time
 
 import dask.array as da
@@ -29,10 +30,10 @@ def pooled(blocks):
 
 
 def usage():
-    """A worker's peak bytes, and each of its threads' processor time."""
-    times = {
-        thread.id: thread.user_time + thread.system_time for thread in psutil.Process().threads()
-    }
+    """A worker's peak bytes, and its processor time in Python's threads and in thread pools."""
+    own, times = {thread.native_id for thread in threading.enumerate()}, np.zeros(2)
+    for thread in psutil.Process().threads():
+        times[int(thread.id not in own)] += thread.user_time + thread.system_time
     return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, times
 
 
@@ -53,11 +54,9 @@ def main():
     assert abs(mean - 0.525) < 1e-3
     print(f"{raster.nbytes / 1e9:.1f} GB made and pooled in {seconds:.1f} s")
     for worker, (peak, times) in after.items():
-        busy = sum(
-            spent - before[worker][1].get(thread, 0) > seconds / 10
-            for thread, spent in times.items()
-        )
-        print(f"worker: peak {peak / 1e6:.0f} of {limit / 1e6:.0f} MB; busy threads: {busy}")
+        own, others = (times - before[worker][1]) / seconds
+        print(f"worker: peak {peak / 1e6:.0f} of {limit / 1e6:.0f} MB", end="; ")
+        print(f"cores used by its own threads {own:.2f}, by thread pools {others:.2f}")
 
 
 if __name__ == "__main__":

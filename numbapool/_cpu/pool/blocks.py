@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from ..._geometry.portable import ceil_div, remembered
-from ..jit import kernel
+from ..jit import inlined, kernel
 from ..jobs import Job, Variant, read_plan, regions
 from ..simd.buffers import Buffer, keep_loops
 from ..simd.spaced import lane_numbers
-from ..simd.vectors import lanes_like, load, splat, store, total, where, zero_lanes
+from ..simd.vectors import Vector, lanes_like, load, splat, store, total, where, zero_lanes
 from ..sizes import DIRECT_LANES, SINGLE_TERMS, STREAM_CELLS
 from .rules import for_indices
 
@@ -21,24 +21,28 @@ class BlockPlan(NamedTuple):
     divisor: int
 
 
+@inlined
+def _added(sums: Vector, x: Buffer, at: int, end: int) -> Vector:
+    while at < end:
+        sums, at = sums + load(x, at, sums), at + DIRECT_LANES
+    return sums
+
+
 @kernel
 def sum_blocks(
     task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, variant: Variant
 ) -> int:
     """Overwrite some windows of `out`. The last vector overlaps, so its first lanes are masked."""
-    keep_loops()
     plan, zero = read_plan(words, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
     last, numbers = plan.cells - DIRECT_LANES, lanes_like(zero, for_indices(scratch, variant))
     repeated = lane_numbers((0,), numbers) < splat(-plan.cells % DIRECT_LANES, numbers)
     first = task * plan.task_windows
     for window in range(first, min(first + plan.task_windows, plan.windows)):
         at = window * plan.cells
-        sums, earlier = where(repeated, zero, load(x, at + last, zero)), 0.0
-        for cell in range(0, last, DIRECT_LANES):
-            sums = sums + load(x, at + cell, zero)
-            if cell % _STRETCH == _STRETCH - DIRECT_LANES:
-                sums, earlier = zero, earlier + total(sums)
-        out[window] = (earlier + total(sums)) / plan.divisor
+        sums, end, earlier = where(repeated, zero, load(x, at + last, zero)), at + last, 0.0
+        while end - at > _STRETCH:
+            at, earlier = at + _STRETCH, earlier + total(_added(zero, x, at, at + _STRETCH))
+        out[window] = (earlier + total(_added(sums, x, at, end))) / plan.divisor
     return 0
 
 
