@@ -1,9 +1,13 @@
 """Bad input gets the promised error, which names the function, argument, rule and value."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import numbapool
+
+from . import reference
 
 X, W, Y = np.ones((2, 4, 6, 6)), np.ones((4, 2, 3, 3)), np.ones((2, 4, 3, 3))
 INDICES = np.zeros(Y.shape, int)
@@ -132,3 +136,21 @@ def test_accepted_spellings(api):
 def test_an_unknown_keyword_names_the_function():
     with pytest.raises(TypeError, match=r"max_pool2d.*strides"):
         numbapool.max_pool2d(X, 2, strides=2)
+
+
+def test_empty_windows_are_found_exactly():
+    for size, kernel, stride, dilation in itertools.product(
+        range(1, 6), (2, 4), range(1, 9), range(1, 8)
+    ):
+        for before in range(0, kernel * dilation, 2):
+            window = kernel, stride, [(before, (kernel - 1) * dilation)], dilation
+            try:
+                accepted = bool(numbapool.output_shape(numbapool.max_pool1d, (size,), *window))
+            except ValueError:
+                accepted = False
+            assert accepted == (reference.sliding((size,), *window)[1] >= 0).any(1).all()
+
+
+def test_an_empty_window_among_a_billion_is_found_without_visiting_them():
+    with pytest.raises(ValueError, match="input cell in every window"):
+        numbapool.output_shape(numbapool.max_pool1d, (10**9,), 2, 1, 10**9 + 1, 10**9 + 1)

@@ -101,12 +101,15 @@ def pool_sliding(
 
 @portable
 def _has_empty_window(axis: Axis) -> bool:
-    # Only a dilation above the size lets inner windows step over the input. Their offsets
-    # then repeat within `size + 1` windows, or one of those is empty.
+    # Only a dilation above the size lets inner windows step over the input. The cell that they
+    # hold moves on until it leaves the input, and repeats within `size + 1` windows.
     suspects = min(axis.windows, axis.size + 1) if axis.dilation > axis.size else 1
-    for window in range(suspects):
-        if cells_in(axis, window)[1] < 1:
+    window, step = 0, axis.stride % axis.dilation
+    while window < suspects:
+        cell, taps = cells_in(axis, window)
+        if taps < 1:
             return True
+        window += ceil_div(axis.size - cell, step) if step else suspects
     return cells_in(axis, axis.windows - 1)[1] < 1
 
 
