@@ -1,6 +1,8 @@
 """Run a definition for its checks and its results' shapes alone."""
 
 import inspect
+import math
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,6 +24,10 @@ class Outline(NamedTuple):
 
     shape: Shape
     dtype: Dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 def dtype_of(array: Any) -> Any:
@@ -65,6 +71,12 @@ class _Outlines:
 
     def cast(self, array: Outline, dtype: Dtype) -> Outline:
         return Outline(array.shape, dtype)
+
+    def section(self, array: Outline, bounds: tuple[int, int]) -> Outline:
+        return Outline((bounds[1] - bounds[0],), array.dtype)
+
+    def piece_elements(self) -> int:
+        return sys.maxsize
 
     def __getattr__(self, primitive: str) -> Callable[..., int]:
         return lambda *args: ALL_VALID
