@@ -72,7 +72,17 @@ def main():
     numbapool.show_config()
     if not torch.cuda.is_available():
         sys.exit("PyTorch sees no GPU")
-    tests = [sys.executable, "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "12"]
+    tests = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-n",
+        "auto",
+        "--maxprocesses",
+        "12",
+        "-Wdefault",
+    ]
     devices = [f"--device={kind}" for kind in kinds]
     failed = devices and subprocess.run(tests + devices, cwd=Path(__file__).parents[1]).returncode
 
