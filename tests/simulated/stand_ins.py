@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pytest
 
 from numbapool._cuda import toolkit
 
@@ -72,7 +73,8 @@ def cupy(stream):
             Device=device, get_current_stream=lambda: SimpleNamespace(ptr=stream + current[-1])
         ),
     )
-    with mock.patch.dict(sys.modules, cupy=module):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "cupy", module)
         yield lambda host, device=0: CuPyArray(host, stream + device, device)
 
 
@@ -82,7 +84,10 @@ def pytorch(stream):
     import torch
 
     class CudaTensor(torch.Tensor):
-        is_cuda, number = True, 0
+        is_cuda, number, __torch_function__ = True, 0, torch._C._disabled_torch_function_impl
+
+        def detach(self):
+            return upload(self.host, self.number)
 
         @property
         def device(self):
@@ -90,7 +95,7 @@ def pytorch(stream):
 
         @property
         def host(self):
-            return self.detach().numpy()
+            return torch.Tensor.detach(self).numpy()
 
         @property
         def __cuda_array_interface__(self):

@@ -5,10 +5,12 @@ from unittest import mock
 import numpy as np
 import pytest
 from numba import cuda
+from numba.cuda.simulator import kernelapi
 
+import numbapool
 from numbapool._cuda import sizes
 
-from ..checks import check
+from ..checks import as_list, assert_close, check
 from ..operations import OPERATIONS, calls_of, random_cases
 from ..simulator import Hazard
 
@@ -50,12 +52,10 @@ def test_atomics_only_where_windows_overlap(api):
 @pytest.mark.parametrize("operation", OPERATIONS, ids=str)
 def test_deterministic_adds_nothing_atomically(api, operation):
     for case in random_cases(operation, 6, 2):
-        check(api, case.with_options(deterministic=True))
-        with mock.patch.object(
-            type(cuda.simulator.kernelapi.FakeCUDAAtomic()), "add", side_effect=AssertionError
-        ):
+        with mock.patch.object(kernelapi.FakeCUDAAtomic, "add", side_effect=AssertionError):
             for name, args, options in calls_of(case):
-                getattr(api, name)(*args, **options, deterministic=True)
+                fixed = as_list(getattr(api, name)(*args, **options, deterministic=True))
+                assert_close(fixed[0], as_list(getattr(numbapool, name)(*args, **options))[0], case)
 
 
 @pytest.mark.parametrize("operation", OPERATIONS, ids=str)
