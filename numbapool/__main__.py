@@ -1,6 +1,10 @@
 """The command line: `python -m numbapool config` and `python -m numbapool precompile`."""
 
 import argparse
+import itertools
+from concurrent.futures import ProcessPoolExecutor
+
+import numba
 
 from ._config import show_config
 from ._geometry.dtypes import DTYPES
@@ -19,10 +23,10 @@ def main() -> None:
     if given.command == "config":
         show_config()
         return
-    for dtype in given.dtypes:
-        for family in given.only:
-            print(f"{family}, {dtype}", flush=True)
-            precompile(family, dtype)
+    jobs = list(itertools.product(given.only, given.dtypes))
+    with ProcessPoolExecutor(min(len(jobs), numba.config.NUMBA_NUM_THREADS)) as pool:
+        for line in pool.map(precompile, jobs):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,13 @@ from ._geometry.dtypes import floating
 
 Ones = Callable[[tuple[int, ...]], Any]
 
-# Side by side, overlapping, wide enough to slide, and long enough for blocked sums
-_WINDOWS = (2, 2), (3, 2), (9, 1), (5000, 5000), (5000, 1)
+# (cells, kernel, stride): each stride on narrow and wide rows, then overlapping and wide windows
+_WINDOWS = [
+    *((windows * stride, stride, stride) for windows in (4, 16) for stride in (1, 2, 3, 4)),
+    (64, 3, 2),
+    (64, 5, 5),
+    (64, 31, 1),
+]
 _SHAPES = (2, 16, 64, 64), (1, 1, 1024, 1024)  # many planes, and one that is cut into bands
 
 
@@ -25,15 +30,10 @@ def _both_ways(name: str, *args: Any, **options: Any) -> None:
 
 
 def _windows(name: str, ones: Ones, **choices: tuple[Any, ...]) -> None:
-    for (kernel, stride), last, *values in itertools.product(
-        _WINDOWS, (False, True), *choices.values()
-    ):
-        options = dict(zip(choices, values, strict=True)) | {"channels_last": last}
-        sizes = (2, 64) if kernel > 9 else (64, 64)
-        for size in sizes:
-            shape = (size, 2 * kernel + 64, 16) if last else (16, size, 2 * kernel + 64)
-            for height in {1, min(kernel, size)}:
-                _both_ways(name, ones(shape), (height, kernel), stride, **options)
+    for (side, *window), *values in itertools.product(_WINDOWS, *choices.values()):
+        options = dict(zip(choices, values, strict=True))
+        _both_ways(name, ones((side, side)), *window, **options)
+        _both_ways(name, ones((side, side)), *window, window[0] // 2, **options)
 
 
 def _extremes(name: str, ones: Ones) -> None:
@@ -44,7 +44,7 @@ def _extremes(name: str, ones: Ones) -> None:
 
 
 def _averages(ones: Ones) -> None:
-    _windows("avg_pool2d", ones, skipna=(False, True), ceil_mode=(False, True))
+    _windows("avg_pool2d", ones, skipna=(False, True), count_include_pad=(False, True))
     _windows("sum_pool2d", ones, skipna=(False, True))
     for size in 1, 5:
         _both_ways("adaptive_avg_pool2d", ones((2, 16, 7, 7)), size)
@@ -68,6 +68,8 @@ def _convolutions(ones: Ones) -> None:
         bias = ones((filters,)) if has_bias else None
         _both_ways("conv2d", x, weight, bias, groups=64 // channels)
     _both_ways("conv2d", x, ones((3, 3)), 1.0, 4, 1, padding_mode="reflect")
+    _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 3, 3)), groups=64)
+    _both_ways("conv2d", ones((1, 3, 8, 8)), ones((64, 3, 4, 4)), stride=4)
     _both_ways("conv_transpose2d", x, ones((64, 64, 1, 1)), ones((64,)), 2)
 
 
@@ -87,5 +89,7 @@ FAMILIES: dict[str, Callable[[Ones], None]] = {
 }
 
 
-def precompile(family: str, dtype: str) -> None:
+def precompile(job: tuple[str, str]) -> str:
+    family, dtype = job
     FAMILIES[family](functools.partial(np.ones, dtype=dtype))
+    return f"compiled {family} for {dtype}"
