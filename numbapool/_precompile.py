@@ -30,10 +30,11 @@ def _both_ways(name: str, *args: Any, **options: Any) -> None:
 
 
 def _windows(name: str, ones: Ones, **choices: tuple[Any, ...]) -> None:
-    for (side, *window), *values in itertools.product(_WINDOWS, *choices.values()):
+    for (side, kernel, stride), *values in itertools.product(_WINDOWS, *choices.values()):
         options = dict(zip(choices, values, strict=True))
-        _both_ways(name, ones((side, side)), *window, **options)
-        _both_ways(name, ones((side, side)), *window, window[0] // 2, **options)
+        _both_ways(name, ones((side, side)), (1, kernel), stride, **options)
+        _both_ways(name, ones((side, side)), kernel, stride, kernel // 2, **options)
+        _both_ways(name, ones((side, side, 16)), kernel, stride, channels_last=True, **options)
 
 
 def _extremes(name: str, ones: Ones) -> None:
