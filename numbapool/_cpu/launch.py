@@ -47,7 +47,7 @@ def kernel_address(kernel: Kernel, work: int, variant: int, *dtypes: Dtype) -> i
 
 
 @functools.cache
-def _loop(parallel: bool) -> Callable[..., int]:
+def task_loop(parallel: bool) -> Callable[..., int]:
     if parallel:
         dispatcher = compiled(driver.run_parallel, driver.PARALLEL_SIGNATURE, parallel=True)
     else:
@@ -110,9 +110,9 @@ def run(kernel: Kernel, job: Job, plan: Any, a: Array, b: Array, c: Array, d: Ar
     workers = _workers(job) if job.cycles > PARALLEL_CYCLES else 1
     if workers > 1 and _threads.acquire(blocking=False):
         try:
-            report = _loop(True)(workers, address, words, a, b, c, d)
+            report = task_loop(True)(workers, address, words, a, b, c, d)
         finally:
             _threads.release()
     else:
-        report = _loop(False)(address, words, a, b, c, d)
+        report = task_loop(False)(address, words, a, b, c, d)
     return report and checked_report(report)

@@ -35,12 +35,12 @@ def digest(_=None):
 
 
 def thread_counts():
-    loop, workers = launch._loop, set()
+    loop, workers = launch.task_loop, set()
 
     def spy(parallel):
         return lambda *args: workers.add(args[0] if parallel else 1) or loop(parallel)(*args)
 
-    launch._loop = spy
+    launch.task_loop = spy
     for count in 1, 2, 7:
         numba.set_num_threads(count)
         yield digest()

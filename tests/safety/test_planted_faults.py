@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 # The file, its right text, the wrong text, and the tests that must notice
 FAULTS = {
     "= for +=": (
-        "_cpu/indexed.py",
+        "_cpu/indexed/scattering.py",
         "load(out, to, one) + value if has(variant, ADDS) else value",
         "value",
         ["-k", "overlap_accumulates"],

@@ -23,7 +23,7 @@ def long(request):
 
 def measured(function, *args, **options):
     """The result, the most scratch that was held beside it, and the kernels' tasks."""
-    loop, peaks, tasks = launch._loop, [0], []
+    loop, peaks, tasks = launch.task_loop, [0], []
 
     def spy(parallel):
         def run(*given):
@@ -37,7 +37,7 @@ def measured(function, *args, **options):
 
     function(*args, **options)  # compiling allocates too
     tracemalloc.start()
-    with mock.patch.object(launch, "_loop", spy):
+    with mock.patch.object(launch, "task_loop", spy):
         result = function(*args, **options)
     peak = max(*peaks, tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()

@@ -100,3 +100,4 @@ def test_a_read_only_install_with_a_cache_filled_ahead_or_with_none(tmp_path):
         )
     )
     assert printed(start("-Bc", program, NUMBA_CACHE_DIR=cache)) == ["599.0", "False"]
+    assert list(tmp_path.rglob("*run_parallel*"))

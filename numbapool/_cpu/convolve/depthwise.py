@@ -19,7 +19,7 @@ from ..staging import (
     stage,
     with_channels,
 )
-from .plans import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, ConvPlan
+from .plans.common import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, ConvPlan
 from .tasks import bias_row, share_of
 
 _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)

@@ -18,7 +18,7 @@ from ..staging import (
     with_channels,
 )
 from .multiply import Left, Right, Rows, multiply, panel_width
-from .plans import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan
+from .plans.common import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan
 from .tasks import bias_row, share_of
 
 

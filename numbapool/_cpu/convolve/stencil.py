@@ -30,7 +30,7 @@ from ..simd.tiles import (
 from ..simd.vectors import lanes, load, zeros
 from ..sizes import SINGLE_TERMS
 from ..staging import advances, box_at, list_places, list_taps, result_place, stage, with_channels
-from .plans import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan
+from .plans.common import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan
 from .tasks import share_of
 
 

@@ -6,7 +6,7 @@ from ..._geometry.portable import ceil_div
 from ..jit import inlined, routine
 from ..simd.buffers import Buffer, clear, length, section
 from ..staging import box_count
-from .plans import ConvPlan
+from .plans.common import ConvPlan
 
 
 class Share(NamedTuple):

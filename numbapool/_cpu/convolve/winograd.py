@@ -26,7 +26,7 @@ from ..staging import (
 )
 from .gemm import copy_panel
 from .multiply import Left, Right, Rows, multiply, panel_width
-from .plans import EXTRA, PLACES, POINTS, PRODUCTS, STAGED, SUMS, TAPS, ConvPlan
+from .plans.common import EXTRA, PLACES, POINTS, PRODUCTS, STAGED, SUMS, TAPS, ConvPlan
 from .tasks import bias_row, share_of
 from .transforms import from_cells, from_grads, from_weights, to_results, to_weights
 

@@ -186,13 +186,6 @@ def clear(site: Site, buffer: Value, at: Value, count: Value) -> None:
     cgutils.memset(site.builder, pointer(site, buffer, site.index(at)), nbytes, 0)
 
 
-@instruction(lambda buffer, at: types.none)
-def prefetch(site: Site, buffer: Value, at: Value) -> None:
-    """Start to bring an element into the outer caches. Any address is harmless."""
-    address = site.builder.bitcast(pointer(site, buffer, site.index(at)), I8.as_pointer())
-    site.call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
-
-
 @instruction(lambda: types.none)
 def keep_loops(site: Site) -> None:
     """Stop LLVM from unrolling and vectorising this function's loops, which only slows both

@@ -4,7 +4,7 @@ A tuple `(0, 1, ...)` of constant length gives the size of a tile's side.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from numba import types
 
@@ -12,9 +12,6 @@ from .buffers import check_range, pointer, read_lanes, write_lanes
 from .elements import convert
 from .instruction import I64, Llvm, Site, Value, instruction
 from .vectors import add_lanes, broadcast
-
-Tile: TypeAlias = Any
-"""A tile, in annotations."""
 
 
 def _multiply_add(site: Site, first: Llvm, second: Llvm, total: Value) -> Llvm:

@@ -15,7 +15,7 @@ from numba.extending import models, register_model
 from ..._geometry.dtypes import Dtype
 from ..jit import VECTOR_BYTES
 from .buffers import read_lanes, scalar_as, write_lanes
-from .elements import computed_as, constant, convert, element_type
+from .elements import computed_as, constant, element_type
 from .instruction import I32, I64, Llvm, Site, Value, instruction, literal
 
 Vector: TypeAlias = Any
@@ -142,11 +142,6 @@ def store_parts(site: Site, buffer: Value, at: Value, offsets: Value, vector: Va
 @instruction(lambda scalar, like: like)
 def splat(site: Site, scalar: Value, like: Value) -> Llvm:
     return broadcast(site.builder, scalar_as(site, scalar, like.type.element), like.type.lanes)
-
-
-@instruction(lambda vector, like: like)
-def cast(site: Site, vector: Value, like: Value) -> Llvm:
-    return convert(site.builder, vector.llvm, vector.type.element, like.type.element)
 
 
 @instruction(lambda mask, chosen, other: chosen)
