@@ -133,14 +133,16 @@ def test_more_cells_than_an_int32_counts(shape):
 
 
 def test_changing_shapes_leak_nothing(long):
-    cells, weight = np.ones(2**17), np.ones((1, 1, 2))
+    cells, weight = np.ones(400), np.ones((1, 1, 2))
 
     def calls(first, count):
         for size in range(first, first + count // 4):
-            x = cells[: size // 100 + 200].reshape(1, -1)
-            y = nbp.max_pool1d(x, size % 100 + 1, 50 + size)
-            nbp.max_pool1d_backward(y, x, size % 100 + 1, 50 + size)
-            nbp.conv1d_backward(nbp.conv1d(x, weight, None, 50 + size), x, weight, None, 50 + size)
+            x = cells[: size % 101 + 200].reshape(1, -1)
+            y = nbp.max_pool1d(x, size % 100 + 1, 1000 + size)
+            nbp.max_pool1d_backward(y, x, size % 100 + 1, 1000 + size)
+            nbp.conv1d_backward(
+                nbp.conv1d(x, weight, None, 1000 + size), x, weight, None, 1000 + size
+            )
         launch._prepared.clear()  # its size saws between empty and its bound
         gc.collect()
         return sys.getallocatedblocks()
