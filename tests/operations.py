@@ -177,7 +177,7 @@ class Case:
 
     def _run_reference(self):
         arrays = [a.astype(np.float64) if a.dtype.kind == "f" else a for a in self.arrays]
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             return self.operation.reference(self.rank, *arrays, **self.settings)
 
     def expected(self):
