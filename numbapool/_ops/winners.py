@@ -126,32 +126,30 @@ def read_found(
 
 
 @portable
+def _mask_saved_gaps(call: Call, picked: Array, x: Array, chosen: Array, window: Window) -> None:
+    """`_mask_gaps` in pieces. Saved indices count in whole planes, so each piece reads those."""
+    backend, planes, pieces = call.backend, planes_of(window), pieces_of(call, window)
+    size = planes.cells * planes.inner
+    for number in range(pieces.total):
+        piece = piece_of(pieces, number)
+        first, count = piece.picks[0] // max(planes.picks * planes.inner, 1), piece.window.outer
+        whole = backend.section(x, (first * size, (first + count) * size))
+        part = Planes(count, planes.inner, planes_of(piece.window).picks, planes.cells)
+        values, places = backend.section(picked, piece.picks), backend.section(chosen, piece.picks)
+        _mask_gaps(call, values, whole, places, part)
+
+
+@portable
 def read_saved(
     call: Call, moves: Array, x: Any, indices: Any, routing: Routing, picked: Array
 ) -> None:
-    backend = call.backend
-    chosen = indices_of(call, indices, routing.pooled)
-    planes = planes_of(routing.window)
+    chosen, planes = indices_of(call, indices, routing.pooled), planes_of(routing.window)
     if routing.skipna:
         cells = values_of(call, "x", x)
-    bad = backend.gather(moves, chosen, picked, planes, False, routing.check)
+    bad = call.backend.gather(moves, chosen, picked, planes, False, routing.check)
     check_found(call, bad, chosen, planes.cells, routing.check)
-    pieces = pieces_of(call, routing.window)
-    for number in range(pieces.total if routing.skipna else 0):
-        piece = piece_of(pieces, number)
-        count, size = piece.window.outer, planes.cells * planes.inner
-        first = piece.picks[0] // max(
-            planes.picks * planes.inner, 1
-        )  # saved indices count in whole planes
-        whole = backend.section(cells, (first * size, (first + count) * size))
-        part = Planes(count, planes.inner, planes_of(piece.window).picks, planes.cells)
-        _mask_gaps(
-            call,
-            backend.section(picked, piece.picks),
-            whole,
-            backend.section(chosen, piece.picks),
-            part,
-        )
+    if routing.skipna:
+        _mask_saved_gaps(call, picked, cells, chosen, routing.window)
 
 
 def from_winners(
