@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from llvmlite.binding import ffi
 from numba import config, types
 from numba.core import caching, cgutils, codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
@@ -19,15 +20,18 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import lower_builtin
 from numba.np.numpy_support import as_dtype
 
-__all__ = ["TypingError", "as_dtype", "cgutils", "tuple_setitem"]
+__all__ = ["TypingError", "as_dtype", "cgutils", "global_compiler_lock", "tuple_setitem"]
 
+# A child that inherits another thread's hold on one of these could never load a kernel. A fork
+# takes them last to first, which is the compiler's own order.
+if sys.platform != "win32":
+    for _lock in ffi.lib._lock._lock, global_compiler_lock:
+        os.register_at_fork(
+            before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+        )
 
-if sys.platform != "win32":  # a child that inherits another thread's hold on it could never compile
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+# Made now, because making it holds a third lock while it waits for the compiler's.
+_TARGET = cpu_target.target_context
 
 
 def cpu_features() -> str:
@@ -133,13 +137,13 @@ class _Fragment(codegen.JITCodeLibrary):
 
 @functools.cache
 def _fragment(body: Callable[..., Any], kinds: tuple[Any, ...], inline: bool) -> Any:
-    flags, context = compiler.Flags(), cpu_target.target_context
+    flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.error_model, flags.boundscheck = "numpy", False
     flags.nrt, flags.forceinline = not inline, inline
-    library = _Fragment(context.codegen(), body.__qualname__)
+    library = _Fragment(_TARGET.codegen(), body.__qualname__)
     return compiler.compile_extra(
-        cpu_target.typing_context, context, body, kinds, None, flags, {}, library
+        _TARGET.typing_context, _TARGET, body, kinds, None, flags, {}, library
     )
 
 

@@ -46,6 +46,7 @@ def _unique_name(function: Callable[..., Any], signature: Any) -> str:
 
 
 @functools.cache
+@_numba.global_compiler_lock  # a fork waits for it, so no child inherits a lock taken in here
 def compiled(function: Callable[..., Any], signature: Any, **flags: Any) -> Any:
     """Compile `function` for one signature, or load it from the disk cache.
 

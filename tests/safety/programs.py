@@ -3,11 +3,15 @@
 import hashlib
 import multiprocessing
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
-import numpy as np
+from llvmlite.binding import ffi
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUTarget
+from numpy.random import default_rng  # loaded now: a fork during an import can hang the child
 
 import numbapool as nbp
 from numbapool._cpu import launch
@@ -15,7 +19,7 @@ from numbapool._cpu import launch
 
 def digest(_=None):
     """A hash of results that are large enough for threads, from each kind of kernel."""
-    rng, results = np.random.default_rng(0), hashlib.sha256()
+    rng, results = default_rng(0), hashlib.sha256()
     x, plane = rng.standard_normal((5, 32, 40, 40), "f4"), rng.standard_normal((700, 700), "f4")
     calls = [
         ("max_pool2d", x, 3, 2),
@@ -52,21 +56,47 @@ def python_threads():
         yield from pool.map(digest, range(16))
 
 
-def children(method):
-    yield digest()
+def in_children(method):
     with multiprocessing.get_context(method).Pool(2) as pool:
-        yield from pool.map_async(digest, range(2)).get(300)
-    yield digest()
+        return pool.map_async(digest, range(2)).get(120)
 
 
-def fork_while_another_thread_computes():
-    nbp.min_pool1d([1.0], 1)
+def children(method):
+    return [digest(), *in_children(method), digest()]
+
+
+def fork_during_a_first_call():
+    """The calling thread is made to linger in the first of Numba's locks that it takes."""
+    locks = global_compiler_lock._lock, vars(CPUTarget)["_toplevel_target_context"]._lock
+    inside = threading.Event()
+
+    def linger(frame, event, _):
+        if not inside.is_set() and event == "call" and any(lock._is_owned() for lock in locks):
+            inside.set()
+            time.sleep(0.5)
+
+    def busy():
+        sys.setprofile(linger)
+        return digest()
+
     with ThreadPoolExecutor(1) as pool:
-        busy = pool.map(digest, range(10))  # it is loading kernels when the fork comes
-        time.sleep(0.03)
-        with multiprocessing.get_context("fork").Pool(2) as processes:
-            yield from processes.map_async(digest, range(2)).get(300)
-        yield from busy
+        result = pool.submit(busy)
+        assert inside.wait(60)
+        return [*in_children("fork"), result.result()]
+
+
+def fork_while_another_thread_is_in_llvm():
+    """Any thread may be, outside Numba's own lock: even a garbage collection frees LLVM objects."""
+    inside = threading.Event()
+
+    def busy():
+        with ffi.lib._lock:
+            inside.set()
+            time.sleep(0.5)
+
+    threading.Thread(target=busy).start()
+    inside.wait()
+    return in_children("fork")
 
 
 PROGRAMS = {
@@ -75,7 +105,8 @@ PROGRAMS = {
     "Python threads": python_threads,
     "fork": lambda: children("fork"),
     "spawn": lambda: children("spawn"),
-    "fork while busy": fork_while_another_thread_computes,
+    "fork in a first call": fork_during_a_first_call,
+    "fork in LLVM": fork_while_another_thread_is_in_llvm,
 }
 
 if __name__ == "__main__":
