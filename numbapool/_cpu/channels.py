@@ -113,8 +113,14 @@ def channel_sum(x: Array, out: Array, planes: Planes) -> None:
     add_up(partials, out, Totals(parts, 1, planes.cells, 1, 1, (0, 1, 0)), DOUBLE)
 
 
+@remembered
+def _plan_fill(planes: Planes, cells: int, result: int) -> tuple[Job, ChannelPlan]:
+    job = Job(ceil_div(cells, STREAM_CELLS), cells // 2, result, 0, regions(0))
+    return job, ChannelPlan(planes, 1, 1, 1)
+
+
 @portable
 def channel_fill(values: Array | None, out: Array, planes: Planes) -> None:
-    job = Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, code_of(out), 0, regions(0))
     if out.size:
-        run(fill_box, job, ChannelPlan(planes, 1, 1, 1), values, out, None, None)
+        job, plan = _plan_fill(planes, out.size, code_of(out))
+        run(fill_box, job, plan, values, out, None, None)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array
-from .._geometry.portable import ceil_div, portable
+from .._geometry.portable import ceil_div, portable, remembered
 from .jit import inlined, kernel
 from .jobs import Job, Variant, code_of, read_plan, regions, work_for
 from .launch import run
@@ -65,8 +65,13 @@ def combine_cells(
     return 0
 
 
+@remembered
+def _plan(cells: int, work: int, operation: int) -> tuple[Job, Operation]:
+    return Job(ceil_div(cells, STREAM_CELLS), cells // 2, work, 0, regions(0)), Operation(operation)
+
+
 @portable
 def combine(first: Array, second: Array, out: Array, operation: int) -> None:
     work = max(work_for(code_of(out)), code_of(first), code_of(second))
-    job = Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, work, 0, regions(0))
-    run(combine_cells, job, Operation(operation), first, second, out, None)
+    job, plan = _plan(out.size, work, operation)
+    run(combine_cells, job, plan, first, second, out, None)

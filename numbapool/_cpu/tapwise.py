@@ -1,6 +1,6 @@
 """Visit a box of windows one tap at a time, each tap as a flat run of scratch.
 
-This serves what is not separable: Lp pooling, `unfold` and `fold`. Their transposes run the
+This serves what is not separable: scaled Lp pooling, `unfold` and `fold`. Their transposes run the
 phases of `correlation.backward`, so every task owns its results.
 """
 
@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from .._geometry.arguments import Triple
 from .._geometry.correlation import Correlation, Walks, results_of, taps_of
-from .._geometry.portable import ceil_div, portable, round_up
+from .._geometry.portable import ceil_div, remembered, round_up
 from .._geometry.shapes import volume
+from .compensated import two_sum
 from .copy import Five, copy_box
 from .fetch import fetch
 from .jit import inlined, routine
@@ -49,7 +50,7 @@ class Patch(NamedTuple):
     trips: Five
 
 
-@portable
+@remembered
 def plan_taps(
     problem: Correlation, work: int, variant: int, exponent: float, factor: float
 ) -> tuple[Job, TapPlan]:
@@ -114,12 +115,10 @@ def put_own(run: Buffer, problem: Correlation, patch: Patch, out: Buffer, offset
 
 @inlined
 def add_term(sums: Buffer, errors: Buffer, at: int, term: Vector) -> None:
-    """Add a vector to compensated sums, whose accuracy does not depend on their length."""
-    old = load(sums, at, term)
-    both = old + term
-    taken = both - old
+    """Add a vector to compensated sums."""
+    both, lost = two_sum(load(sums, at, term), term)
     store(sums, at, both)
-    store(errors, at, load(errors, at, term) + ((old - (both - taken)) + (term - taken)))
+    store(errors, at, load(errors, at, term) + lost)
 
 
 @inlined

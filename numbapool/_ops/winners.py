@@ -98,9 +98,11 @@ def route(call: Call, grad: Any, x: Any, indices: Any, routing: Routing, out: An
     grad_x = result(call, out, routing.shape, floating(incoming.dtype))
     if routing.skipna:
         cells = values_of(call, "x", x)
-    to_winners(call, incoming, x, indices, routing, grad_x)
-    if routing.skipna:  # a window of NaN alone has a winner, but that gets no gradient
+        to_winners(call, incoming, cells, indices, routing, grad_x)
+        # A window of NaN alone has a winner, but that gets no gradient.
         call.backend.combine(grad_x, cells, grad_x, MASK)
+    else:
+        to_winners(call, incoming, x, indices, routing, grad_x)
     return finish(call, grad_x, out)
 
 

@@ -79,13 +79,15 @@ def _by_phases(grad: Array, weight: Array, bias: Array | None, out: Array, conv:
 
 
 @portable
+def _most_held() -> int:
+    """The elements of patches, or of a box: more than a piece, as no other array is held."""
+    return 4 * piece_elements()
+
+
+@portable
 def _by_patches(grad: Array, weight: Array, out: Array, conv: Conv, each: int) -> None:
     """A few images at a time: the gradient of their patches, `each` elements, and then `fold`."""
-    block, taken, given = (
-        4 * piece_elements() // each,
-        grad.size // conv.batch,
-        out.size // conv.batch,
-    )
+    block, taken, given = (_most_held() // each, grad.size // conv.batch, out.size // conv.batch)
     for first in range(0, conv.batch, block):
         end = min(first + block, conv.batch)
         unfolding, pointwise = through_patches(conv, end - first)
@@ -99,7 +101,7 @@ def _by_boxes(grad: Array, weight: Array, bias: Array | None, out: Array, conv: 
     """For a padding mode: the gradient of each box of the padded planes, and then its transpose."""
     window, (deep, down, across) = depthwise_window(conv), padded_sizes(conv.axes)
     planes = window.outer * window.inner
-    cells = 4 * piece_elements() // planes  # a box is the only array that is held
+    cells = _most_held() // planes
     width = even_block(across, cells)
     height = even_block(down, cells // width)
     depth = even_block(deep, cells // (width * height))
@@ -117,7 +119,7 @@ def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, 
     patches = weight.size // max(conv.filters, 1) * volume(windows_of(conv.axes))
     if conv.mode != ZEROS and out.size:
         _by_boxes(grad, weight, bias, out, conv)
-    elif bias is None and out.size and folds_patches(conv) and patches <= 4 * piece_elements():
+    elif bias is None and out.size and folds_patches(conv) and patches <= _most_held():
         _by_patches(grad, weight, out, conv, patches)
     else:
         _by_phases(grad, weight, bias, out, conv)

@@ -3,7 +3,7 @@
 from ..._geometry.correlation import taps_of
 from ..._geometry.shapes import volume
 from ..copy import copy_box
-from ..jit import inlined, kernel
+from ..jit import kernel
 from ..jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length
 from ..simd.tiles import add_products, add_rows, load_rows, offsets_from, store_rows, tile_of
@@ -19,16 +19,11 @@ from ..staging import (
     stage,
     with_channels,
 )
+from .multiply import fill_tile
 from .plans.common import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, ConvPlan
 from .tasks import bias_row, share_of
 
 _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
-
-
-@inlined
-def _fill_tile(table: Buffer, count: int) -> None:
-    for row in range(count, count + DEPTHWISE_ROWS - 1):
-        table[row] = table[0]
 
 
 @kernel
@@ -57,7 +52,7 @@ def correlate_box(
     stage(x, problem, staging, box, share.group, share.groups, staged)
     list_taps(problem.walks, staging, 1, terms)
     list_places(box.counts, advances(staging), places)
-    _fill_tile(places, volume(box.counts))
+    fill_tile(places, volume(box.counts), DEPTHWISE_ROWS)
     at, steps = (
         layout.at + share.group * layout.group,
         (0, layout.group, deep.weight_step, down.weight_step, across.weight_step),
@@ -96,7 +91,7 @@ def weight_gradient_part(
     terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
     sums, taps, pitch = region(words, scratch, EXTRA), taps_of(problem.walks), plan.pitch
     list_taps(problem.walks, staging, 1, terms)
-    _fill_tile(terms, taps)
+    fill_tile(terms, taps, DEPTHWISE_ROWS)
     clear(sums, 0, length(sums))
     for number in range(share.first_box, share.end_box):
         box = box_at(problem.walks, staging, number)

@@ -45,6 +45,13 @@ def panel_width(scratch: Buffer) -> int:
     return lanes(zeros(scratch, TILE_REGISTERS))
 
 
+@inlined
+def fill_tile(table: Buffer, count: int, rows: int) -> None:
+    """Give the spare `rows` of a last tile an offset that is safe to read."""
+    for row in range(count, count + rows - 1):
+        table[row] = table[0]
+
+
 @routine
 def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
     """`sums = seed + left @ right`. `seed` may be `sums`, or empty for zeros.
@@ -53,8 +60,7 @@ def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
     """
     zero, width = zeros(sums.cells, 1), panel_width(sums.cells)
     block = even_block(left.term_count, SINGLE_TERMS)
-    for row in range(left.row_count, left.row_count + TILE_ROWS - 1):
-        left.rows[row] = left.rows[0]
+    fill_tile(left.rows, left.row_count, TILE_ROWS)
     for first in range(0, left.term_count, block):
         end = min(first + block, left.term_count)
         for panel in range(right.panels):

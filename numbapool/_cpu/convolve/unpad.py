@@ -8,6 +8,7 @@ from ..._geometry.axes import Axis
 from ..._geometry.padding import repeated_cell
 from ..._geometry.portable import ceil_div, portable, remembered
 from ..._geometry.windows import Window
+from ..compensated import settled, two_sum
 from ..jit import inlined, kernel
 from ..jobs import DOUBLE, Job, Variant, read_plan, region, regions
 from ..launch import run
@@ -41,9 +42,7 @@ def _add(
     grad: Buffer, at: int, sums: Buffer, errors: Buffer, to: int, count: int, is_long: bool
 ) -> None:
     for n in range(count if is_long else 0):
-        old, new = sums[to + n], float(grad[at + n])
-        taken = (old + new) - old
-        errors[to + n] += (old - ((old + new) - taken)) + (new - taken)
+        errors[to + n] += two_sum(sums[to + n], float(grad[at + n]))[1]
     for n in range(count):
         sums[to + n] += grad[at + n]
 
@@ -138,7 +137,7 @@ def unpad_rows(
                     is_long,
                 )
         for n in range(count if is_reached else 0):
-            out[to + n] = sums[n] + (errors[n] if errors[n] == errors[n] else 0.0)
+            out[to + n] = settled(sums[n], errors[n])
         if is_first and not is_reached:
             clear(out, to, count)
     return 0

@@ -2,6 +2,7 @@
 
 from numba import int64, uint64
 
+from ..compensated import settled, two_sum
 from ..jit import inlined, kernel
 from ..jobs import Variant, has, read_plan, region
 from ..simd.buffers import Buffer, clear, keep_loops
@@ -104,18 +105,12 @@ def scatter_long_sums(
                 cell = int64(indices[at]) - low
                 if uint64(cell) < uint64(cells):
                     to = 2 * (cell * inner + channel)
-                    old, new = sums[to], float(x[at])
-                    both = old + new
-                    taken = both - old
-                    sums[to], sums[to + 1] = (
-                        both,
-                        sums[to + 1] + ((old - (both - taken)) + (new - taken)),
-                    )
+                    sums[to], lost = two_sum(sums[to], float(x[at]))
+                    sums[to + 1] += lost
                 elif uint64(cell + low) >= uint64(plan.planes.cells):
                     report = at + 1
                 channel = channel + 1 if channel + 1 < inner else 0
         base = (plane * plan.planes.cells + low) * inner
         for n in range(cells * inner):
-            error = sums[2 * n + 1]
-            out[base + n] = sums[2 * n] + (error if error == error else 0.0)
+            out[base + n] = settled(sums[2 * n], sums[2 * n + 1])
     return report

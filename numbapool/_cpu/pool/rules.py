@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..compensated import two_sum
 from ..jit import inlined
 from ..jobs import Variant, has
 from ..simd.buffers import BufferType
@@ -72,8 +73,7 @@ def merge(early: State, late: State, any_order: bool, variant: Variant) -> State
     if has(variant, SUMS):
         both, error = old + new, early[2]
         if has(variant, COMPENSATED):
-            taken = both - old
-            error = error + late[2] + ((old - (both - taken)) + (new - taken))
+            error = error + late[2] + two_sum(old, new)[1]
         return both, early[1] + late[1], error
     low, high = (new, old) if has(variant, LOWEST) else (old, new)
     # With `skipna` an old NaN gives way; without, a new NaN takes over.
