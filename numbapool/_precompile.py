@@ -53,8 +53,13 @@ def _averages(ones: Ones) -> None:
 
 
 def _norms(ones: Ones) -> None:
-    for power in 2, math.inf:
+    for power in 2, 0.1, math.inf:
         _both_ways("lp_pool2d", ones(_SHAPES[0]), power, 2)
+    _both_ways("lp_pool2d", ones((2048, 2048)), 2, 2048)  # too large to sum its powers
+    for side, kernel, stride in _WINDOWS:
+        _both_ways("lp_pool2d", ones((side, side)), 2, kernel, stride, padding=kernel // 2)
+        _both_ways("lp_pool2d", ones((side, side, 16)), 2, kernel, stride, channels_last=True)
+        _both_ways("lp_pool2d", ones((side, side)), 2, (1, kernel), stride)
 
 
 def _unpooling(ones: Ones) -> None:

@@ -1,5 +1,7 @@
 """Long sums keep the promised accuracy. Constant data shows drift that random data hides."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -50,3 +52,25 @@ def test_a_long_convolution(api, side, dtype, filters):
 def test_lp_at_any_power(api, power):
     x = np.random.default_rng(0).uniform(0.9, 1, (4, 40)).astype("f4")
     check(api, Case(BY_NAME["lp_pool"], 1, [x], {"norm_type": power, "kernel_size": 8}))
+
+
+@pytest.mark.parametrize("power", [0.5, 1, 2, 2.5, 7.3])
+def test_lp_at_any_scale(api, power):
+    """A norm grows with the scale of `x`, and its gradient with that of `grad` alone."""
+    rng = np.random.default_rng(0)
+    x, grad = rng.uniform(0.5, 1, 41) * rng.choice([-1, 1], 41), rng.uniform(1, 2, 20)
+    case = Case(BY_NAME["lp_pool"], 1, [x], {"norm_type": power, "kernel_size": 3, "stride": 2})
+    y, (grad_x,) = case.expected(), case.expected_gradients(grad)
+    exponents = (-1000, 500) if api.is_slow else (-1000, -890, -440, -110, 0, 110, 440, 890, 1000)
+    for size, force in itertools.product(2.0 ** np.array(exponents), [2.0**-700, 2.0**700]):
+        assert_close(api.lp_pool1d(x * size, power, 3, 2) / size, y, size)
+        actual = api.lp_pool1d_backward(grad * force, x * size, power, 3, 2)
+        assert_close(actual / force, grad_x, (size, force))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 5e-324, 1e300])
+@pytest.mark.parametrize("place", [0, 40])
+def test_an_extreme_cell_reaches_only_its_own_norm(api, value, place):
+    x = np.full(41, -2.0)
+    x[place] = value
+    np.testing.assert_allclose(api.lp_pool1d(x, 2.5, 1), abs(x), 1e-14)

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from numbapool import _cpu
-from numbapool._cpu import convolve, costs, sizes
+from numbapool._cpu import convolve, costs, lp, sizes
 from numbapool._cpu.jit import VECTOR_BYTES
 
 from .checks import as_list, assert_close, check, check_backward, check_forward, random_like
 from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
+from .test_derivatives import check_products
 from .test_reference import with_gaps
 
 LANES = VECTOR_BYTES // 4
@@ -131,6 +132,11 @@ def test_an_input_gradient_through_patches(host, kernel, stride, groups, last):
     assert fold.called
 
 
+def small_pieces(api, most):
+    backend = _cpu if api.is_host else importlib.import_module("numbapool._cuda").Gpu
+    return mock.patch.object(backend, "piece_elements", return_value=most)
+
+
 @pytest.mark.parametrize("most", [1, 40])
 @pytest.mark.parametrize(
     "operation",
@@ -138,7 +144,6 @@ def test_an_input_gradient_through_patches(host, kernel, stride, groups, last):
     ids=str,
 )
 def test_derivatives_in_pieces(api, operation, most):
-    backend = _cpu if api.is_host else importlib.import_module("numbapool._cuda").Gpu
     for case in random_cases(operation, 3 * api.effort, min(api.scale, 4), seed=15):
         case = with_gaps(case, 0.3).with_options(skipna=True) if operation.skips_nan else case
         calls = [*calls_of(case)]
@@ -147,11 +152,37 @@ def test_derivatives_in_pieces(api, operation, most):
             calls.append((*calls[-1][:2], case.options | {"indices": indices}))
         for name, args, options in calls:
             whole = as_list(getattr(api, name)(*args, **options))
-            with (
-                mock.patch.object(backend, "piece_elements", return_value=most),
-                mock.patch.object(sizes, "PIECE_ELEMENTS", most),
-            ):
+            with small_pieces(api, most), mock.patch.object(sizes, "PIECE_ELEMENTS", most):
                 assert_close(as_list(getattr(api, name)(*args, **options))[0], whole[0], case)
+
+
+@pytest.mark.parametrize("name", ["avg_pool", "adaptive_avg_pool", "lp_pool"])
+def test_tangents_in_pieces(api, name):
+    for case in random_cases(BY_NAME[name], 3 * api.effort, min(api.scale, 4), seed=16):
+        case = case if name == "lp_pool" else with_gaps(case, 0.3).with_options(skipna=True)
+        for call in calls_of(case.with_floats(np.float64)):
+            with small_pieces(api, 20):
+                check_products(api, *call)
+
+
+@pytest.mark.parametrize("name", ["adaptive_max_pool", "adaptive_avg_pool"])
+@pytest.mark.parametrize(("size", "windows"), [(23, 22), (23, 5), (7, 30), (12, 8)])
+def test_uneven_adaptive_windows_in_pieces(api, name, size, windows):
+    x = np.round(2 * Dice(0).normal(1, size, 3))
+    case = with_gaps(Case(BY_NAME[name], 2, [x], {"output_size": (windows, 2)}), 0.2)
+    for most in (9,) if api.is_slow else (1, 5, 9):
+        with small_pieces(api, most):
+            check(api, case.with_options(skipna=True))
+
+
+@pytest.mark.parametrize("path", ["summed", "scaled"])
+def test_each_path_of_lp(host, path):
+    """Zeros, as after a ReLU, are no reason to leave the fast one."""
+    other = {"scaled": None} if path == "summed" else {"sums_powers": lambda *_: False}
+    for case in random_cases(BY_NAME["lp_pool"], 40, 12, seed=17):
+        case.arrays[0][abs(case.arrays[0]) < 0.7] = 0
+        with mock.patch.multiple(lp, **other):
+            check(host, case.with_floats(np.float32))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

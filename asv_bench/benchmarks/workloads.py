@@ -88,6 +88,7 @@ PATHS = [
     _pool("Odd stride", "max_pool", (8, 64, 56, 56), 5, 3, 2),
     Row("Adaptive", "adaptive_avg_pool", (8, 64, 56, 56), {"output_size": 5}),
     Row("Lp", "lp_pool", (8, 64, 56, 56), {"norm_type": 2, "kernel_size": 2}),
+    Row("Scaled Lp", "lp_pool", (8, 64, 56, 56), {"norm_type": 0.2, "kernel_size": 2}),
     Row("Unfold", "unfold", (8, 16, 56, 56), {"kernel_size": 3}),
 ]
 GPU_BATCH_FACTOR = 8

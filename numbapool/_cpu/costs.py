@@ -9,7 +9,8 @@ from .._geometry.convolution import Conv
 from .._geometry.correlation import Correlation, phase_count, results_of, taps_of
 from .._geometry.portable import ceil_div, portable, remembered, round_up
 from .._geometry.shapes import volume
-from .._geometry.windows import Window
+from .._geometry.windows import Window, planes_of
+from .arrays import piece_elements
 from .jit import VECTOR_BYTES
 from .jobs import HALF, ITEMSIZES, work_for
 from .sizes import (
@@ -43,6 +44,7 @@ _MANY_PHASES = 9
 _MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
 _BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
 _MOST_REPEATS = 9  # windows on one cell
+_LEAST_POWER = 0.25  # the root of a smaller one magnifies a plain sum's rounding too much
 
 
 @portable
@@ -173,3 +175,15 @@ def choose_pooling(window: Window, work: int, sums: bool, spreads: bool, indexed
         if spreads and (axis.stride, axis.dilation) != (1, 1):
             return REPEAT if side_by_side(across) and most_windows(axes) <= _MOST_REPEATS else BOX
     return DIRECT if _direct_pays(axes, along_rows, indexed) else BOX
+
+
+@portable
+def _elements(window: Window) -> int:
+    planes = planes_of(window)
+    return planes.outer * planes.inner * max(planes.cells, planes.picks)
+
+
+@portable
+def sums_powers(window: Window, power: float) -> bool:
+    """Whether Lp may hold a float64 for each cell: not in a piece that could not be cut."""
+    return power >= _LEAST_POWER and _elements(window) <= 2 * piece_elements()

@@ -13,8 +13,12 @@ from .threads import each_thread
 from .toolkit import device
 
 
-class Ahead(NamedTuple):
-    """What a walk from windows to cells needs of an `Axis`. Each field slows a launch."""
+class Walk(NamedTuple):
+    """What a kernel needs of an `Axis`.
+
+    Each field slows a launch, so an adaptive axis has its `cells`, `lead` and `parts` in the
+    places of `kernel`, `before` and `after`.
+    """
 
     size: int
     windows: int
@@ -23,6 +27,7 @@ class Ahead(NamedTuple):
     dilation: int
     before: int
     after: int
+    shift: int
 
 
 class Grid(NamedTuple):
@@ -30,23 +35,29 @@ class Grid(NamedTuple):
 
     threads: int
     inner: int
-    axes: Any
+    axes: tuple[Walk, ...]
     reach: int  # the greatest product that adaptive windows need, so that it picks the route
 
 
-def _grid(window: Window, cells: int, axes: Any) -> Grid:
-    reach = max(0 if axis.stride else (axis.size + 1) * (axis.windows + 1) for axis in window.axes)
+def _walk(axis: Axis) -> Walk:
+    walk = Walk(*axis[:7], axis.shift)
+    if axis.stride:
+        return walk
+    return walk._replace(kernel=axis.cells, before=axis.lead, after=axis.parts)
+
+
+def _grid(window: Window, cells: int) -> Grid:
+    reach = max(0 if axis.stride else (axis.cells + 1) * (axis.parts + 1) for axis in window.axes)
+    axes = tuple(map(_walk, window.axes))
     return Grid(window.outer * cells * window.inner, window.inner, axes, reach)
 
 
 def window_grid(window: Window) -> Grid:
-    return _grid(
-        window, volume(windows_of(window.axes)), tuple(Ahead(*axis[:7]) for axis in window.axes)
-    )
+    return _grid(window, volume(windows_of(window.axes)))
 
 
 def cell_grid(window: Window) -> Grid:
-    return _grid(window, volume(sizes_of(window.axes)), window.axes)
+    return _grid(window, volume(sizes_of(window.axes)))
 
 
 def most_taps(axes: Axes) -> int:
@@ -80,10 +91,11 @@ def walks(wide: bool) -> Walks:
         return split(total + part - 1, part)[0]
 
     @device
-    def cells_in(axis: Axis, window: int) -> tuple[int, int]:
+    def cells_in(axis: Walk, window: int) -> tuple[int, int]:
         if axis.stride == 0:
-            first = split(window * axis.size, axis.windows)[0]
-            return first, narrow(parts((window + 1) * axis.size, axis.windows) - first)
+            start = narrow(axis.before + window * axis.kernel)
+            first = split(start, axis.after)[0]
+            return first, narrow(parts(start + axis.kernel, axis.after) - first)
         first, taps = narrow(window * axis.stride - axis.before), narrow(axis.kernel)
         if first < 0:
             skipped = parts(-first, axis.dilation)
@@ -93,10 +105,11 @@ def walks(wide: bool) -> Walks:
         return first, taps
 
     @device
-    def windows_over(axis: Axis, cell: int) -> tuple[int, int]:
+    def windows_over(axis: Walk, cell: int) -> tuple[int, int]:
         if axis.stride == 0:
-            first = split(cell * axis.windows, axis.size)[0]
-            return first, narrow(parts((cell + 1) * axis.windows, axis.size) - first)
+            start = narrow(cell * axis.after - axis.before)
+            first = split(max(start, 0), axis.kernel)[0]
+            return first, narrow(min(parts(start + axis.after, axis.kernel), axis.windows) - first)
         place = narrow(cell + axis.before)
         lowest = parts(max(place - (axis.kernel - 1) * axis.dilation, 0), axis.stride)
         highest = narrow(min(split(place, axis.stride)[0], axis.windows - 1))
@@ -105,7 +118,7 @@ def walks(wide: bool) -> Walks:
         return lowest, parts(max(highest - lowest + 1, 0), axis.shift)
 
     @device
-    def padded_taps(axis: Axis, window: int) -> int:
+    def padded_taps(axis: Walk, window: int) -> int:
         if axis.stride == 0:
             return cells_in(axis, window)[1]
         room = axis.size + axis.before + axis.after - window * axis.stride

@@ -10,7 +10,9 @@ from .portable import ceil_div, portable
 class Axis(NamedTuple):
     """Tap `t` of window `i` is on cell `i * stride + t * dilation - before`.
 
-    On an adaptive axis `stride` is 0, and `kernel` bounds the windows' length.
+    On an adaptive axis `stride` is 0, and `kernel` bounds the windows' length. Window `i` starts
+    on cell `(lead + i * cells) // parts`; those three differ from 0, `size` and `windows` only in
+    a band of such an axis.
     """
 
     size: int
@@ -23,6 +25,9 @@ class Axis(NamedTuple):
     period: int  # taps this far apart fall on the same cells, `shift` windows apart
     shift: int
     inverse: int  # of `shift`, modulo `period`
+    lead: int
+    cells: int
+    parts: int
 
 
 Axes: TypeAlias = tuple[Axis, Axis, Axis]
@@ -59,7 +64,16 @@ def make_axis(
         common, rest, inverse, spare = rest, common - times * rest, spare, inverse - times * spare
     period, shift = max(stride // common, 1), dilation // common
     inverse %= period
-    return Axis(size, windows, kernel, stride, dilation, before, after, period, shift, inverse)
+    walk = size, windows, kernel, stride, dilation, before, after
+    return Axis(*walk, period, shift, inverse, 0, size, windows)
+
+
+@portable
+def adaptive_band(axis: Axis, first: int, windows: int) -> Axis:
+    """Some windows of a whole adaptive axis, over the cells that they hold."""
+    low, lead = divmod(first * axis.size, axis.windows)
+    size = ceil_div((first + windows) * axis.size, axis.windows) - low
+    return Axis(size, windows, axis.kernel, 0, 1, 0, 0, 1, 1, 0, lead, axis.size, axis.windows)
 
 
 @portable
@@ -116,8 +130,9 @@ def kernel_of(axes: Axes) -> Triple:
 def cells_in(axis: Axis, window: int) -> tuple[int, int]:
     """The first input cell of a window, and how many it holds, `dilation` apart."""
     if axis.stride == 0:
-        first = window * axis.size // axis.windows
-        return first, ceil_div((window + 1) * axis.size, axis.windows) - first
+        start = axis.lead + window * axis.cells
+        first = start // axis.parts
+        return first, ceil_div(start + axis.cells, axis.parts) - first
     first, taps = window * axis.stride - axis.before, axis.kernel
     if first < 0:
         skipped = ceil_div(-first, axis.dilation)
@@ -131,8 +146,9 @@ def cells_in(axis: Axis, window: int) -> tuple[int, int]:
 def windows_over(axis: Axis, cell: int) -> tuple[int, int]:
     """The first window that holds a cell, and how many do, `shift` apart."""
     if axis.stride == 0:
-        first = cell * axis.windows // axis.size
-        return first, ceil_div((cell + 1) * axis.windows, axis.size) - first
+        start = cell * axis.parts - axis.lead
+        first = max(start, 0) // axis.cells
+        return first, min(ceil_div(start + axis.parts, axis.cells), axis.windows) - first
     place = cell + axis.before
     if axis.dilation == 1:
         first = max(place - axis.kernel + axis.stride, 0) // axis.stride
@@ -162,7 +178,7 @@ def padded_taps(axis: Axis, window: int) -> int:
 def overlap(axis: Axis) -> int:
     """An upper bound on the windows that hold one cell."""
     if axis.stride == 0:
-        return 1 if axis.size % axis.windows == 0 else ceil_div(axis.windows, axis.size) + 1
+        return ceil_div(axis.parts, axis.cells) + 1
     return min(ceil_div(axis.kernel, axis.period), axis.windows)
 
 

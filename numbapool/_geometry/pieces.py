@@ -6,7 +6,7 @@ stretch of memory in the input, and one in the pooled array.
 
 from typing import NamedTuple
 
-from .axes import Axis, make_axis
+from .axes import Axis, adaptive_band, cells_in, make_axis
 from .portable import ceil_div, portable, remembered
 from .windows import Window, planes_of
 
@@ -33,21 +33,40 @@ def _end_of(axis: Axis, windows: int) -> int:
     """Where the cells of the first so many windows end, with any gap before the next."""
     if windows in (0, axis.windows):
         return axis.size if windows else 0
+    if axis.stride == 0:
+        return ceil_div(windows * axis.size, axis.windows)
     span = max((axis.kernel - 1) * axis.dilation + 1, axis.stride)
     return min((windows - 1) * axis.stride - axis.before + span, axis.size)
 
 
+@portable
+def _band(axis: Axis, first: int, windows: int) -> tuple[Axis, int]:
+    """Some windows as an axis of their own, and its first cell."""
+    if windows == axis.windows:
+        return axis, 0
+    if axis.stride == 0:
+        return adaptive_band(axis, first, windows), cells_in(axis, first)[0]
+    low = max(first * axis.stride - axis.before, 0)
+    size, before = _end_of(axis, first + windows) - low, low + axis.before - first * axis.stride
+    after = axis.after if low + size == axis.size else 0
+    return make_axis(size, windows, axis.kernel, axis.stride, axis.dilation, before, after), low
+
+
 @remembered
-def cut(window: Window, most: int) -> Pieces:
-    """Pieces of about `most` picks. An adaptive axis is not cut, nor one where bands share more."""
+def cut(window: Window, most: int, counts_cells: bool) -> Pieces:
+    """Pieces of about `most` picks, and as few cells if asked.
+
+    A plane stays whole if its bands would share more than that saves.
+    """
     planes, number = planes_of(window), 0
     while number < 2 and window.axes[number].size == window.axes[number].windows == 1:
         number += 1
-    axis, picks = window.axes[number], max(planes.picks * planes.inner, 1)
-    shared = (axis.kernel - 1) * axis.dilation * (planes.cells // axis.size)
-    block, band = max(most // picks, 1), axis.windows
-    if axis.stride and shared < 2 * planes.picks:
-        band = max(axis.windows // ceil_div(picks, most), 1)
+    axis, held = window.axes[number], max(planes.picks, planes.cells if counts_cells else 0)
+    shared = (axis.kernel - 1) * axis.dilation + 1 - axis.stride if axis.stride else 1
+    elements = max(held * planes.inner, 1)
+    block, band = max(most // elements, 1), axis.windows
+    if shared * (planes.cells // axis.size) < 2 * held:
+        band = max(axis.windows // ceil_div(elements, most), 1)
     total = ceil_div(window.outer, block) * ceil_div(axis.windows, band)
     return Pieces(window, total, block, number, band)
 
@@ -55,15 +74,11 @@ def cut(window: Window, most: int) -> Pieces:
 @remembered
 def piece_of(pieces: Pieces, number: int) -> Piece:
     window, planes, axes = pieces.window, planes_of(pieces.window), pieces.window.axes
-    axis = band = axes[pieces.axis]
+    axis = axes[pieces.axis]
     plane, first = divmod(number, ceil_div(axis.windows, pieces.band))
     plane, first = plane * pieces.planes, first * pieces.band
-    count, low = min(pieces.planes, window.outer - plane), max(first * axis.stride - axis.before, 0)
-    if pieces.band < axis.windows:
-        windows = min(pieces.band, axis.windows - first)
-        size, before = _end_of(axis, first + windows) - low, low + axis.before - first * axis.stride
-        after = axis.after if low + size == axis.size else 0
-        band = make_axis(size, windows, axis.kernel, axis.stride, axis.dilation, before, after)
+    count = min(pieces.planes, window.outer - plane)
+    band, low = _band(axis, first, min(pieces.band, axis.windows - first))
     picks = planes.picks // axis.windows * window.inner
     cells = planes.cells // axis.size * window.inner
     pick, cell = (plane * axis.windows + first) * picks, (plane * axis.size + low) * cells

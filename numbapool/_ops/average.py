@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._backend import DIVIDE, DIVISORS, KEEP_NAN, MASK, SKIP_NAN, Array, Call
+from .._backend import COPY, DIVIDE, DIVISORS, KEEP_NAN, MASK, SKIP_NAN, Array, Call
 from .._geometry.arguments import Int, Ints, Padding, Shape, Sizes
 from .._geometry.dtypes import Dtype, floating, is_float, precise, widened
 from .._geometry.pieces import piece_of
@@ -18,7 +18,7 @@ from .._geometry.windows import (
 )
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
-from .piecewise import begin, pieces_of, pooled_shape, restore
+from .piecewise import begin, pieces_of, pool_tangents, pooled_shape, restore
 
 _BY_CELLS, _BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
 
@@ -242,13 +242,16 @@ def skipna_tangent(
     call: Call, tangent: Array, x: Array, fit: tuple[Window, Shape], divisor: Divisor
 ) -> Array:
     """Pool `tangent` as `x` is pooled with `skipna`: the transpose of the backward functions."""
-    moves, cells = values_of(call, "tangent", tangent), values_of(call, "x", x)
-    kept = call.backend.empty(call.name, moves.shape, floating(moves.dtype))
-    call.backend.combine(moves, cells, kept, MASK)
-    sums = _reduce(call, kept, fit, _BY_NOTHING, False, precise(kept.dtype), None)
-    if divisor.kind != UNDIVIDED:
-        sums = _divided(call, sums, cells, fit, divisor)
-    return call.backend.cast(sums, kept.dtype)
+
+    def pool(part: tuple[Window, Shape], out: Array, cells: Array, moves: Array) -> None:
+        kept = call.backend.empty(call.name, moves.shape, out.dtype)
+        call.backend.combine(moves, cells, kept, MASK)
+        sums = _reduce(call, kept, part, _BY_NOTHING, False, precise(out.dtype), None)
+        if divisor.kind != UNDIVIDED:
+            sums = _divided(call, sums, cells, part, divisor)
+        call.backend.combine(sums, sums, out, COPY)
+
+    return pool_tangents(call, pool, fit, x, tangent)
 
 
 avg_pool1d, avg_pool2d, avg_pool3d = ranks("avg_poolNd", _avg_pool)

@@ -11,12 +11,12 @@ from .._backend import ADD, DIVIDE, KEEP_NAN, MAGNITUDE, MULTIPLY, SIGN, SUBTRAC
 from .._geometry.arguments import Ints, Padding, Shape, number
 from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating, joint
 from .._geometry.errors import bad_value
-from .._geometry.pieces import piece_of
+from .._geometry.pieces import Piece, piece_of
 from .._geometry.portable import portable
 from .._geometry.windows import UNDIVIDED, Divisor, Planes, Window, planes_of, pooling
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
-from .piecewise import begin, pieces_of, pooled_shape, restore
+from .piecewise import begin, pool_tangents, pooled_shape, restore, small_pieces_of
 
 
 @portable
@@ -67,10 +67,15 @@ def _lp_pool(
     options = kernel_size, stride, padding, dilation, ceil_mode
     window, pooled = pooling(call.name, call.rank, array.shape, channels_last, *options)
     y = result(call, out, pooled, floating(array.dtype))
+    backend, cells = call.backend, call.backend.dense(array)
     if power == math.inf:
-        call.backend.window_extreme(call.backend.dense(array), y, None, window, MAGNITUDE, False)
-    else:
-        call.backend.lp_norm(call.backend.dense(array), y, window, power)
+        backend.window_extreme(cells, y, None, window, MAGNITUDE, False)
+        return finish(call, y, out)
+    pieces = small_pieces_of(call, window)
+    for place in range(pieces.total):
+        piece = piece_of(pieces, place)
+        values, norms = backend.section(cells, piece.cells), backend.section(y, piece.picks)
+        backend.lp_norm(values, norms, piece.window, power)
     return finish(call, y, out)
 
 
@@ -100,7 +105,7 @@ def _backward(
     fit = pooling(call.name, call.rank, shape, channels_last, *options)
     incoming, cells = fitting(call, "grad", grad, fit[1]), values_of(call, "x", x)
     grad_x = result(call, out, shape, floating(incoming.dtype))
-    backend, pieces = call.backend, pieces_of(call, fit[0])
+    backend, pieces = call.backend, small_pieces_of(call, fit[0])
     for place in range(pieces.total):
         piece = piece_of(pieces, place)
         grads, values = backend.section(incoming, piece.picks), backend.section(cells, piece.cells)
@@ -119,65 +124,78 @@ def _backward(
 
 def slope(call: Call, tangent: Array, x: Array, fit: tuple[Window, Shape], power: float) -> Array:
     """`J @ tangent`: the transpose of the backward function."""
-    moves, cells = values_of(call, "tangent", tangent), values_of(call, "x", x)
-    slopes = call.backend.empty(call.name, fit[1], floating(moves.dtype))
-    if power == math.inf:
-        signed = call.backend.empty(call.name, moves.shape, slopes.dtype)
-        call.backend.combine(moves, cells, signed, SIGN)
-        call.backend.gather(
-            signed, _greatest(call, cells, fit), slopes, planes_of(fit[0]), False, False
-        )
-    else:
-        call.backend.lp_slope(
-            cells, _norms(call, cells, fit, power, slopes.dtype), moves, slopes, fit[0], power
-        )
-    return slopes
+    backend = call.backend
+
+    def pool(part: tuple[Window, Shape], out: Array, cells: Array, moves: Array) -> None:
+        if power == math.inf:
+            signed, planes = backend.empty(call.name, moves.shape, out.dtype), planes_of(part[0])
+            backend.combine(moves, cells, signed, SIGN)
+            backend.gather(signed, _greatest(call, cells, part), out, planes, False, False)
+        else:
+            norms = _norms(call, cells, part, power, out.dtype)
+            backend.lp_slope(cells, norms, moves, out, part[0], power)
+
+    return pool_tangents(call, pool, fit, x, tangent)
 
 
 def curvature(
     call: Call, tangent: Array, grad: Array, x: Array, fit: tuple[Window, Shape], power: float
 ) -> Array:
     """The sum over the windows of `grad * Hessian @ tangent`, for a finite power."""
-    backend = call.backend
-    moves = values_of(call, "tangent", tangent)
-    cells = values_of(call, "x", x)
-    norms = _norms(call, cells, fit, power, FLOAT64)
-    scaled, slopes = (backend.empty(call.name, fit[1], FLOAT64) for _ in range(2))
-    diagonal, outer = (backend.empty(call.name, cells.shape, FLOAT64) for _ in range(2))
-    backend.combine(values_of(call, "grad", grad), norms, scaled, DIVIDE)
-    backend.lp_spread(cells, norms, scaled, diagonal, fit[0], power - 2, power - 1, False)
-    backend.combine(diagonal, moves, diagonal, MULTIPLY)
-    backend.lp_slope(cells, norms, moves, slopes, fit[0], power)
-    backend.combine(scaled, slopes, scaled, MULTIPLY)
-    backend.lp_spread(cells, norms, scaled, outer, fit[0], power - 1, 1 - power, True)
-    backend.combine(diagonal, outer, diagonal, ADD)
-    return backend.cast(diagonal, floating(moves.dtype))
+    backend, pieces = call.backend, small_pieces_of(call, fit[0])
+    arrays = values_of(call, "tangent", tangent), values_of(call, "x", x)
+    grads = values_of(call, "grad", grad)
+    bent = backend.empty(call.name, arrays[1].shape, floating(arrays[0].dtype))
+
+    def add(piece: Piece) -> None:
+        moves, cells = (backend.section(array, piece.cells) for array in arrays)
+        norms = _norms(call, cells, (piece.window, pooled_shape(piece)), power, FLOAT64)
+        scaled, slopes = (backend.empty(call.name, norms.shape, FLOAT64) for _ in range(2))
+        backend.combine(backend.section(grads, piece.picks), norms, scaled, DIVIDE)
+        backend.lp_slope(cells, norms, moves, slopes, piece.window, power)
+        backend.combine(scaled, slopes, slopes, MULTIPLY)
+        outer = backend.empty(call.name, cells.shape, FLOAT64)
+        backend.lp_spread(cells, norms, slopes, outer, piece.window, power - 1, 1 - power, True)
+        diagonal = backend.empty(call.name, cells.shape, FLOAT64)
+        backend.lp_spread(cells, norms, scaled, diagonal, piece.window, power - 2, power - 1, False)
+        backend.combine(diagonal, moves, diagonal, MULTIPLY)
+        sums, earlier = begin(call, piece, bent)
+        backend.combine(diagonal, outer, sums, ADD)
+        restore(call, sums, earlier)
+
+    for place in range(pieces.total):
+        add(piece_of(pieces, place))
+    return bent
 
 
 def form(
     call: Call, tangent: Array, other: Array, x: Array, fit: tuple[Window, Shape], power: float
 ) -> Array:
     """Each window's `tangent' @ Hessian @ other`, for a finite power."""
-    backend, cells = call.backend, values_of(call, "x", x)
-    first, second = values_of(call, "tangent", tangent), values_of(call, "tangent", other)
-    norms = _norms(call, cells, fit, power, FLOAT64)
-    products = backend.empty(call.name, cells.shape, FLOAT64)
-    diagonal, outer, spare = (backend.empty(call.name, fit[1], FLOAT64) for _ in range(3))
-    backend.combine(first, second, products, MULTIPLY)
-    if power == 2:  # zero cells count too
-        backend.window_sum(products, diagonal, fit[0], Divisor(UNDIVIDED, 1), KEEP_NAN)
-    else:
-        backend.combine(products, cells, products, SIGN)
-        backend.lp_slope(cells, norms, products, diagonal, fit[0], power - 1)
-    backend.lp_slope(cells, norms, first, outer, fit[0], power)
-    backend.lp_slope(cells, norms, second, spare, fit[0], power)
-    backend.combine(outer, spare, outer, MULTIPLY)
-    backend.combine(diagonal, outer, diagonal, SUBTRACT)
-    backend.combine(diagonal, norms, diagonal, DIVIDE)
-    backend.combine(diagonal, norms, diagonal, SIGN)  # 0 for a zero norm
-    backend.channel_fill(backend.scalar(power - 1), spare, Planes(1, math.prod(fit[1]), 0, 1))
-    backend.combine(diagonal, spare, diagonal, MULTIPLY)
-    return backend.cast(diagonal, floating(first.dtype))
+    backend = call.backend
+
+    def pool(
+        part: tuple[Window, Shape], out: Array, cells: Array, first: Array, second: Array
+    ) -> None:
+        window, norms = part[0], _norms(call, cells, part, power, FLOAT64)
+        outer, diagonal = (backend.empty(call.name, part[1], FLOAT64) for _ in range(2))
+        backend.lp_slope(cells, norms, first, outer, window, power)
+        backend.lp_slope(cells, norms, second, diagonal, window, power)
+        backend.combine(outer, diagonal, outer, MULTIPLY)
+        products = backend.empty(call.name, cells.shape, FLOAT64)
+        backend.combine(first, second, products, MULTIPLY)
+        if power == 2:  # zero cells count too
+            backend.window_sum(products, diagonal, window, Divisor(UNDIVIDED, 1), KEEP_NAN)
+        else:
+            backend.combine(products, cells, products, SIGN)
+            backend.lp_slope(cells, norms, products, diagonal, window, power - 1)
+        backend.combine(diagonal, outer, diagonal, SUBTRACT)
+        backend.combine(diagonal, norms, diagonal, DIVIDE)
+        backend.combine(diagonal, norms, diagonal, SIGN)  # 0 for a zero norm
+        backend.channel_fill(backend.scalar(power - 1), outer, Planes(1, out.size, 0, 1))
+        backend.combine(diagonal, outer, out, MULTIPLY)
+
+    return pool_tangents(call, pool, fit, x, tangent, other)
 
 
 lp_pool1d, lp_pool2d, lp_pool3d = ranks("lp_poolNd", _lp_pool)

@@ -1,14 +1,26 @@
-"""Compute a pooling's gradient piece by piece, as `_geometry.pieces` cuts it."""
+"""Compute a pooling or its derivative piece by piece, as `_geometry.pieces` cuts it."""
+
+from collections.abc import Callable
 
 from .._backend import ADD, COPY, Array, Call
-from .._geometry.pieces import Piece, Pieces, cut
+from .._geometry.arguments import Shape
+from .._geometry.dtypes import floating
+from .._geometry.pieces import Piece, Pieces, cut, piece_of
 from .._geometry.portable import portable
 from .._geometry.windows import Window
+from .operands import values_of
 
 
 @portable
 def pieces_of(call: Call, window: Window) -> Pieces:
-    return cut(window, call.backend.piece_elements())
+    """For work that holds something for each window."""
+    return cut(window, call.backend.piece_elements(), False)
+
+
+@portable
+def small_pieces_of(call: Call, window: Window) -> Pieces:
+    """For work that holds something for each cell too."""
+    return cut(window, call.backend.piece_elements(), True)
 
 
 @portable
@@ -33,3 +45,17 @@ def restore(call: Call, part: Array, earlier: Array) -> None:
     if earlier.size:
         shared = call.backend.section(part, (0, earlier.size))
         call.backend.combine(shared, earlier, shared, ADD)
+
+
+def pool_tangents(
+    call: Call, pool: Callable[..., None], fit: tuple[Window, Shape], x: Array, *tangents: Array
+) -> Array:
+    """The pooled array that `pool(fit, out, x, *tangents)` writes for each small piece."""
+    backend, pieces = call.backend, small_pieces_of(call, fit[0])
+    arrays = [values_of(call, "x", x), *(values_of(call, "tangent", t) for t in tangents)]
+    pooled = backend.empty(call.name, fit[1], floating(arrays[1].dtype))
+    for number in range(pieces.total):
+        piece = piece_of(pieces, number)
+        parts = (backend.section(array, piece.cells) for array in arrays)
+        pool((piece.window, pooled_shape(piece)), backend.section(pooled, piece.picks), *parts)
+    return pooled

@@ -63,6 +63,8 @@ def test_every_fast_path(host, at_end):
 
     with mock.patch.object(test_paths, "check", lambda _, case: check_flush(case, at_end)):
         test_paths.test_depthwise_at_tile_edges(host, "f4")
+        for path in "summed", "scaled":
+            test_paths.test_each_path_of_lp(host, path)
         for cells in 8, 9, 49:
             test_paths.test_sums_of_blocks_at_tile_edges(host, cells)
         for last in False, True:

@@ -58,9 +58,11 @@ LARGE = [
     ("avg_pool2d", (3000, 3000), (1001, 1, 500, False, False), {}),
     ("avg_pool2d", PLANE, (3, 1, 2000), {"dilation": 2000}),
     ("lp_pool2d", PLANE, (2, 2, 1), {}),
+    ("lp_pool2d", PLANE, (2, 100), {}),
     ("adaptive_max_pool2d", PLANE, (1,), {}),
-    ("adaptive_max_pool2d", PLANE, (999,), {}),
+    ("adaptive_max_pool2d", PLANE, (4999,), {}),
     ("adaptive_avg_pool2d", PLANE, (4999,), {}),
+    ("adaptive_avg_pool2d", PLANE, (4999,), {"skipna": True}),
     ("unfold2d", (1, 3000, 3000), (2, 1000, 500), {}),
     ("conv2d", IMAGE, ((16, 16, 3, 3), None, 1, 1), {}),
     ("conv2d", IMAGE, ((16, 16, 3, 3), None, 1, 1), {"padding_mode": "reflect"}),
@@ -86,6 +88,23 @@ def test_scratch_is_bounded(name, shape, args, options):
     if name.startswith("max_pool"):
         assert_bounded(getattr(nbp, name), *args, **options, return_indices=True)
         assert_bounded(getattr(nbp, f"{name}_double_backward"), args[0], *args, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options"),
+    [
+        ("avg_pool2d", (3, 1, 1), {"skipna": True}),
+        ("avg_pool2d", (100,), {"skipna": True}),
+        ("lp_pool2d", (3, 2, 1), {}),
+        ("lp_pool2d", (np.inf, 4), {}),
+    ],
+    ids=str,
+)
+def test_scratch_of_tangents_is_bounded(name, args, options):
+    x, none = np.ones(PLANE, "f4"), [None] * len(args)
+    function, backward = getattr(nbp, name), getattr(nbp, f"{name}_backward")
+    y, _ = assert_bounded(nbp.jvp, function, (x, *args), (x, *none), **options)
+    assert_bounded(nbp.jvp, backward, (y, x, *args), (None, x, *none), **options)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2"])

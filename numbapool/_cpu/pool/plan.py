@@ -57,9 +57,10 @@ def _taps(axis: Axis, spreads: bool) -> int:
 
 @portable
 def _span(axis: Axis, spreads: bool, block: int) -> int:
-    sources, results = (axis.windows, axis.size) if spreads else (axis.size, axis.windows)
+    sources = axis.windows if spreads else axis.size
     if axis.stride == 0:
-        return min(ceil_div(block * sources, results) + 1, sources)
+        taken, given = (axis.parts, axis.cells) if spreads else (axis.cells, axis.parts)
+        return min(ceil_div(block * taken, given) + 1, sources)
     reach = (axis.kernel - 1) * axis.dilation
     span = (block - 1 + reach) // axis.stride if spreads else (block - 1) * axis.stride + reach
     return min(span + 1, sources)

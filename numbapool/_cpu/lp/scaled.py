@@ -1,10 +1,10 @@
-"""Lp pooling and its derivatives. Cells are scaled to at most 1 before any power is taken."""
+"""Lp pooling tap by tap, with cells scaled to at most 1 before any power is taken."""
 
 import math
 
-from .._backend import SINGLE_POWERS, Array
-from .._geometry.convolution import depthwise
-from .._geometry.correlation import (
+from ..._backend import SINGLE_POWERS, Array
+from ..._geometry.convolution import depthwise
+from ..._geometry.correlation import (
     backward,
     forward,
     phase_count,
@@ -12,17 +12,16 @@ from .._geometry.correlation import (
     results_of,
     taps_of,
 )
-from .._geometry.dtypes import FLOAT64, Dtype
-from .._geometry.portable import portable, remembered
-from .._geometry.shapes import volume
-from .._geometry.windows import Window, planes_of
-from .channels import channel_fill
-from .elementwise import signed_by
-from .jit import inlined, kernel
-from .jobs import DOUBLE, HALF, SINGLE, Job, Variant, code_of, has, read_plan, region
-from .launch import run
-from .simd.buffers import Buffer, clear, keep_loops, length
-from .simd.vectors import (
+from ..._geometry.portable import portable, remembered
+from ..._geometry.shapes import volume
+from ..._geometry.windows import Window, planes_of
+from ..channels import channel_fill
+from ..elementwise import signed_by
+from ..jit import inlined, kernel
+from ..jobs import DOUBLE, HALF, SINGLE, Job, Variant, code_of, has, read_plan, region
+from ..launch import run
+from ..simd.buffers import Buffer, clear, keep_loops, length
+from ..simd.vectors import (
     Vector,
     is_nan,
     lanes,
@@ -31,28 +30,20 @@ from .simd.vectors import (
     nan_where,
     power,
     splat,
-    square_root,
     store,
     where,
     zeros,
 )
-from .tapwise import TapPlan, add_term, fetch_own, fetch_tap, patch_of, plan_taps, put_own, sum_at
+from ..tapwise import TapPlan, add_term, fetch_own, fetch_tap, patch_of, plan_taps, put_own, sum_at
+from .powers import is_simple, simple_power
 
 SIGNED = 1
 
 
 @inlined
 def _raised(base: Vector, exponent: float) -> Vector:
-    if exponent == 0:
-        return splat(1, base)
-    if exponent == 1:
-        return base
-    if exponent == 2:
-        return base * base
-    if exponent == 3:
-        return base * base * base
-    if exponent == 0.5:
-        return square_root(base)
+    if is_simple(exponent):
+        return simple_power(base, exponent)
     return power(base, splat(exponent, base))
 
 
@@ -84,8 +75,8 @@ def norm_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, 
                 add_term(sums, errors, at, _raised(size / scale, plan.exponent))
     for at in range(0, patch.cells, lanes(zero)):
         scale = load(scales, at, zero)
-        norm = scale * _raised(sum_at(sums, errors, at, zero), 1 / plan.exponent)
-        store(sums, at, where((scale > zero) & (scale < splat(math.inf, zero)), norm, scale))
+        root = scale * _raised(sum_at(sums, errors, at, zero), 1 / plan.exponent)
+        store(sums, at, where((scale > zero) & (scale < splat(math.inf, zero)), root, scale))
     put_own(sums, plan.problem, patch, out, 0)
     return 0
 
@@ -172,28 +163,19 @@ def _work_for(x: Array, out: Array, power: float) -> int:
 
 
 @portable
-def lp_dtype(dtype: Dtype, power: float) -> Dtype:
-    return FLOAT64
+def norm(x: Array, out: Array, window: Window, power: float) -> None:
+    job, plan = _plan_forward(window, _work_for(x, out, power), power)
+    run(norm_box, job, plan, x, out, None, None)
 
 
 @portable
-def lp_norm(x: Array, out: Array, window: Window, power: float) -> None:
-    if out.size:
-        job, plan = _plan_forward(window, _work_for(x, out, power), power)
-        run(norm_box, job, plan, x, out, None, None)
+def slope(x: Array, norms: Array, tangent: Array, out: Array, window: Window, power: float) -> None:
+    job, plan = _plan_forward(window, _work_for(x, out, power), power)
+    run(slope_box, job, plan, x, norms, tangent, out)
 
 
 @portable
-def lp_slope(
-    x: Array, norms: Array, tangent: Array, out: Array, window: Window, power: float
-) -> None:
-    if out.size:
-        job, plan = _plan_forward(window, _work_for(x, out, power), power)
-        run(slope_box, job, plan, x, norms, tangent, out)
-
-
-@portable
-def lp_spread(
+def spread(
     x: Array,
     norms: Array,
     grad: Array,
@@ -203,13 +185,11 @@ def lp_spread(
     factor: float,
     signed: bool,
 ) -> None:
-    conv = depthwise(window)
+    conv, work = depthwise(window), _work_for(x, out, exponent + 1)
     if not phases_cover(conv):
         channel_fill(None, out, planes_of(window))
-    for phase in range(phase_count(conv) if out.size else 0):
+    for phase in range(phase_count(conv)):
         problem = backward(conv, phase)
         if volume(results_of(problem.walks)):
-            job, plan = plan_taps(
-                problem, _work_for(x, out, exponent + 1), SIGNED if signed else 0, exponent, factor
-            )
+            job, plan = plan_taps(problem, work, SIGNED if signed else 0, exponent, factor)
             run(spread_box, job, plan, x, norms, grad, out)
