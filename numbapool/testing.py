@@ -1,5 +1,6 @@
 """Check a backward function against finite differences of its forward function."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -14,8 +15,9 @@ _EVERY_ELEMENT = 4096  # of a larger argument, this many are sampled
 
 
 def _in_double(value: Any) -> Any:
-    if isinstance(value, np.ndarray | list) and np.asarray(value).dtype.kind == "f":
-        return np.array(value, np.float64, order="C")
+    with contextlib.suppress(ValueError):  # a list may be ragged, as `padding` is
+        if isinstance(value, np.ndarray | list) and np.asarray(value).dtype.kind == "f":
+            return np.array(value, np.float64, order="C")
     return value
 
 
@@ -34,9 +36,8 @@ def _difference(evaluate: Callable[[], Any], grad: Any, array: Any, position: in
     change = above - evaluate()
     array.flat[position] = centre
     # A result that is NaN on both sides, as a skipped window is, does not move.
-    return float(np.sum(grad * np.where(np.isnan(above) & np.isnan(change), 0, change))) / (
-        2 * step
-    )
+    change = np.where(np.isnan(above) & np.isnan(change), 0, change)
+    return float(np.sum(grad * change)) / (2 * step)
 
 
 def _compare(number: int, claimed: Any, array: Any, measure: Callable[[int], float]) -> None:

@@ -17,6 +17,13 @@ def test_every_backward_function_passes(operation):
         gradcheck(case.function(), case.function("_backward"), *case.args, **case.options)
 
 
+def test_padding_may_be_a_list_of_ints_and_pairs():
+    args = X, 2, 1, [(1, 0), 1]
+    gradcheck(numbapool.avg_pool2d, numbapool.avg_pool2d_backward, *args)
+    with pytest.raises(AssertionError, match="argument 0"):
+        gradcheck(numbapool.avg_pool2d, numbapool.sum_pool2d_backward, *args)
+
+
 def test_a_callers_own_pair_with_extra_gradients():
     gradcheck(lambda a, b: a * b, lambda g, a, b: (g * b, g * a, None), X, X.astype("f4"))
 
