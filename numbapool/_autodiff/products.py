@@ -12,17 +12,14 @@ from .chain import differentiable, evaluate, or_zeros, outlines_of, pull_back, p
 from .point import Point
 
 
+def _is_floating(value: Any) -> bool:
+    return value is not None and not is_shape(value) and outline(value).dtype.kind == "f"
+
+
 def _floating_names(function: Public, args: Sequence[Any]) -> list[str | None]:
     """For each of `args`, its parameter's name if it is a floating-point array."""
-    return [
-        name
-        if name in ARRAYS
-        and value is not None
-        and not is_shape(value)
-        and outline(value).dtype.kind == "f"
-        else None
-        for name, value in zip(inspect.signature(function).parameters, args, strict=False)
-    ]
+    named = zip(inspect.signature(function).parameters, args, strict=False)
+    return [name if name in ARRAYS and _is_floating(value) else None for name, value in named]
 
 
 def _point(
@@ -83,9 +80,8 @@ def jvp(
     >>> jvp(max_pool1d, (x, 2), (tangent, None), stride=1)
     (array([3., 3.]), array([5., 5.]))
     """
-    if not all(isinstance(given, tuple | list) for given in (args, tangents)) or len(args) != len(
-        tangents
-    ):
+    are_tuples = all(isinstance(given, tuple | list) for given in (args, tangents))
+    if not are_tuples or len(args) != len(tangents):
         bad_value("jvp", "args and tangents must be tuples of the same length")
     result, point = _point("jvp", f, args, options)
     named = zip(_floating_names(f, args), tangents, strict=True)

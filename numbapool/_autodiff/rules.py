@@ -13,8 +13,8 @@ from .._backend import Array
 from .._geometry.arguments import Shape
 from .._geometry.errors import bad_value
 from .._geometry.windows import (
-    CELLS,
-    UNDIVIDED,
+    BY_CELLS,
+    BY_NOTHING,
     Divisor,
     Planes,
     Window,
@@ -64,12 +64,12 @@ def _pooling(point: Point) -> _Pooling:
     given = point.arguments
     head = point.call.name, point.call.rank, point.shape_of("x"), point["channels_last"]
     if "output_size" in given:
-        return _Pooling(point, adaptive_pooling(*head, given["output_size"]), Divisor(CELLS, 1), 1)
+        return _Pooling(point, adaptive_pooling(*head, given["output_size"]), BY_CELLS, 1)
     fit = pooling(
         *head,
         *(given[name] for name in ("kernel_size", "stride", "padding", "dilation", "ceil_mode")),
     )
-    divisor = Divisor(UNDIVIDED, 1)
+    divisor = BY_NOTHING
     if "count_include_pad" in given:
         divisor = divisor_of(point.call.name, given["count_include_pad"], given["divisor_override"])
     return _Pooling(point, fit, divisor, float(given.get("norm_type", 1)))

@@ -41,8 +41,8 @@ _SMALL_PLANE = 256  # results, up to which transposing beats a stencil's gaps
 _MANY_PHASES = 9
 
 # What pooling through a box costs beyond its sweeps, in merges for each window
-_MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
 _BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
+_MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
 _MOST_REPEATS = 9  # windows on one cell
 _LEAST_POWER = 0.25  # the root of a smaller one magnifies a plain sum's rounding too much
 
@@ -55,21 +55,13 @@ def stencil_filters(filters: int) -> int:
 @portable
 def _stencil_cost(problem: Correlation, lanes: int) -> float:
     rows, (deep, down, across) = stencil_filters(problem.filters), problem.walks
-    width = across.results + min(
-        (across.taps - 1) * across.dilation // across.stride, across.results
-    )
-    vectors = (
-        problem.batch
-        * deep.results
-        * round_up(down.results * width, STENCIL_REGISTERS[rows] * lanes)
-        / lanes
-    )
+    gap = min((across.taps - 1) * across.dilation // across.stride, across.results)
+    flat = round_up(down.results * (across.results + gap), STENCIL_REGISTERS[rows] * lanes)
+    vectors = problem.batch * deep.results * flat / lanes
     products = problem.channels * taps_of(problem.walks) * round_up(problem.filters, rows)
     turning = 2.0 if problem.result.channel == 1 else 1.0
-    return vectors * (
-        products * _STENCIL_CYCLES[rows]
-        + (problem.channels + problem.filters) * _MOVE_CYCLES * turning
-    )
+    moves = (problem.channels + problem.filters) * _MOVE_CYCLES * turning
+    return vectors * (products * _STENCIL_CYCLES[rows] + moves)
 
 
 @portable
@@ -149,9 +141,8 @@ def _direct_pays(axes: Axes, along_rows: bool, indexed: bool) -> bool:
     (deep, down, across), taps = axes, volume(kernel_of(axes))
     direct = taps * (across.stride + 1) / 2 if along_rows else taps
     swept = across.kernel + across.stride * (down.kernel + down.stride * deep.kernel)
-    return taps <= SINGLE_TERMS and direct <= swept + (
-        _INDEXED_BOX_MERGES if indexed else _BOX_MERGES
-    )
+    swept += _INDEXED_BOX_MERGES if indexed else _BOX_MERGES
+    return taps <= SINGLE_TERMS and direct <= swept
 
 
 @portable

@@ -11,6 +11,7 @@ import typing
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
@@ -28,7 +29,8 @@ Regions: TypeAlias = tuple[int, int, int, int, int, int, int, int]
 
 CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 ITEMSIZES = tuple(dtype.itemsize for dtype in DTYPES)
-BYTE, INT32, INT64, UINT64, HALF, SINGLE, DOUBLE = 2, 5, 7, 8, 9, 10, 11
+BYTE, INT32, INT64 = (CODES[np.dtype(name)] for name in ("u1", "i4", "i8"))
+HALF, SINGLE, DOUBLE = (CODES[np.dtype(name)] for name in ("f2", "f4", "f8"))  # the greatest codes
 VARIANTS = 1024
 
 MEMO_BYTES = 2 * ALIGNMENT
@@ -43,6 +45,7 @@ class Job(NamedTuple):
     region_ends: Regions  # in bytes, within one worker's scratch
 
 
+# Places among an encoded job's words
 TASKS, FIRST_REGION, SCRATCH_BYTES, JOB_WORDS = 0, 4, 11, 12
 
 

@@ -74,9 +74,8 @@ def writer(dtype: Dtype) -> Any:
 def summing(work: Any, compensated: bool) -> tuple[Any, Any]:
     """`add(total, error, term) -> (total, error)` and `settle(total, error)`."""
     if not compensated or np.dtype(work).kind != "f":
-        return device(lambda total, error, term: (work(total + term), error)), device(
-            lambda total, error: total
-        )
+        plain = device(lambda total, error, term: (work(total + term), error))
+        return plain, device(lambda total, error: total)
 
     @device
     def add(total: Any, error: Any, term: Any) -> tuple[Any, Any]:

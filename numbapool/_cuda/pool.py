@@ -11,7 +11,15 @@ from .._backend import KEEP_NAN
 from .._geometry.axes import joined, make_axis, most_windows, whole_axis
 from .._geometry.dtypes import precise
 from .._geometry.portable import CACHE_ENTRIES, ceil_div
-from .._geometry.windows import FIXED, UNDIVIDED, Divisor, Planes, Window, common_divisor
+from .._geometry.windows import (
+    BY_NOTHING,
+    FIXED,
+    UNDIVIDED,
+    Divisor,
+    Planes,
+    Window,
+    common_divisor,
+)
 from . import rules, sizes
 from .arrays import View
 from .cellwise import clear
@@ -159,9 +167,9 @@ def _spread_kernel(build: Build, kind: int, long: bool) -> Callable[..., None]:
     @device
     def term(plan: Pool, pointers: Any, number: int, cell: Any, at: int, window: Any) -> Any:
         grad = read(pointers[0], at)
-        return (
-            grad if kind == FIXED else grad / work(divisor(plan, window[0], window[1], window[2]))
-        )
+        if kind == FIXED:
+            return grad
+        return grad / work(divisor(plan, window[0], window[1], window[2]))
 
     @device
     def finish(plan: Pool, pointers: Any, number: int, total: Any) -> None:
@@ -183,9 +191,7 @@ def sum_axis(gpu: Session, x: View, out: View | None, outer: int, size: int, inn
     unit, parts, dtype = whole_axis(1), ceil_div(size, block), precise((out or x).dtype)
     axis = whole_axis(size) if parts == 1 else make_axis(size, parts, block, block, 1, 0, 0)
     sums = out if out is not None and parts == 1 else gpu.scratch(outer * parts * inner, dtype)
-    window_sum(
-        gpu, x, sums, Window(outer, inner, (unit, unit, axis)), Divisor(UNDIVIDED, 1), KEEP_NAN
-    )
+    window_sum(gpu, x, sums, Window(outer, inner, (unit, unit, axis)), BY_NOTHING, KEEP_NAN)
     return sums if parts == 1 else sum_axis(gpu, sums, out, outer, parts, inner)
 
 

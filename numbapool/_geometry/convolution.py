@@ -239,10 +239,8 @@ def on_padded(conv: Conv, lows: Triple, sizes: Triple) -> Conv:
 def through_patches(conv: Conv, batch: int) -> tuple[Conv, Conv]:
     """For some of its images: the unfolding of `x`, and the 1x1 convolution of those patches."""
     last, windows, unit = conv.channels_last, volume(windows_of(conv.axes)), whole_axis(1)
-    depth, axes = (
-        conv.channels * volume(kernel_of(conv.axes)),
-        (unit, unit, make_axis(windows, windows, 1, 1, 1, 0, 0)),
-    )
+    depth = conv.channels * volume(kernel_of(conv.axes))
+    axes = unit, unit, make_axis(windows, windows, 1, 1, 1, 0, 0)
     return (
         Conv(batch, conv.groups * conv.channels, 1, 1, last, False, True, conv.axes, ZEROS),
         Conv(batch, conv.groups, depth, conv.filters, last, False, True, axes, ZEROS),

@@ -57,6 +57,7 @@ class Divisor(NamedTuple):
 
 
 CELLS, PADDED, FIXED, UNDIVIDED = range(4)
+BY_CELLS, BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
 
 
 @portable

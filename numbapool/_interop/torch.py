@@ -40,14 +40,13 @@ def _on_views(function: Public, arguments: Options) -> Any:
     outs = [None] * len(_members(result)) if out is None else _members(out)
     for written in filter(_is_host_tensor, outs):
         torch.autograd.graph.increment_version(written)
-    results = [
-        given
-        if given is not None
-        else torch.from_numpy(array)
-        if wraps and array is not None
-        else array
-        for array, given in zip(_members(result), outs, strict=True)
-    ]
+
+    def returned(array: Any, given: Any) -> Any:
+        if given is not None:
+            return given
+        return torch.from_numpy(array) if wraps and array is not None else array
+
+    results = [returned(*pair) for pair in zip(_members(result), outs, strict=True)]
     return tuple(results) if isinstance(result, tuple) else results[0]
 
 

@@ -8,7 +8,8 @@ from .._geometry.dtypes import Dtype, floating, is_float, precise, widened
 from .._geometry.pieces import piece_of
 from .._geometry.portable import portable
 from .._geometry.windows import (
-    CELLS,
+    BY_CELLS,
+    BY_NOTHING,
     UNDIVIDED,
     Divisor,
     Window,
@@ -19,8 +20,6 @@ from .._geometry.windows import (
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
 from .piecewise import begin, pieces_of, pool_tangents, pooled_shape, restore
-
-_BY_CELLS, _BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
 
 
 @portable
@@ -75,7 +74,7 @@ def _spread(
             backend.window_spread(grads, sums, piece.window, divisor)
         else:
             shares = _divided(call, grads, gaps, (piece.window, pooled_shape(piece)), divisor)
-            backend.window_spread(shares, sums, piece.window, _BY_NOTHING)
+            backend.window_spread(shares, sums, piece.window, BY_NOTHING)
         backend.combine(sums, gaps, sums, MASK)
         restore(call, sums, earlier)
     return finish(call, grad_x, out)
@@ -164,7 +163,7 @@ def _sum_pool(
     array = call.backend.accept(call.name, "x", x)
     options = kernel_size, stride, padding, dilation, ceil_mode
     fit = pooling(call.name, call.rank, array.shape, channels_last, *options)
-    return _reduce(call, array, fit, _BY_NOTHING, skipna, widened(array.dtype), out)
+    return _reduce(call, array, fit, BY_NOTHING, skipna, widened(array.dtype), out)
 
 
 def _sum_backward(
@@ -191,7 +190,7 @@ def _sum_backward(
     shape = shape_of(call, "x", x)
     options = kernel_size, stride, padding, dilation, ceil_mode
     fit = pooling(call.name, call.rank, shape, channels_last, *options)
-    return _spread(call, grad, x, shape, fit, _BY_NOTHING, skipna, out)
+    return _spread(call, grad, x, shape, fit, BY_NOTHING, skipna, out)
 
 
 def _adaptive(
@@ -213,7 +212,7 @@ def _adaptive(
     """
     array = call.backend.accept(call.name, "x", x)
     fit = adaptive_pooling(call.name, call.rank, array.shape, channels_last, output_size)
-    return _reduce(call, array, fit, _BY_CELLS, skipna, floating(array.dtype), out)
+    return _reduce(call, array, fit, BY_CELLS, skipna, floating(array.dtype), out)
 
 
 def _adaptive_backward(
@@ -235,7 +234,7 @@ def _adaptive_backward(
     """
     shape = shape_of(call, "x", x)
     fit = adaptive_pooling(call.name, call.rank, shape, channels_last, output_size)
-    return _spread(call, grad, x, shape, fit, _BY_CELLS, skipna, out)
+    return _spread(call, grad, x, shape, fit, BY_CELLS, skipna, out)
 
 
 def skipna_tangent(
@@ -246,7 +245,7 @@ def skipna_tangent(
     def pool(part: tuple[Window, Shape], out: Array, cells: Array, moves: Array) -> None:
         kept = call.backend.empty(call.name, moves.shape, out.dtype)
         call.backend.combine(moves, cells, kept, MASK)
-        sums = _reduce(call, kept, part, _BY_NOTHING, False, precise(out.dtype), None)
+        sums = _reduce(call, kept, part, BY_NOTHING, False, precise(out.dtype), None)
         if divisor.kind != UNDIVIDED:
             sums = _divided(call, sums, cells, part, divisor)
         call.backend.combine(sums, sums, out, COPY)

@@ -29,9 +29,9 @@ def _define(
         for value in (*args, *options.values()) if options else args:
             if type(value) not in PLAIN:
                 return dispatch(function, args, options)
-        return (
-            dispatch(function, args, options) if "out" in options else body(call, *args, **options)
-        )
+        if "out" in options:
+            return dispatch(function, args, options)
+        return body(call, *args, **options)
 
     signature = inspect.signature(definition)
     signature = signature.replace(parameters=list(signature.parameters.values())[1:])

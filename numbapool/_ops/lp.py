@@ -13,7 +13,7 @@ from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating, joint
 from .._geometry.errors import bad_value
 from .._geometry.pieces import Piece, piece_of
 from .._geometry.portable import portable
-from .._geometry.windows import UNDIVIDED, Divisor, Planes, Window, planes_of, pooling
+from .._geometry.windows import BY_NOTHING, Planes, Window, planes_of, pooling
 from .define import ranks
 from .operands import finish, fitting, result, shape_of, values_of
 from .piecewise import begin, pool_tangents, pooled_shape, restore, small_pieces_of
@@ -185,7 +185,7 @@ def form(
         products = backend.empty(call.name, cells.shape, FLOAT64)
         backend.combine(first, second, products, MULTIPLY)
         if power == 2:  # zero cells count too
-            backend.window_sum(products, diagonal, window, Divisor(UNDIVIDED, 1), KEEP_NAN)
+            backend.window_sum(products, diagonal, window, BY_NOTHING, KEEP_NAN)
         else:
             backend.combine(products, cells, products, SIGN)
             backend.lp_slope(cells, norms, products, diagonal, window, power - 1)

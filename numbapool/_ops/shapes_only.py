@@ -42,16 +42,12 @@ def dtype_of(array: Any) -> Any:
 
 
 def outline(array: Any) -> Outline:
-    interface = (
-        None if hasattr(array, "shape") else getattr(array, "__cuda_array_interface__", None)
-    )
-    shape = (
-        interface["shape"]
-        if interface
-        else array.shape
-        if hasattr(array, "shape")
-        else np.shape(array)
-    )
+    if hasattr(array, "shape"):
+        shape = array.shape
+    elif hasattr(array, "__cuda_array_interface__"):
+        shape = array.__cuda_array_interface__["shape"]
+    else:
+        shape = np.shape(array)
     return Outline(tuple(map(int, shape)), dtype_of(array))
 
 

@@ -56,10 +56,8 @@ def _found_again(call: Call, x: Array, piece: Piece, skipna: bool) -> Array:
 def _route_piece(
     call: Call, grad: Array, x: Array, piece: Piece, routing: Routing, grad_x: Array
 ) -> None:
-    grads, chosen = (
-        call.backend.section(grad, piece.picks),
-        _found_again(call, x, piece, routing.skipna),
-    )
+    grads = call.backend.section(grad, piece.picks)
+    chosen = _found_again(call, x, piece, routing.skipna)
     sums, earlier = begin(call, piece, grad_x)
     call.backend.scatter_add(grads, chosen, sums, piece.window, routing.deterministic, False)
     restore(call, sums, earlier)

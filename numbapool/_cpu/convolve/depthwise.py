@@ -44,19 +44,14 @@ def correlate_box(
     box, (deep, down, across) = box_at(problem.walks, staging, share.first_box), problem.walks
     staged, sums = region(words, scratch, STAGED), region(words, scratch, SUMS)
     terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
-    weights, layout, taps = (
-        region(words, scratch, EXTRA),
-        problem.weights,
-        (deep.taps, down.taps, across.taps),
-    )
+    weights, layout = region(words, scratch, EXTRA), problem.weights
+    taps = deep.taps, down.taps, across.taps
     stage(x, problem, staging, box, share.group, share.groups, staged)
     list_taps(problem.walks, staging, 1, terms)
     list_places(box.counts, advances(staging), places)
     fill_tile(places, volume(box.counts), DEPTHWISE_ROWS)
-    at, steps = (
-        layout.at + share.group * layout.group,
-        (0, layout.group, deep.weight_step, down.weight_step, across.weight_step),
-    )
+    at = layout.at + share.group * layout.group
+    steps = 0, layout.group, deep.weight_step, down.weight_step, across.weight_step
     pitches = with_channels(1, row_major(taps, plan.pitch))
     copy_box(weight, at, steps, weights, 0, pitches, with_channels(share.groups, taps))
     biases = bias_row(bias, share.group, share.groups, region(words, scratch, POINTS))
@@ -65,16 +60,12 @@ def correlate_box(
         for lane in range(0, share.groups, lanes(zero)):
             tile = tile_of(load(biases, lane, zero) if length(biases) else zero, _ROWS, _COLUMN)
             for tap in range(volume(taps)):
-                cells, factors = (
-                    load_rows(staged, rows, terms[tap] + lane, zero),
-                    load(weights, tap * plan.pitch + lane, zero),
-                )
+                cells = load_rows(staged, rows, terms[tap] + lane, zero)
+                factors = load(weights, tap * plan.pitch + lane, zero)
                 tile = add_products(tile, cells, (factors,), zero == zero)
             store_rows(sums, pixel * plan.pitch + lane, plan.pitch, tile)
-    (to, pitches), steps = (
-        result_place(problem, box, share.group),
-        with_channels(1, row_major(box.counts, plan.pitch)),
-    )
+    to, pitches = result_place(problem, box, share.group)
+    steps = with_channels(1, row_major(box.counts, plan.pitch))
     copy_box(sums, 0, steps, out, to, pitches, with_channels(share.groups, box.counts))
     return 0
 
@@ -97,20 +88,16 @@ def weight_gradient_part(
         box = box_at(problem.walks, staging, number)
         stage(x, problem, staging, box, share.group, share.groups, staged)
         list_places(box.counts, advances(staging), places)
-        (at, steps), pitches = (
-            result_place(problem, box, share.group),
-            with_channels(1, row_major(box.counts, pitch)),
-        )
+        at, steps = result_place(problem, box, share.group)
+        pitches = with_channels(1, row_major(box.counts, pitch))
         copy_box(grad, at, steps, grads, 0, pitches, with_channels(share.groups, box.counts))
         for tap in range(0, taps, DEPTHWISE_ROWS):
             rows = offsets_from(terms, tap, _ROWS)
             for lane in range(0, share.groups, lanes(zero)):
                 tile, to = tile_of(zero, _ROWS, _COLUMN), tap * pitch + lane
                 for pixel in range(volume(box.counts)):
-                    cells, factors = (
-                        load_rows(staged, rows, places[pixel] + lane, zero),
-                        load(grads, pixel * pitch + lane, zero),
-                    )
+                    cells = load_rows(staged, rows, places[pixel] + lane, zero)
+                    factors = load(grads, pixel * pitch + lane, zero)
                     tile = add_products(tile, cells, (factors,), zero == zero)
                 store_rows(sums, to, pitch, add_rows(tile, sums, to, pitch))
     to, trips = share.part * taps * problem.groups + share.group, (1, 1, 1, taps, share.groups)

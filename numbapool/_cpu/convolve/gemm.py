@@ -113,15 +113,8 @@ def weight_gradient_part(
     clear(panels, (count - 1) * size, size)
     for number in range(share.first_box, share.end_box):
         box = box_at(problem.walks, staging, number)
-        stage(
-            x,
-            problem,
-            staging,
-            box,
-            share.group * problem.channels + share.channel,
-            share.channels,
-            staged,
-        )
+        first_channel = share.group * problem.channels + share.channel
+        stage(x, problem, staging, box, first_channel, share.channels, staged)
         list_places(box.counts, advances(staging), places)
         at, steps = result_place(problem, box, share.group * problem.filters + share.filter)
         pitches = with_channels(1, row_major(box.counts, width))
@@ -135,20 +128,8 @@ def weight_gradient_part(
         seed = sums
 
     pitch = round_up(problem.filters, width)
-    to = (
-        ((share.part * problem.groups + share.group) * problem.channels + share.channel)
-        * taps
-        * pitch
-    )
+    first = ((share.part * problem.groups + share.group) * problem.channels + share.channel) * taps
+    partials, to = aligned(raw, scratch), first * pitch + share.filter
     trips = 1, 1, 1, share.channels * taps, count * width
-    partials = aligned(raw, scratch)
-    copy_box(
-        sums.cells,
-        0,
-        (0, 0, 0, plan.pitch, 1),
-        partials,
-        to + share.filter,
-        (0, 0, 0, pitch, 1),
-        trips,
-    )
+    copy_box(sums.cells, 0, (0, 0, 0, plan.pitch, 1), partials, to, (0, 0, 0, pitch, 1), trips)
     return 0

@@ -112,15 +112,8 @@ def correlate_box(
     plane, slab, last = staging.blocks[0] * plan.pitch + 16, advances(staging)[0], share.filters - 1
     for channel in range(0, problem.channels, plan.channel_block):
         channels = min(plan.channel_block, problem.channels - channel)
-        stage(
-            x,
-            problem,
-            staging,
-            box,
-            share.group * problem.channels + channel,
-            share.groups * channels,
-            staged,
-        )
+        first_channel = share.group * problem.channels + channel
+        stage(x, problem, staging, box, first_channel, share.groups * channels, staged)
         for group in range(share.groups):
             start = layout.at + (share.group + group) * layout.group + share.filter * layout.filter
             start += channel * layout.channel
@@ -208,17 +201,9 @@ def weight_gradient_part(
                     add_totals(sums, (group * height + first) * pitch + term, pitch, tiles)
 
     whole = problem.channels * taps
-    to = (
-        (share.part * problem.groups + share.group) * problem.filters + share.filter
-    ) * whole + share.channel * taps
+    first_filter = (share.part * problem.groups + share.group) * problem.filters + share.filter
+    to = first_filter * whole + share.channel * taps
     steps, pitches = (0, 0, height * pitch, pitch, 1), (0, 0, problem.filters * whole, whole, 1)
-    copy_box(
-        sums,
-        0,
-        steps,
-        aligned(raw, scratch),
-        to,
-        pitches,
-        (1, 1, share.groups, share.filters, depth),
-    )
+    trips = 1, 1, share.groups, share.filters, depth
+    copy_box(sums, 0, steps, aligned(raw, scratch), to, pitches, trips)
     return 0

@@ -150,9 +150,8 @@ def _plan(window: Window, mode: int, lows: Triple, sizes: Triple) -> tuple[Job, 
     block = even_block(rows, STREAM_CELLS // (cells * window.inner))
     nbytes = 8 * cells * window.inner
     tasks, cycles = ceil_div(rows, block) * ceil_div(width, cells), rows * width * window.inner
-    return Job(tasks, cycles, DOUBLE, 0, regions(nbytes, nbytes)), UnpadPlan(
-        window, mode, lows, sizes, rows, block, cells
-    )
+    job = Job(tasks, cycles, DOUBLE, 0, regions(nbytes, nbytes))
+    return job, UnpadPlan(window, mode, lows, sizes, rows, block, cells)
 
 
 @portable

@@ -191,15 +191,8 @@ def weight_gradient_part(
     pitch = round_up(depth, TILE_ROWS) * block + 16
     for number in range(share.first_box, share.end_box):
         box = box_at(problem.walks, staging, number)
-        stage(
-            x,
-            problem,
-            staging,
-            box,
-            share.group * problem.channels + share.channel,
-            share.channels,
-            staged,
-        )
+        first_channel = share.group * problem.channels + share.channel
+        stage(x, problem, staging, box, first_channel, share.channels, staged)
         _transform_box(staging, plan.pitch, box.counts, share.channels, staged, points, places)
         tiles, pixels = volume(box.counts), _pixels(plan, box)
         slab, row, _cell = row_major((box.counts[0], 4 * box.counts[1], 4 * box.counts[2]), block)

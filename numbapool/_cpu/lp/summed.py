@@ -7,12 +7,10 @@ small that it must be scaled.
 from ..._backend import KEEP_NAN, Array
 from ..._geometry.dtypes import FLOAT64
 from ..._geometry.portable import portable
-from ..._geometry.windows import UNDIVIDED, Divisor, Window
+from ..._geometry.windows import BY_NOTHING, Window
 from ..arrays import empty
 from ..pool import window_spread, window_sum
 from .powers import raised, weighted
-
-_UNDIVIDED = Divisor(UNDIVIDED, 1)
 
 
 @portable
@@ -25,7 +23,7 @@ def norm(x: Array, out: Array, window: Window, power: float) -> bool:
     powers, sums = _doubles(x), _doubles(out)
     if not raised(x, power, powers):
         return False
-    window_sum(powers, sums, window, _UNDIVIDED, KEEP_NAN)
+    window_sum(powers, sums, window, BY_NOTHING, KEEP_NAN)
     return raised(sums, 1 / power, out)
 
 
@@ -34,7 +32,7 @@ def slope(x: Array, norms: Array, tangent: Array, out: Array, window: Window, po
     terms, sums = _doubles(x), _doubles(out)
     if not weighted(x, power - 1, tangent, 1.0, terms):
         return False
-    window_sum(terms, sums, window, _UNDIVIDED, KEEP_NAN)
+    window_sum(terms, sums, window, BY_NOTHING, KEEP_NAN)
     return weighted(norms, 1 - power, sums, 1.0, out)
 
 
@@ -45,5 +43,5 @@ def spread(
     shares, sums = _doubles(grad), _doubles(out)
     if not weighted(norms, -exponent, grad, 1.0, shares):
         return False
-    window_spread(shares, sums, window, _UNDIVIDED)
+    window_spread(shares, sums, window, BY_NOTHING)
     return weighted(x, exponent, sums, factor, out)

@@ -8,7 +8,7 @@ from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM, Array
 from ..._geometry.axes import block_cells, flipped, sizes_of
 from ..._geometry.portable import portable, remembered
 from ..._geometry.shapes import volume
-from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
+from ..._geometry.windows import BY_NOTHING, FIXED, UNDIVIDED, Divisor, Window, common_divisor
 from ..costs import BLOCKS, BOX, DIRECT, REPEAT, choose_pooling
 from ..jobs import HALF, INT32, ITEMSIZES, code_of, work_for
 from ..launch import run
@@ -19,8 +19,6 @@ from .plan import plan_boxes
 from .repeat import repeat_rows
 from .rows import plan_rows
 from .rules import ABSOLUTE, DIVIDES_APART, LOWEST, PAIRED, SKIPS_NAN, SUMS, WIDE_INDICES
-
-_UNDIVIDED = Divisor(UNDIVIDED, 1)
 
 
 @remembered
@@ -52,7 +50,7 @@ def window_extreme(
         job, rows = plan_rows(window, work, variant, 1, False)
         run(pool_rows, job, rows, x, out, indices, None)
     else:
-        job, boxes = plan_boxes(window, work, variant, False, _UNDIVIDED, False)
+        job, boxes = plan_boxes(window, work, variant, False, BY_NOTHING, False)
         run(pool_box, job, boxes, x, out, indices, None)
 
 

@@ -95,7 +95,8 @@ def pool_box(
         min(across.block, across.results - firsts[2]),
     )
 
-    # The memo says which box each table is for, so that neighbouring tasks share them.
+    # The memo says which box each table is for, so that neighbouring tasks share them. For each
+    # axis it has 1 + the first result, the first source, and the sources; then the row's channels.
     tables, row = as_ints(region(words, scratch, TABLES)), region(words, scratch, ROW_DIVISORS)
     starts = 0, 2 * deep.block, 2 * (deep.block + down.block)
     dividing = only_with(variant, DIVIDES_APART)

@@ -59,10 +59,9 @@ def _correlate(
 
 def _with_padding(gpu: Session, conv: Conv, dtype: Dtype) -> tuple[View, Conv]:
     """Room for the padded planes, and their convolution."""
-    window, sizes = depthwise_window(conv), padded_sizes(conv.axes)
-    return gpu.scratch(window.outer * window.inner * volume(sizes), dtype), on_padded(
-        conv, (0, 0, 0), sizes
-    )
+    window, padded = depthwise_window(conv), padded_sizes(conv.axes)
+    room = gpu.scratch(window.outer * window.inner * volume(padded), dtype)
+    return room, on_padded(conv, (0, 0, 0), padded)
 
 
 def _padded(gpu: Session, x: View, conv: Conv) -> tuple[View, Correlation]:

@@ -41,10 +41,7 @@ def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Call
     side, depth, chunk, run = sizes.TILE_SIDE, sizes.TILE_DEPTH, sizes.TILE_TERMS, min(columns, 4)
     height, width, lanes = side * _ROWS, side * columns, side * side // depth
     row_loads, column_loads = height // lanes, width // lanes
-    left_pitch, right_pitch = (
-        height + 4,
-        width + 4,
-    )  # so that stores by term miss each other's banks
+    left_pitch, right_pitch = height + 4, width + 4  # so stores by term miss each other's banks
     left_size = depth * left_pitch
     right_size = depth * right_pitch
     sums_size = _ROWS * columns

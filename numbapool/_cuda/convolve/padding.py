@@ -30,10 +30,10 @@ def _repeating(wide: bool) -> Any:
             return cell
         if mode == REPLICATE or size == 1:
             return narrow(0 if cell < 0 else size - 1)
+        if mode == CIRCULAR and cell < 0:
+            return narrow(size - 1 - split(-cell - 1, size)[1])
         if mode == CIRCULAR:
-            return (
-                narrow(size - 1 - split(-cell - 1, size)[1]) if cell < 0 else split(cell, size)[1]
-            )
+            return split(cell, size)[1]
         folded = split(abs(cell), 2 * size - 2)[1]
         return folded if folded < size else narrow(2 * size - 2 - folded)
 
@@ -54,12 +54,10 @@ def _pad_kernel(build: Build) -> Callable[..., None]:
         plane, d, h, w, channel = locate(
             number, inner, _padded(deep), _padded(down), _padded(across)
         )
-        row = (plane * deep.size + repeated(deep, d, plan.mode)) * down.size + repeated(
-            down, h, plan.mode
-        )
-        pointers[1][number] = pointers[0][
-            (row * across.size + repeated(across, w, plan.mode)) * inner + channel
-        ]
+        slab = plane * deep.size + repeated(deep, d, plan.mode)
+        row = slab * down.size + repeated(down, h, plan.mode)
+        cell = row * across.size + repeated(across, w, plan.mode)
+        pointers[1][number] = pointers[0][cell * inner + channel]
 
     return each_thread(build.wide, run)
 
@@ -94,9 +92,8 @@ def _unpad_kernel(build: Build) -> Callable[..., None]:
                 for k in range(1 + across.before + across.after if row >= 0 else 0):
                     cell = copy_of(across, w, k, plan.mode)
                     if cell >= 0:
-                        at = ((plane * _padded(deep) + slab) * _padded(down) + row) * _padded(
-                            across
-                        ) + cell
+                        line = (plane * _padded(deep) + slab) * _padded(down) + row
+                        at = line * _padded(across) + cell
                         total, error = add(total, error, read(pointers[0], at * inner + channel))
         write(pointers[1], number, settle(total, error))
 

@@ -29,8 +29,6 @@ def apply(function: Public, args: tuple[Any, ...], options: Options) -> Any:
     call = Lazy(function, arguments, result_outlines(function, arguments))
     if pattern == "max_unpoolNd":
         return unpool.apply(call)
-    return (
-        halos.apply(call)
-        if pattern == "convNd" or pattern.endswith("poolNd")
-        else leading.apply(call)
-    )
+    if pattern == "convNd" or pattern.endswith("poolNd"):
+        return halos.apply(call)
+    return leading.apply(call)

@@ -82,11 +82,9 @@ def _blockwise(call: Lazy, role: str, result: Outline) -> Any:
         adjust_chunks=dict.fromkeys(units, 1) if sums else None,
         concatenate=True,
     )
-    return (
-        blocks.sum(tuple(range(len(units))), precise(result.dtype)).astype(result.dtype)
-        if sums
-        else blocks
-    )
+    if sums:
+        return blocks.sum(tuple(range(len(units))), precise(result.dtype)).astype(result.dtype)
+    return blocks
 
 
 def apply(call: Lazy) -> Any:

@@ -119,11 +119,8 @@ def apply(call: Lazy) -> Any:
     sources, targets, windows = [_ranges(c) for c in x.chunks], [_ranges(c) for c in x.chunks], {}
     for number, place in enumerate(call.spatial_axes(x.ndim), 3 - call.rank):
         axis, count = fit_axis(slide, number, shape[place], False), x.shape[place]
-        stride, before, extent = windows[place] = (
-            axis.stride,
-            axis.before,
-            (axis.kernel - 1) * axis.dilation + 1,
-        )
+        stride, before, extent = axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1
+        windows[place] = stride, before, extent
         starts = {min(max(low * stride - before, 0), axis.size) for low, _ in sources[place]}
         targets[place] = list(itertools.pairwise(sorted(starts | {0, axis.size})))
         firsts = [

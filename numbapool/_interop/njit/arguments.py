@@ -29,13 +29,9 @@ def _lifted(first: int, second: int, third: int, count: int, rank: int, lead: in
     """Three axes from the first `count` entries, which is 1 or `rank`."""
     if count == 1:
         second = third = first
-    return (
-        (first, second, third)
-        if rank == 3
-        else (lead, first, second)
-        if rank == 2
-        else (lead, lead, first)
-    )
+    if rank == 3:
+        return first, second, third
+    return (lead, first, second) if rank == 2 else (lead, lead, first)
 
 
 def _entries(value: Any) -> Any:
@@ -54,9 +50,9 @@ def _entries_twin(value: Kind) -> Body:
 
 def _holds(kind: Kind, fits: Body) -> bool:
     """Whether `kind` fits, or is a sequence with entries that all do."""
-    return (
-        all(map(fits, members(kind))) and members(kind) != [] if is_sequence(kind) else fits(kind)
-    )
+    if is_sequence(kind):
+        return members(kind) != [] and all(map(fits, members(kind)))
+    return fits(kind)
 
 
 @twin(arguments.entry_count)
@@ -77,9 +73,9 @@ def _refusing(rule: str, result: Any) -> Body:
 
 @twin(arguments.integer)
 def _integer(name: Kind, argument: Kind, value: Kind) -> Body:
-    return (
-        (lambda name, argument, value: int64(value)) if is_int(value) else _refusing(NOT_AN_INT, 1)
-    )
+    if is_int(value):
+        return lambda name, argument, value: int64(value)
+    return _refusing(NOT_AN_INT, 1)
 
 
 @twin(arguments.number)

@@ -122,11 +122,9 @@ def _deliver(result: Kind, out: Kind) -> Body:
             out[index] = result[index]
         return out
 
-    return (
-        copy
-        if _can_hold(out, result.ndim, result.dtype) and out.layout != "C"
-        else lambda result, out: result
-    )
+    if _can_hold(out, result.ndim, result.dtype) and out.layout != "C":
+        return copy
+    return lambda result, out: result
 
 
 @twin(_cpu.section)
@@ -198,11 +196,9 @@ def _values_of(call: Kind, argument: Kind, value: Kind) -> Body:
 
 @twin(operands.same_shape)
 def _same_shape(first: Kind, second: Kind) -> Body:
-    return (
-        (lambda first, second: first == second)
-        if len(first) == len(second)
-        else lambda first, second: False
-    )
+    if len(first) == len(second):
+        return lambda first, second: first == second
+    return lambda first, second: False
 
 
 @twin(operands.out_parts)
@@ -213,21 +209,16 @@ def _out_parts(call: Kind, out: Kind, nothing: Kind) -> Body:
 
     if out == types.none:
         return lambda call, out, nothing: nothing
-    return (
-        (lambda call, out, nothing: out)
-        if isinstance(out, types.BaseTuple) and len(out) == len(nothing)
-        else refuse
-    )
+    if isinstance(out, types.BaseTuple) and len(out) == len(nothing):
+        return lambda call, out, nothing: out
+    return refuse
 
 
 @twin(layer.expected_bias)
 def _expected_bias(geometry: Kind, count: Kind, spatial: Kind) -> Body:
-    is_bare = len(geometry[geometry.fields.index("weight")]) == len(spatial)
-    return (
-        (lambda geometry, count, spatial: ())
-        if is_bare
-        else lambda geometry, count, spatial: (count,)
-    )
+    if len(geometry[geometry.fields.index("weight")]) == len(spatial):  # a bare filter
+        return lambda geometry, count, spatial: ()
+    return lambda geometry, count, spatial: (count,)
 
 
 @twin(winners.find)

@@ -99,20 +99,16 @@ def _constant(function: Public, name: str, kind: Kind) -> Any:
 
 
 def _implementation(function: Public, kinds: dict[str, Kind]) -> Body:
-    _, call, body = DEFINITIONS[function]
+    pattern, call, body = DEFINITIONS[function]
     parameters = inspect.signature(function).parameters
     arguments = {name: name for name in parameters}
     if "return_indices" in parameters:
         wanted = _constant(function, "return_indices", kinds.get("return_indices", False))
         arguments["return_indices"] = "True" if wanted else "None"
-    if DEFINITIONS[function].pattern == "max_unpoolNd" and not isinstance(
-        getattr(kinds["x"], "dtype", None), types.Float
-    ):
-        adds = (
-            _constant(function, "duplicates, for integers,", kinds.get("duplicates", "last"))
-            == "sum"
-        )
-        arguments["duplicates"] = "(duplicates,)" if adds else "duplicates"
+    is_float = isinstance(getattr(kinds.get("x"), "dtype", None), types.Float)
+    if pattern == "max_unpoolNd" and not is_float:
+        mode = _constant(function, "duplicates, for integers,", kinds.get("duplicates", "last"))
+        arguments["duplicates"] = "(duplicates,)" if mode == "sum" else "duplicates"
     out = kinds.get("out")
     outs = (
         [f"out[{n}]" for n in range(len(out))]

@@ -23,11 +23,9 @@ def _plan(
         return plan_depthwise(problem, item, for_weights)
     if path == STENCIL:
         return plan_stencil(problem, item, for_weights)
-    return (
-        plan_gemm(problem, item, for_weights)
-        if path == GEMM
-        else plan_winograd(problem, item, for_weights)
-    )
+    if path == GEMM:
+        return plan_gemm(problem, item, for_weights)
+    return plan_winograd(problem, item, for_weights)
 
 
 @remembered
@@ -45,7 +43,7 @@ def plan_correlation(
     if path != WINOGRAD:
         tasks *= ceil_div(problem.filters, plan.filter_block)
     else:
-        depth *= 4
+        depth *= 4  # 36 points for 9 taps
     columns = TILE_REGISTERS * VECTOR_BYTES // item
     panels = problem.groups * ceil_div(problem.filters, columns)
     packing = Job(panels, panels * columns * depth, work, 0, regions(depth * columns * item // 4))
