@@ -17,7 +17,7 @@ _EVERY_ELEMENT = 4096  # of a larger argument, this many are sampled
 def _in_double(value: Any) -> Any:
     with contextlib.suppress(ValueError):  # a list may be ragged, as `padding` is
         if isinstance(value, np.ndarray | list) and np.asarray(value).dtype.kind == "f":
-            return np.array(value, np.float64, order="C")
+            return np.array(value, np.float64, order="C", subok=True)  # a mask must not vanish
     return value
 
 
@@ -79,19 +79,22 @@ def gradcheck(
     >>> x = np.random.default_rng(0).normal(size=(7, 7))
     >>> gradcheck(max_pool2d, max_pool2d_backward, x, 3, stride=2)
     """
-    args = tuple(map(_in_double, args))
+    values = list(map(_in_double, args))
 
     def evaluate() -> Any:
-        return _values(forward(*args, **options))
+        return _values(forward(*values, **options))
 
     grad = np.random.default_rng(0).standard_normal(evaluate().shape)
     claims = backward(
-        grad.copy(), *args, **{k: v for k, v in options.items() if k != "return_indices"}
+        grad.copy(), *values, **{k: v for k, v in options.items() if k != "return_indices"}
     )
     checked = 0
     for number, (array, claimed) in enumerate(
-        zip(args, claims if isinstance(claims, tuple) else [claims], strict=False)
+        zip(values, claims if isinstance(claims, tuple) else [claims], strict=False)
     ):
+        # A float with a gradient is an operand, as a bare filter's bias is; others are settings.
+        if isinstance(array, float | np.floating) and claimed is not None:
+            array = values[number] = np.array(array, np.float64)
         if isinstance(array, np.ndarray) and array.dtype.kind == "f":
             if claimed is None:
                 raise AssertionError(f"gradcheck: the gradient for argument {number} is None")

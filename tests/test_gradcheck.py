@@ -70,3 +70,23 @@ def test_overwriting_where_windows_overlap_is_caught():
 def test_it_refuses_to_check_nothing():
     with pytest.raises(TypeError, match="floating-point"):
         gradcheck(np.negative, lambda g, x: -g, np.arange(3))
+
+
+@pytest.mark.parametrize("bias", [0.5, np.float32(0.5), np.array(0.5)], ids=repr)
+def test_a_scalar_argument_is_checked_too(bias):
+    def doubled_bias(*args):
+        grad_x, grad_weight, grad_bias = numbapool.conv2d_backward(*args)
+        return grad_x, grad_weight, 2 * grad_bias
+
+    gradcheck(numbapool.conv2d, numbapool.conv2d_backward, X, X[:2, :2], bias)
+    with pytest.raises(AssertionError, match="argument 2"):
+        gradcheck(numbapool.conv2d, doubled_bias, X, X[:2, :2], bias)
+
+
+def test_a_float_without_a_gradient_is_a_setting():
+    gradcheck(np.multiply, lambda g, x, scale: (g * scale, None), X, 2.5)
+
+
+def test_a_mask_is_not_dropped():
+    with pytest.raises(TypeError, match="masked array"):
+        gradcheck(numbapool.avg_pool2d, numbapool.avg_pool2d_backward, np.ma.masked_less(X, 0), 2)
