@@ -115,6 +115,20 @@ def test_host_objects_that_are_not_plain_arrays(x, error, text):
         numbapool.max_pool2d(x, 2)
 
 
+@pytest.mark.parametrize(
+    ("argument", "call"),
+    [
+        ("x", lambda f, x, ragged: numbapool.output_shape(f, ragged, 1)),
+        ("grad", lambda f, x, ragged: numbapool.vjp(f, x, 1)[1](ragged)),
+        ("the tangent of x", lambda f, x, ragged: numbapool.jvp(f, (x, 1), (ragged, None))),
+    ],
+    ids=["output_shape", "vjp", "jvp"],
+)
+def test_ragged_lists_are_named_everywhere(argument, call):
+    with pytest.raises(ValueError, match=f"^avg_pool2d: {argument} must be an array"):
+        call(numbapool.avg_pool2d, np.ones((2, 2)), [[1.0, 2.0], [3.0]])
+
+
 def test_a_remembered_geometry_does_not_excuse_equal_floats():
     numbapool.max_pool2d(X, (2, 1))
     for kernel in (2.0, 1), (2, True):

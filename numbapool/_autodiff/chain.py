@@ -10,7 +10,7 @@ from .._dispatch import DEFINITIONS, Options, Public
 from .._geometry.dtypes import Dtype, floating
 from .._geometry.errors import bad_value
 from .._ops import auxiliary
-from .._ops.shapes_only import Outline, outline
+from .._ops.shapes_only import Outline, outline, outline_of_argument
 from .point import Point
 from .rules import RULES
 
@@ -48,7 +48,7 @@ def _total(terms: Iterable[Array], dtype: Dtype) -> Array:
 
 
 def _checked(point: Point, what: str, array: Array, shape: tuple[int, ...]) -> Array:
-    given = outline(array)
+    given = outline_of_argument(point.call.name, what, array)
     if given.shape != shape:
         bad_value(point.call.name, "{} must have shape {}, got {}", what, shape, given.shape)
     return _in_dtype(array, floating(given.dtype)) if isinstance(given.dtype, np.dtype) else array

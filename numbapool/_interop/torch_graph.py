@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .. import _cpu
 from .._autodiff.chain import (
     differentiable,
     evaluate,
@@ -82,9 +83,7 @@ def record(function: Public, arguments: Options) -> Any:
         if (name in ARRAYS and isinstance(value, np.ndarray)) or (
             name == first and not torch.is_tensor(value)
         ):
-            array = np.asarray(value)
-            arguments[name] = torch.from_numpy(
-                np.require(array, array.dtype.newbyteorder("="), ["C", "W"])
-            )
+            array = _cpu.accept(function.__name__, name, value)
+            arguments[name] = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     names = [name for name, value in arguments.items() if isinstance(value, torch.Tensor)]
     return _Operation.apply(function, arguments, names, *map(arguments.get, names))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _cpu
 from .._backend import ALL_VALID, Call
 from .._dispatch import DEFINITIONS, Definition, Options
 from .._geometry.arguments import Shape
@@ -51,11 +52,18 @@ def outline(array: Any) -> Outline:
     return Outline(tuple(map(int, shape)), dtype_of(array))
 
 
+def outline_of_argument(name: str, argument: str, value: Any) -> Outline:
+    """Lists and masked arrays get the errors of a direct call."""
+    if type(value) in (list, tuple) or isinstance(value, np.ma.MaskedArray):
+        value = _cpu.accept(name, argument, value)
+    return outline(value)
+
+
 class _Outlines:
     """A backend whose arrays are outlines, and whose primitives do nothing."""
 
     def accept(self, name: str, argument: str, value: Any) -> Outline:
-        array = outline(value)
+        array = outline_of_argument(name, argument, value)
         check_dtype(name, argument, array.dtype)
         return array
 

@@ -116,3 +116,26 @@ def test_on_two_worker_processes():
         for operation in OPERATIONS:
             for case in random_cases(operation, 2, 4, seed=1):
                 check_lazily(case, np.random.default_rng(0))
+
+
+def test_a_ragged_list_beside_a_dask_array_is_named():
+    with pytest.raises(ValueError, match=r"^conv2d: weight must be an array"):
+        numbapool.conv2d(da.ones((4, 4)), [[1.0, 2.0], [3.0]])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda masked, plain: numbapool.avg_pool1d(masked, 3, 1, 1),
+        lambda masked, plain: numbapool.adaptive_avg_pool1d(masked, 3),
+        lambda masked, plain: numbapool.conv1d(masked, np.ones(3)),
+        lambda masked, plain: numbapool.avg_pool1d_backward(masked, plain, 1),
+        lambda masked, plain: numbapool.max_unpool1d(masked, plain, 1),
+        lambda masked, plain: numbapool.max_unpool1d(plain, masked, 1),
+    ],
+    ids=["halo", "adaptive", "conv", "backward", "unpool values", "unpool indices"],
+)
+def test_masked_chunks_are_refused(call):
+    plain = da.arange(8, chunks=4)
+    with pytest.raises(TypeError, match="must not be a masked array"):
+        call(da.ma.masked_greater(plain, 5), plain).compute()

@@ -130,3 +130,18 @@ def test_other_dtypes_and_devices_are_refused():
         numbapool.max_pool1d(torch.ones(4, dtype=torch.bfloat16), 2)
     with pytest.raises(TypeError, match="on the CPU or a CUDA device"):
         numbapool.max_pool1d(torch.ones(4, device="meta"), 2)
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize(
+    ("x", "error", "text"),
+    [
+        (np.ma.masked_less(np.eye(3), 1), TypeError, "must not be a masked array"),
+        (np.eye(3).astype(object), TypeError, "must have dtype"),
+        ([[1.0, 2.0], [3.0]], ValueError, "must be an array"),
+    ],
+    ids=["masked", "object", "ragged"],
+)
+def test_host_arrays_beside_a_tensor_are_checked(x, error, text, tracked):
+    with pytest.raises(error, match=f"^conv2d: x {text}"):
+        numbapool.conv2d(x, torch.ones((2, 2), requires_grad=tracked))

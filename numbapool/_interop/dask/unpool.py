@@ -13,6 +13,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from ... import _cpu
 from ..._geometry.axes import fit_axis
 from ..._geometry.errors import bad_index
 from ..._geometry.portable import ceil_div
@@ -37,6 +38,7 @@ class _Unpooling:
 
     def picks(self, corner: list[int], x: Any, indices: Any, strays: bool) -> Any:
         """A block's valid picks that are strays, or those that are not, in row-major order."""
+        x, indices = _cpu.accept(self.name, "x", x), _cpu.accept(self.name, "indices", indices)
         sizes = [self.shape[place] for place in self.windows]
         valid = (indices >= 0) & (indices < np.prod(sizes))
         if self.check and not valid.all():
@@ -52,9 +54,7 @@ class _Unpooling:
             offset, targets[place] = cell - (sources[place] * stride - before), cell
             near &= (offset >= 0) & (offset < extent)
         chosen = valid & ~near if strays else near
-        picks = np.empty(
-            chosen.sum(), [("source", "i8"), ("target", "i8"), ("value", x.dtype.newbyteorder("="))]
-        )
+        picks = np.empty(chosen.sum(), [("source", "i8"), ("target", "i8"), ("value", x.dtype)])
         picks["source"] = np.ravel_multi_index(sources, self.pooled)[chosen]
         picks["target"] = np.ravel_multi_index(targets, self.shape)[chosen]
         picks["value"] = x[chosen]
