@@ -8,6 +8,8 @@ idle threads to stop spinning, and each keeps its least time. A ratio is the pee
 
 import argparse
 import functools
+import itertools
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +18,7 @@ import numpy as np
 import peers
 import resnet
 import torch
+from benchmarks import compiled, locality
 from benchmarks.start import Start, seconds_of
 from benchmarks.workloads import CONVOLUTION, PLAIN, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
@@ -133,6 +136,25 @@ def start(name, rounds):
     return Line(name, ours, theirs, "`import torch`", None)
 
 
+def in_njit(name, rounds):
+    function, seconds = compiled.compiled_step()
+    print(f"Compiling it took {seconds:.1f} s.", file=sys.stderr)
+    calls = [functools.partial(f, *compiled.ARRAYS) for f in (function, compiled.step)]
+    return Line(name, *least_times(calls, rounds, 200), "from Python", None)
+
+
+def check_cost(row, rounds):
+    name, direction = row.split(", ")
+    call, other = locality.call_of(name, direction), "fast" if name in locality.DENSE else "direct"
+    check(row, [call("auto")], [call("direct")])
+    calls = [functools.partial(call, algorithm) for algorithm in ("auto", other)]
+    return Line(row, *least_times(calls, 3 * rounds), f'`"{other}"`', None)
+
+
+def in_each_direction(names):
+    return [", ".join(pair) for pair in itertools.product(names, locality.DIRECTIONS)]
+
+
 TABLES = {
     "pool-first": ("Pooling step, channels-first", POOLING, step),
     "pool-last": (
@@ -157,6 +179,13 @@ TABLES = {
 }
 UNCHARTED = {
     "threads": ("A step on one image or plane", SINGLE, one_thread),
+    "dense": ("The check on transforms, dense data", in_each_direction(locality.DENSE), check_cost),
+    "sparse": (
+        "The check on transforms, sparse data",
+        in_each_direction(locality.SPARSE),
+        check_cost,
+    ),
+    "njit": ("Inside `@njit`", ["Six tiny calls"], in_njit),
     "resnet": ("The ResNet-18 example", ["Logits and input gradient"], network),
     "start": ("A first training step in a new process", ["Empty cache", "Warm cache"], start),
 }

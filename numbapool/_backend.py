@@ -3,55 +3,43 @@
 A primitive's arrays are C-contiguous, and only their dtype and size matter: the geometry record
 gives the shape. Any supported dtype may come in, and is converted cell by cell. `out` is
 overwritten whole, and may be empty. Arguments are checked before a primitive is called.
+
+A primitive returns nothing, so a backend may record its work and do it later.
 """
 
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 from ._geometry.arguments import Shape
 from ._geometry.convolution import Conv
 from ._geometry.dtypes import Dtype
+from ._geometry.fractional import Fractional
 from ._geometry.windows import Divisor, Planes, Window
 
 Array: TypeAlias = Any
-"""An array of any supported kind. The results of a call are of the same kind."""
+"""A backend's own kind of array, with a `shape`, a `size` and a `dtype`."""
+
+Refusal: TypeAlias = Callable[[Any], NoReturn] | None
+"""Raises for a bad element that a kernel found, perhaps after later primitives were called."""
 
 MAXIMUM, MINIMUM, MAGNITUDE = range(3)
 KEEP_NAN, SKIP_NAN, DIVISORS = range(3)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MASK, SIGN, COPY = range(7)
-ALL_VALID = -1
 SINGLE_POWERS = 0.25, 16.0  # beyond these, Lp in float32 misses the promised accuracy
 
 
 class Backend(Protocol):
-    def accept(self, name: str, argument: str, value: Any) -> Array:
-        """`value` as an array of a supported dtype, with any strides."""
-
-    def dense(self, array: Array) -> Array:
-        """A contiguous copy, or `array` itself if it is contiguous."""
-
-    def cast(self, array: Array, dtype: Dtype) -> Array:
-        """As `dense`, in a floating `dtype`."""
-
-    def empty(self, name: str, shape: Shape, dtype: Dtype) -> Array:
-        """A new array, or `MemoryError`."""
+    def empty(self, shape: Shape, dtype: Dtype) -> Array:
+        """A temporary."""
 
     def scalar(self, value: float) -> Array:
-        """A float64 array with no axes."""
-
-    def target(self, name: str, out: Any, shape: Shape, dtype: Dtype) -> Array:
-        """Check the caller's `out`, and give the contiguous array to compute it in."""
-
-    def deliver(self, result: Array, out: Any) -> Array:
-        """Finish the array that `target` gave for `out`, and return `out`."""
+        """A float64 temporary with no axes."""
 
     def section(self, array: Array, bounds: tuple[int, int]) -> Array:
         """A flat view of a range of a contiguous array's elements."""
 
     def piece_elements(self) -> int:
         """How many elements' worth of temporaries a derivative should hold at a time."""
-
-    def item(self, array: Array, position: int) -> int:
-        """One element, for an error message."""
 
     def window_extreme(
         self, x: Array, out: Array, indices: Array | None, window: Window, kind: int, skipna: bool
@@ -72,13 +60,26 @@ class Backend(Protocol):
     def window_spread(self, grad: Array, out: Array, window: Window, divisor: Divisor) -> None:
         """The transpose of `window_sum` with `KEEP_NAN`."""
 
+    def check_samples(self, samples: Array, refuse: Refusal) -> None:
+        """Refuse one that is not in [0, 1), before any later primitive runs."""
+
+    def fractional_max(
+        self,
+        x: Array,
+        samples: Array,
+        out: Array,
+        indices: Array | None,
+        pooling: Fractional,
+        skipna: bool,
+    ) -> None:
+        """As `window_extreme` for a `MAXIMUM`."""
+
     def scatter_add(
-        self, grad: Array, indices: Array, out: Array, window: Window, fixed: bool, check: bool
-    ) -> int:
+        self, grad: Array, indices: Array, out: Array, window: Window, fixed: bool, refuse: Refusal
+    ) -> None:
         """Add each window's `grad` to the cell it indexes, in a `fixed` order if asked.
 
-        Here and in `scatter` and `gather`, an index outside its plane is skipped. The result
-        is the flat position of one, or `ALL_VALID`; it need only be right with `check`.
+        Here and in `scatter` and `gather`, an index outside its plane is skipped, or refused.
         """
 
     def scatter(
@@ -87,15 +88,18 @@ class Backend(Protocol):
         indices: Array,
         out: Array,
         planes: Planes,
-        add: bool,
+        terms: int,
         fixed: bool,
-        check: bool,
-    ) -> int:
-        """Write `x` to the cells indexed, and 0 elsewhere. Repeats add up, or the last stays."""
+        refuse: Refusal,
+    ) -> None:
+        """Write `x` to the cells indexed, and 0 elsewhere.
+
+        Up to `terms` values add up in a cell. With 1, the last stays.
+        """
 
     def gather(
-        self, x: Array, indices: Array, out: Array, planes: Planes, last_only: bool, check: bool
-    ) -> int:
+        self, x: Array, indices: Array, out: Array, planes: Planes, last_only: bool, refuse: Refusal
+    ) -> None:
         """Read `x` at the indices. With `last_only`, an index that recurs later reads 0."""
 
     def lp_dtype(self, dtype: Dtype, power: float) -> Dtype:
@@ -155,13 +159,3 @@ class Backend(Protocol):
         `COPY` gives `first`, and `MASK` the same but 0 where `second` is NaN. `SIGN` gives
         `first * sign(second)`, and 0 where `second` is 0.
         """
-
-
-class Call(NamedTuple):
-    """The first argument of every operation: which public function runs, and on what."""
-
-    name: str
-    rank: int
-    spatial: Shape  # one entry an axis, so that compiled code knows the rank from its type
-    kind: int  # tells apart the functions that share a definition
-    backend: Backend

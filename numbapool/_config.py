@@ -8,7 +8,9 @@ from collections.abc import Iterator
 import llvmlite.binding
 import numba
 
-from ._cpu.jit import VECTOR_BYTES
+from ._jit import private
+from ._jit.compiler import VECTOR_BYTES
+from ._jit.threads import thread_count
 
 _PACKAGES = "numbapool", "numpy", "numba", "llvmlite", "numba-cuda", "torch", "dask", "autograd"
 
@@ -21,7 +23,7 @@ def _versions() -> Iterator[tuple[str, object]]:
 
 def _gpus() -> str:
     try:
-        from ._cuda.toolkit import device_names
+        from ._cuda.runtime.toolkit import device_names
 
         return ", ".join(device_names()) or "none"
     except Exception as error:  # the report must survive the fault that it is for
@@ -36,14 +38,14 @@ def show_config() -> None:
     >>> show_config()
     Python: 3...
     """
-    threads = numba.get_num_threads()  # this also settles the threading layer
+    private.start_threads()  # this settles the threading layer
     report = {
         "Python": platform.python_version(),
         **dict(_versions()),
         "system": platform.platform(),
         "processor": llvmlite.binding.get_host_cpu_name(),
         "vector width": f"{VECTOR_BYTES} bytes",
-        "threads": threads,
+        "threads": thread_count(),
         "threading layer": numba.threading_layer(),
         "GPU": _gpus(),
     }

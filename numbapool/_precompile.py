@@ -10,7 +10,7 @@ import numpy as np
 
 import numbapool
 
-from ._cpu.launch import task_loop
+from ._cpu.runtime.driver import parallel_loop
 from ._geometry.dtypes import floating
 
 Ones = Callable[[tuple[int, ...]], Any]
@@ -98,6 +98,6 @@ FAMILIES: dict[str, Callable[[Ones], None]] = {
 
 def precompile(job: tuple[str, str]) -> str:
     family, dtype = job
-    task_loop(True)  # calls that are small, or in a forked process, never reach it
+    parallel_loop()  # calls that are small, or in a forked process, never reach it
     FAMILIES[family](functools.partial(np.ones, dtype=dtype))
     return f"compiled {family} for {dtype}"

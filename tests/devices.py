@@ -36,6 +36,8 @@ class Device:
         self._kind, self._upload, self._download = kind, upload, download
 
     def put(self, value):
+        if isinstance(value, dict):
+            return {key: self.put(member) for key, member in value.items()}
         if isinstance(value, tuple):
             return tuple(map(self.put, value))
         return self._upload(np.array(value, order="C")) if isinstance(value, np.ndarray) else value
@@ -47,7 +49,7 @@ class Device:
         return None if value is None else self._download(value)
 
     def _call(self, function, *args, **options):
-        return self.get(function(*self.put(args), **{k: self.put(v) for k, v in options.items()}))
+        return self.get(function(*self.put(args), **self.put(options)))
 
     def __getattr__(self, name):
         return functools.partial(self._call, public(name))

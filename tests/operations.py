@@ -65,6 +65,15 @@ def adaptive(dice, rank):
     return [dice.planes(rank)], {"output_size": sizes}
 
 
+def fractional(dice, rank):
+    x = dice.planes(rank)
+    kernel = tuple(dice.integer(1, min(n, 4)) for n in x.shape[-rank:])
+    counts = tuple(dice.integer(1, n - k + 1) for n, k in zip(x.shape[-rank:], kernel, strict=True))
+    shape = [dice.one_of(size, size, 1) for size in (*x.shape[:-rank], rank)]
+    samples = dice.rng.random(shape[dice.one_of(0, 0, 1) :])
+    return [x], {"kernel_size": kernel, "output_size": counts, "samples": samples}
+
+
 def unpooling(dice, rank):
     x, window = dice.planes(rank), dice.window(rank)
     view = reference.View(rank, x, **window)
@@ -127,6 +136,13 @@ OPERATIONS = [
     Operation("lp_pool", reference.lp_pool, pooling(norm_type=[1, 2, 3, 0.5, 2.5, math.inf])),
     Operation("adaptive_max_pool", reference.max_pool, adaptive, skips_nan=True, has_indices=True),
     Operation("adaptive_avg_pool", reference.avg_pool, adaptive, skips_nan=True),
+    Operation(
+        "fractional_max_pool",
+        reference.fractional_max_pool,
+        fractional,
+        skips_nan=True,
+        has_indices=True,
+    ),
     Operation("max_unpool", reference.max_unpool, unpooling),
     Operation("conv", reference.conv, convolving),
     Operation("conv_transpose", reference.conv_transpose, lambda *args: convolving(*args, True)),
@@ -198,11 +214,7 @@ class Case:
 
 def _is_valid(case):
     """Whether the contract accepts a call, by the reference's own table of taps."""
-    if (
-        case.operation.name.endswith("pool")
-        and "kernel_size" in case.settings
-        and case.operation.name != "max_unpool"
-    ):
+    if "ceil_mode" in case.settings:
         keys = "kernel_size", "stride", "padding", "dilation", "ceil_mode"
         table = reference.sliding(
             case.arrays[0].shape[-case.rank :], *map(case.settings.get, keys)

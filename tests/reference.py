@@ -75,12 +75,22 @@ def adaptive(sizes, output_size):
     return combine(per_axis, sizes)
 
 
+def fractional(sizes, kernel_size, counts, sample):
+    per_axis = []
+    for n, k, m, u in zip(sizes, each_axis(kernel_size, len(sizes)), counts, sample, strict=True):
+        pace = (n - k) / max(m - 1, 1)
+        starts = [*(int((i + u) * pace) - int(u * pace) for i in range(m - 1)), n - k]
+        per_axis.append([list(range(start, start + k)) for start in starts])
+    return combine(per_axis, sizes)
+
+
 class View:
     """`x` as `(planes, windows, taps)`, and the way back."""
 
-    def __init__(self, rank, x, **window):
+    def __init__(self, rank, x, windows=None, **window):
         self.shape, self.lead, sizes = x.shape, x.shape[:-rank], x.shape[-rank:]
-        self.size, self.table = (adaptive if "output_size" in window else sliding)(sizes, **window)
+        windows = windows or (adaptive if "output_size" in window else sliding)
+        self.size, self.table = windows(sizes, **window)
         self.cells, self.real = math.prod(sizes), self.table >= 0
         flat = x.reshape(math.prod(self.lead), self.cells)
         self.taps = np.where(self.real, flat[:, np.maximum(self.table, 0)], x.dtype.type(0))
@@ -124,6 +134,28 @@ def max_pool(rank, x, **options):
 
 def min_pool(rank, x, **options):
     return extreme(min, rank, x, **options)
+
+
+def fractional_max_pool(
+    rank, x, samples, output_size=None, output_ratio=None, return_indices=False, **options
+):
+    lead, sizes = x.shape[:-rank], x.shape[-rank:]
+    counts = each_axis(output_size, rank) if output_size else [int(n * output_ratio) for n in sizes]
+    y, indices, pulls = np.zeros((*lead, *counts), x.dtype), np.zeros((*lead, *counts), int), {}
+    for plane in np.ndindex(lead):
+        sample = np.broadcast_to(samples, (*lead, rank))[plane].tolist()
+        (y[plane], indices[plane]), pulls[plane] = max_pool(
+            rank,
+            x[plane],
+            return_indices=True,
+            windows=fractional,
+            counts=counts,
+            sample=sample,
+            **options,
+        )
+    return (y, indices) if return_indices else y, lambda g: [
+        np.reshape([pull(g[plane])[0] for plane, pull in pulls.items()], x.shape)
+    ]
 
 
 def sum_pool(rank, x, skipna=False, **window):

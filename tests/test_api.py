@@ -30,6 +30,10 @@ FORWARD = {
     ),
     "lp_pool": ("x, norm_type, kernel_size, stride=None, ceil_mode=False", "padding=0, dilation=1"),
     "adaptive_max_pool": ("x, output_size, return_indices=False", "skipna=False"),
+    "fractional_max_pool": (
+        "x, kernel_size, output_size=None, output_ratio=None, return_indices=False",
+        "samples, skipna=False",
+    ),
     "adaptive_avg_pool": ("x, output_size", "skipna=False"),
     "max_unpool": (
         "x, indices, kernel_size, stride=None, padding=0, output_size=None",
@@ -100,6 +104,13 @@ def test_docstring_example(function):
     assert not failed
 
 
+@pytest.mark.parametrize("name", sorted(set(PINNED) - {"show_config"}))
+def test_a_docstring_says_what_is_returned(name):
+    text = getattr(numbapool, name).__doc__
+    assert "Returns\n" in text
+    assert ("`None` means `kernel_size`" in text) == ("stride=None" in PINNED[name][0])
+
+
 def test_importing_compiles_nothing_and_loads_no_extra():
     program = """
 import sys
@@ -118,4 +129,4 @@ def test_numbas_private_api_is_used_in_one_place_for_each_device():
     package = Path(numbapool.__file__).parent
     private = re.compile(r"^\s*(from|import) numba\.(?!extending)", re.MULTILINE)
     users = {path.name for path in package.rglob("*.py") if private.search(path.read_text())}
-    assert users == {"_numba.py", "toolkit.py", "intrinsics.py"}
+    assert users == {"private.py", "toolkit.py", "intrinsics.py"}

@@ -91,7 +91,7 @@ def test_out_is_overwritten_and_returned(api, operation):
             options["deterministic"] = True
             expected = getattr(api, name)(*args, **options)
             out = api.put(poisoned(expected))
-            result = getattr(numbapool, name)(*api.put(tuple(args)), **options, out=out)
+            result = getattr(numbapool, name)(*api.put(tuple(args)), **api.put(options), out=out)
             assert all(a is b for a, b in zip(as_list(result), as_list(out), strict=True))
             np.testing.assert_equal(api.get(out), expected)
 
@@ -136,6 +136,7 @@ def test_nothing_to_compute(api, operation, axis):
         arrays, place = list(case.arrays), -2 if operation.flat == "x" else -case.rank - 1
         for n in range(like_x):
             arrays[n] = arrays[n][None][:0] if axis == "batch" else arrays[n].take([], place)
+        case = case.with_options(samples=0.5) if "samples" in case.settings else case
         if axis == "channels" and operation.name.startswith("conv") and arrays[1].ndim > case.rank:
             arrays[1] = arrays[1].take([], int(operation.name == "conv"))
         case = dataclasses.replace(case, arrays=arrays)
@@ -170,3 +171,31 @@ def test_a_shape_stands_in_for_an_array(api, operation):
             assert_array_equal(by_weight, expected[1])
             backward, others = case.function("_backward_input", api), [others[0], *shapes[1:]]
         assert_array_equal(backward(grad, x.shape, *others, **options), expected[0])
+
+
+def test_out_must_be_apart_from_what_an_input_converts_to():
+    class Wrapper:
+        def __array__(self, dtype=None, copy=None):
+            return x
+
+    x = np.arange(9.0).reshape(3, 3)
+    for holder in memoryview(x), Wrapper():
+        with pytest.raises(ValueError, match="share memory"):
+            numbapool.avg_pool2d(holder, 3, 1, 1, out=x)
+    with pytest.raises(ValueError, match="share memory"):
+        numbapool.jvp(numbapool.avg_pool2d, (x.copy(), 3, 1, 1), (x, None, None, None), out=x)
+    with pytest.raises(ValueError, match="a cell of its own"):
+        numbapool.avg_pool2d(x, 1, out=np.lib.stride_tricks.as_strided(np.ones(5), (3, 3), (8, 8)))
+    assert x.ravel().tolist() == list(range(9))
+
+
+def test_a_mask_is_never_dropped():
+    class Wrapper:
+        def __array__(self, dtype=None, copy=None):
+            return masked
+
+    masked = np.ma.masked_equal([1.0, -9999, 3, 4], -9999)
+    for holder in Wrapper(), [masked, masked], ([masked],), [1.0, np.ma.masked]:
+        with pytest.raises(TypeError, match="x must not be a masked array"):
+            numbapool.avg_pool1d(holder, 2)
+    assert numbapool.avg_pool1d(masked[2:], 2).tolist() == [3.5]

@@ -10,6 +10,7 @@ from numbapool import _cpu, jvp, vjp
 
 from .checks import as_list, random_like
 from .operations import BY_NAME, OPERATIONS, calls_of, random_cases
+from .plans import replanned
 
 STEP = 1e-6
 
@@ -37,7 +38,7 @@ def check_products(api, name, args, options):
         )
         return members(getattr(api, name)(*shifted, **options))
 
-    y, y_dot = api.get(jvp(function, placed, api.put(tangents), **options))
+    y, y_dot = api.get(jvp(function, placed, api.put(tangents), **api.put(options)))
     np.testing.assert_allclose(as_list(y)[0], moved(0)[0], atol=1e-12)
     for actual, above, below in zip(members(y_dot), moved(STEP), moved(-STEP), strict=False):
         if above is not None:
@@ -46,7 +47,7 @@ def check_products(api, name, args, options):
                 actual, slope, 1e-4, 1e-6 * max(1, abs(slope).max()), err_msg=name
             )
     grads = tuple(None if part is None else random_like(part, 9) for part in members(y_dot))
-    pullback = vjp(function, *placed, **options)[1]
+    pullback = vjp(function, *placed, **api.put(options))[1]
     pulled = api.get(pullback(api.put(grads if len(grads) > 1 else grads[0])))
     assert [p is None for p in pulled] == [t is None for t in tangents]
     assert dot(pulled, tangents) == pytest.approx(dot(grads, members(y_dot)), rel=1e-9, abs=1e-9)
@@ -131,13 +132,13 @@ X, WEIGHT = np.random.default_rng(0).normal(size=(2, 2, 2, 5))
 
 def test_max_pooling_saves_its_indices():
     y, pullback = vjp(numbapool.max_pool1d, X, 2)
-    with mock.patch.object(_cpu, "window_extreme", side_effect=AssertionError):
+    with replanned(mock.patch.object(_cpu, "window_extreme", side_effect=AssertionError)):
         assert pullback(y)[0].sum() == pytest.approx(y.sum())
 
 
 def test_a_pullback_computes_only_what_is_needed():
     y, pullback = vjp(numbapool.conv1d, X, weight=WEIGHT)
-    with mock.patch.object(_cpu, "conv_grad_weight", side_effect=AssertionError):
+    with replanned(mock.patch.object(_cpu, "conv_grad_weight", side_effect=AssertionError)):
         (grad_x,) = pullback(y)
     np.testing.assert_array_equal(grad_x, numbapool.conv1d_backward_input(y, X, WEIGHT))
 
@@ -162,6 +163,18 @@ def test_none_means_zero_and_unused_floats_get_zeros(api):
 def test_integer_arrays_have_no_gradient():
     y, pullback = vjp(numbapool.conv1d, X.astype(int), WEIGHT)
     assert [g is None for g in pullback(y)] == [True, False]
+
+
+def test_a_pullback_with_every_argument_by_keyword():
+    y, pullback = vjp(numbapool.avg_pool1d, x=X, kernel_size=2)
+    assert pullback(y) == ()
+
+
+def test_a_pullback_keeps_its_own_copy_of_the_options():
+    kernel = [2]
+    y, pullback = vjp(numbapool.sum_pool1d, np.ones(5), kernel)
+    kernel[0] = 4
+    assert pullback(y)[0].tolist() == [2, 2, 2, 2, 0]
 
 
 def test_misuse():

@@ -7,7 +7,7 @@ from .checks import assert_close, check, check_backward, check_forward, random_l
 from .operations import BY_NAME, OPERATIONS, random_cases
 
 INTEGERS = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
-KEEP = {"max_pool", "min_pool", "adaptive_max_pool", "unfold", "max_unpool"}
+KEEP = {"max_pool", "min_pool", "adaptive_max_pool", "fractional_max_pool", "unfold", "max_unpool"}
 
 
 def promised(case):
@@ -83,3 +83,19 @@ def test_the_floating_operands_set_a_convolutions_dtype(api, x, weight, result):
 def test_indices_of_any_integer_dtype(api, dtype):
     y = api.max_unpool1d(np.array([1.0, 2.0]), np.array([3, 0], dtype), 2)
     assert y.tolist() == [2, 0, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["avg_pool", "sum_pool", "lp_pool", "max_pool", "conv", "fold"])
+def test_any_byte_but_zero_is_true(api, name):
+    """Pillow gives 255 for the white cells of a 1-bit image."""
+    for case in random_cases(BY_NAME[name], 3, api.scale, seed=19):
+        clean = with_integers(case, "?")
+        rough = [np.asarray(a * np.uint8(255 - n)).view(bool) for n, a in enumerate(clean.args)]
+        actual, expected = (case.function("", api)(*a, **case.options) for a in (rough, clean.args))
+        assert actual.tobytes() == expected.tobytes()
+
+
+def test_a_divisor_beyond_int64(api):
+    y = api.avg_pool3d(np.ones((2, 2, 2)), 2**21, padding=2**20)
+    assert y.item() == 2.0**-60
+    assert api.avg_pool3d_backward(y, (2, 2, 2), 2**21, padding=2**20).flat[0] == 2.0**-123

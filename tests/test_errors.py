@@ -10,7 +10,7 @@ import numbapool
 from . import reference
 
 X, W, Y = np.ones((2, 4, 6, 6)), np.ones((4, 2, 3, 3)), np.ones((2, 4, 3, 3))
-INDICES = np.zeros(Y.shape, int)
+INDICES, HALF = np.zeros(Y.shape, int), {"samples": 0.5}
 
 BAD_VALUES = [
     ("max_pool2d", (X, 2, (2, 0)), {}, r"stride must be at least 1 on every axis, got \(2, 0\)$"),
@@ -40,6 +40,27 @@ BAD_VALUES = [
     ("lp_pool2d", (X, "2", 2), {}, "norm_type must be a number"),
     ("adaptive_avg_pool2d", (X, (0, 1)), {}, "output_size must be at least 1"),
     ("adaptive_max_pool2d", (X, 1.5), {}, "output_size must be an int"),
+    ("fractional_max_pool2d", (X, 2), HALF, "exactly one of output_size and output_ratio"),
+    ("fractional_max_pool2d", (X, 2, 3, 0.5), HALF, "exactly one of output_size"),
+    ("fractional_max_pool2d", (X, 2, None, 1.5), HALF, "output_ratio must be above 0"),
+    ("fractional_max_pool2d", (X, 2, None, 0.1), HALF, "the output size must be at least 1"),
+    ("fractional_max_pool2d", (X, 2, 6), HALF, r"the output size \(6, 6\) plus kernel_size"),
+    ("fractional_max_pool2d", (X, 2, 3), {"samples": np.zeros(3)}, r"samples .* \(2, 4, 2\)"),
+    ("fractional_max_pool2d", (X, 2, 3), {"samples": np.arange(2.0)}, "samples .* below 1, got 1"),
+    ("fractional_max_pool2d", (X, 2, 3), {"samples": np.nan}, "samples must be at least 0"),
+    (
+        "conv1d",
+        (X, W[0, 0, 0]),
+        {"padding": (2, 0)},
+        r"padding .* of one int .* write \[\(2, 0\)\]",
+    ),
+    (
+        "conv2d",
+        (X[..., :2], W),
+        {"padding": 1},
+        "x must have 2 channels .* pass channels_last=True",
+    ),
+    ("max_pool2d", (X[..., :1], 2), {}, "a kernel .* pass channels_last=True"),
     ("max_unpool2d", (Y, INDICES[:1], 2), {}, "indices must have shape"),
     ("max_unpool2d", (Y, INDICES, 2), {"output_size": 8}, r"output_size must differ from \(6, 6\)"),
     ("max_unpool2d", (Y, INDICES, 2), {"output_size": (1, 4, 6, 6)}, "output_size must keep"),
@@ -101,7 +122,7 @@ def test_message(api, error, name, args, options, text):
 @pytest.mark.parametrize(
     ("x", "error", "text"),
     [
-        (np.ma.masked_array(X), TypeError, "fill it with NaN and use skipna"),
+        (np.ma.masked_array(X, X > 0), TypeError, "fill it with NaN and use skipna"),
         (X.astype(object), TypeError, "got object"),
         (X.astype(np.longdouble), TypeError, "x must have dtype"),
         ("text", TypeError, "x must have dtype"),

@@ -8,16 +8,24 @@ import numpy as np
 import pytest
 
 from numbapool import _cpu
-from numbapool._cpu import convolve, costs, lp, sizes
-from numbapool._cpu.jit import VECTOR_BYTES
+from numbapool._cpu import convolve, lp, pool, sizes
+from numbapool._cpu.convolve import clipped, folded, gemm, stencil, winograd
+from numbapool._jit.compiler import VECTOR_BYTES
 
 from .checks import as_list, assert_close, check, check_backward, check_forward, random_like
 from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
+from .plans import replanned
 from .test_derivatives import check_products
 from .test_reference import with_gaps
 
 LANES = VECTOR_BYTES // 4
-PATHS = {"gemm": costs.GEMM, "stencil": costs.STENCIL, "winograd": costs.WINOGRAD}
+PATHS = {
+    "gemm": (gemm, "gemm.correlate_box"),
+    "stencil": (stencil, "stencil.correlate_box"),
+    "winograd": (winograd, "results.correlate_tiles"),
+    "clipped": (clipped, "clipped.sum_terms"),
+    "folded": (folded, "patches.fold_box"),
+}
 WINDOWS = [
     (2, 2, 0),
     (3, 2, 1),
@@ -37,19 +45,24 @@ def around(*edges):
 @contextlib.contextmanager
 def forced(name):
     """Take this path wherever it applies."""
-    wanted, taken = PATHS[name], set()
+    (wanted, kernel), cheapest = PATHS[name], convolve._cheapest
 
-    def choose(problem, result, transforms, for_weights):
-        fits = wanted != costs.WINOGRAD or (transforms and costs.fits_winograd(problem, 8))
-        taken.add(wanted if fits else costs.GEMM)
-        return wanted if fits else costs.GEMM
+    def choose(problem, work, weights):
+        fits = wanted is gemm or wanted is stencil or winograd.fits(problem, work, weights)
+        own = fits and hasattr(wanted, "correlate") and not problem.bare
+        return (1.0, wanted) if own else cheapest(problem, work, weights)
 
-    with mock.patch.object(convolve, "choose_path", choose):
+    choices = {
+        "_cheapest": choose,
+        "_clipping_pays": lambda conv, *_: wanted is clipped and not conv.mode,
+        "_folding_pays": lambda conv, cost, _: wanted is folded and cost < np.inf,
+    }
+    with replanned(mock.patch.multiple(convolve, **choices)) as kernels:
         yield name
-    assert wanted in taken
+    assert kernel in kernels
 
 
-@pytest.fixture(params=PATHS)
+@pytest.fixture(params=["gemm", "stencil", "winograd"])
 def path(request):
     with forced(request.param):
         yield
@@ -103,9 +116,19 @@ def depthwise_cases(dtype):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_depthwise_at_tile_edges(host, dtype):
-    with mock.patch.multiple(convolve, gemm=None, stencil=None):
-        for case in depthwise_cases(dtype):
+    for case in depthwise_cases(dtype):
+        with replanned() as kernels:
             check(host, case)
+        assert {"depthwise.correlate_box", "depthwise.weight_gradient_part"} <= kernels
+
+
+@pytest.mark.parametrize("name", ["conv", "conv_transpose"])
+@pytest.mark.parametrize("way", ["clipped", "folded"])
+def test_the_ways_around_wasted_taps(host, name, way):
+    for most in sizes.PIECE_ELEMENTS, 30:
+        with forced(way), mock.patch.object(sizes, "PIECE_ELEMENTS", most):
+            for case in random_cases(BY_NAME[name], 40, 6, seed=18):
+                check(host, case.with_floats(np.float32))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +137,9 @@ def test_depthwise_at_tile_edges(host, dtype):
 def test_sums_of_blocks_at_tile_edges(host, cells):
     x = Dice(0).normal(5, 4 * cells).astype("f4")
     x[1, cells - 1] = np.nan
-    check(host, Case(BY_NAME["avg_pool"], 1, [x], {"kernel_size": cells}))
+    with replanned() as kernels:
+        check(host, Case(BY_NAME["avg_pool"], 1, [x], {"kernel_size": cells}))
+    assert ("blocks.sum_blocks" in kernels) == (cells >= sizes.DIRECT_LANES)
 
 
 @layouts
@@ -124,17 +149,13 @@ def test_an_input_gradient_through_patches(host, kernel, stride, groups, last):
     case = conv_case(
         Dice(0), (5, 3 * groups, 17, 22), (16 * groups, 3, kernel, kernel), last, **settings
     )
-    with (
-        mock.patch.object(sizes, "PIECE_ELEMENTS", 5000),
-        mock.patch.object(convolve, "fold", wraps=convolve.fold) as fold,
-    ):
+    with forced("folded"), mock.patch.object(sizes, "PIECE_ELEMENTS", 2000):
         check(host, case)
-    assert fold.called
 
 
 def small_pieces(api, most):
     backend = _cpu if api.is_host else importlib.import_module("numbapool._cuda").Gpu
-    return mock.patch.object(backend, "piece_elements", return_value=most)
+    return replanned(mock.patch.object(backend, "piece_elements", return_value=most))
 
 
 @pytest.mark.parametrize("most", [1, 40])
@@ -178,10 +199,10 @@ def test_uneven_adaptive_windows_in_pieces(api, name, size, windows):
 @pytest.mark.parametrize("path", ["summed", "scaled"])
 def test_each_path_of_lp(host, path):
     """Zeros, as after a ReLU, are no reason to leave the fast one."""
-    other = {"scaled": None} if path == "summed" else {"sums_powers": lambda *_: False}
+    other = {"_scaled": lambda *_: None} if path == "summed" else {"_is_fast": lambda *_: False}
     for case in random_cases(BY_NAME["lp_pool"], 40, 12, seed=17):
         case.arrays[0][abs(case.arrays[0]) < 0.7] = 0
-        with mock.patch.multiple(lp, **other):
+        with replanned(mock.patch.multiple(lp, **other)):
             check(host, case.with_floats(np.float32))
 
 
@@ -206,18 +227,17 @@ def test_a_weight_gradient_over_a_large_constant_batch(host, path, dtype, batch)
 
 def test_direct_and_integers_never_take_a_transform(host):
     x, weight = np.ones((4, 64, 16, 16), "f4"), np.ones((64, 64, 3, 3), "f4")
-    with mock.patch.object(convolve, "winograd", None):
-        host.conv2d(x, weight, algorithm="direct")
-        host.conv2d(x.astype("u1"), weight)
-        with pytest.raises(AttributeError):
-            host.conv2d(x, weight)
+    for dtype, algorithm in ("f4", "direct"), ("u1", "fast"), ("f4", "auto"), ("f4", "fast"):
+        with replanned() as kernels:
+            host.conv2d(x.astype(dtype), weight, algorithm=algorithm)
+        assert ("results.correlate_tiles" in kernels) == (dtype == "f4" and algorithm != "direct")
 
 
 @layouts
 @pytest.mark.parametrize("name", ["max_pool", "avg_pool"])
 @pytest.mark.parametrize(("kernel", "stride", "padding"), WINDOWS)
 def test_pooling_at_tile_edges(host, name, kernel, stride, padding, last):
-    dice = Dice(kernel)
+    dice, taken = Dice(kernel), set()
     for width in around(4, 8, 16, 4 * LANES):
         rank, channels = dice.integer(1, 3), dice.one_of(*around(2, LANES, 4 * LANES))
         rank, channels = (min(rank, 2), channels) if kernel > 3 else (rank, channels)
@@ -227,7 +247,10 @@ def test_pooling_at_tile_edges(host, name, kernel, stride, padding, last):
             (width - 1) * stride + kernel + dice.integer(0, 1),
         )
         settings = {"kernel_size": kernel, "stride": stride, "padding": padding}
-        check(host, Case(BY_NAME[name], rank, [np.round(2 * x).astype("f4")], settings, last))
+        with replanned() as kernels:
+            check(host, Case(BY_NAME[name], rank, [np.round(2 * x).astype("f4")], settings, last))
+        taken |= kernels
+    assert ("direct.pool_rows" if kernel <= 3 else "box.pool_box") in taken
 
 
 @layouts
@@ -246,6 +269,9 @@ def test_pooling_over_several_boxes(host, name, shape, kernel, stride, dilation,
     settings = {"kernel_size": kernel, "stride": stride, "dilation": dilation, "padding": 1}
     settings |= {"norm_type": 2} if name == "lp_pool" else {}
     x = np.round(2 * Dice(0).normal(*shape)).astype("f4")
+    with replanned(mock.patch.object(pool, "_fills_lanes", return_value=False)) as kernels:
+        check(host, Case(BY_NAME[name], len(shape) - 1, [x], settings, last))
+    assert "box.pool_box" in kernels
     check(host, Case(BY_NAME[name], len(shape) - 1, [x], settings, last))
 
 

@@ -89,6 +89,13 @@ PATHS = [
     Row("Adaptive", "adaptive_avg_pool", (8, 64, 56, 56), {"output_size": 5}),
     Row("Lp", "lp_pool", (8, 64, 56, 56), {"norm_type": 2, "kernel_size": 2}),
     Row("Scaled Lp", "lp_pool", (8, 64, 56, 56), {"norm_type": 0.2, "kernel_size": 2}),
+    Row(
+        "Fractional",
+        "fractional_max_pool",
+        (8, 64, 56, 56),
+        {"kernel_size": 2, "output_ratio": 0.7, "samples": 0.4},
+    ),
+    _conv("Clipped", (8, 64, 28, 28), 64, 28),
     Row("Unfold", "unfold", (8, 16, 56, 56), {"kernel_size": 3}),
 ]
 GPU_BATCH_FACTOR = 8

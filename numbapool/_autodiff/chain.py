@@ -1,75 +1,71 @@
 """Apply the rules at one call. `vjp`, `jvp` and the adapters all go through here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from .._backend import Array
-from .._dispatch import DEFINITIONS, Options, Public
-from .._geometry.dtypes import Dtype, floating
+from .._dispatch.outlines import outline, outline_of_argument, plain_options
+from .._dispatch.routing import call_with, dispatch, members_of
+from .._geometry.arguments import Shape
+from .._geometry.dtypes import FLOAT64, Dtype, floating
 from .._geometry.errors import bad_value
-from .._ops import auxiliary
-from .._ops.shapes_only import Outline, outline, outline_of_argument
-from .point import Point
-from .rules import RULES
+from .._ops.auxiliary import TOTAL, ZERO_FILL
+from .._ops.family import Operation, Options
+from .rules import Point, rules_of
 
 
-def evaluate(function: Public, arguments: Options) -> tuple[Any, Options]:
-    """The result, and the further arguments that spare its derivatives from finding winners."""
+def evaluate(operation: Operation, arguments: Options) -> tuple[Any, Point]:
+    """The result, and the point. That has the winners' indices, so no derivative seeks them."""
+    arguments = arguments | plain_options(operation, arguments)
     if "return_indices" not in arguments:
-        return function(**arguments), {}
+        result = dispatch(operation, arguments)
+        outlines = [None if part is None else outline(part) for part in members_of(result)]
+        return result, Point(operation, arguments, outlines)
     wanted, out = arguments["return_indices"], arguments["out"]
     outs = out if wanted or out is None else (out, None)
-    y, indices = function(**arguments | {"return_indices": True, "out": outs})
-    return (y, indices) if wanted else y, {"indices": indices, "check_indices": False}
-
-
-def differentiable(function: Public, result: Any) -> list[Any]:
-    """The members of a result that have derivatives. A missing bias gradient stays, as `None`."""
-    if not isinstance(result, tuple):
-        return [result]
-    return list(result if "backward" in DEFINITIONS[function].pattern else result[:1])
-
-
-def outlines_of(results: list[Any]) -> list[Outline | None]:
-    return [None if result is None else outline(result) for result in results]
+    y, indices = dispatch(operation, arguments | {"return_indices": True, "out": outs})
+    saved = {"indices": indices, "check_indices": False}
+    return (y, indices) if wanted else y, Point(operation, arguments | saved, [outline(y)])
 
 
 def _in_dtype(array: Array, dtype: Dtype) -> Array:
-    return array if outline(array).dtype == dtype else auxiliary.cast(array, dtype)
+    return (
+        array
+        if outline(array).dtype == dtype
+        else call_with(TOTAL, {"x": array, "dtype": dtype.str})
+    )
 
 
 def _total(terms: Iterable[Array], dtype: Dtype) -> Array:
     total = None
-    for term in terms:
-        total = _in_dtype(term, dtype) if total is None else auxiliary.add(total, term)
+    for term in (term for term in terms if term is not None):
+        total = (
+            _in_dtype(term, dtype)
+            if total is None
+            else call_with(TOTAL, {"x": total, "other": term, "dtype": dtype.str})
+        )
     return total
 
 
-def _checked(point: Point, what: str, array: Array, shape: tuple[int, ...]) -> Array:
-    given = outline_of_argument(point.call.name, what, array)
+def _checked(point: Point, what: str, array: Array, shape: Shape) -> Array:
+    given = outline_of_argument(point.operation.name, what, array)
     if given.shape != shape:
-        bad_value(point.call.name, "{} must have shape {}, got {}", what, shape, given.shape)
-    return _in_dtype(array, floating(given.dtype)) if isinstance(given.dtype, np.dtype) else array
+        bad_value(point.operation.name, "{} must have shape {}, got {}", what, shape, given.shape)
+    return _in_dtype(array, floating(given.dtype))
 
 
-def pull_back(point: Point, grads: list[Array], names: Iterable[str]) -> Options:
+def pull_back(point: Point, grads: Sequence[Array], names: Iterable[str]) -> Options:
     """The gradients of the named arguments, from one for each result. `None` stands for zeros."""
     grads = [
         None if grad is None or result is None else _checked(point, "grad", grad, result.shape)
         for grad, result in zip(grads, point.results, strict=True)
     ]
-    given = next((grad for grad in grads if grad is not None), None)
-    gradients = dict.fromkeys(names)
-    for name in gradients if given is not None else ():
-        rules = [
-            r for r in RULES[point.pattern] if r.argument == name and grads[r.result] is not None
-        ]
-        gradients[name] = _total(
-            (r.pull(point, grads[r.result]) for r in rules), outline(given).dtype
-        )
-    return gradients
+    rules = [rule for rule in rules_of(point.operation) if grads[rule.result] is not None]
+    dtype = next((outline(grad).dtype for grad in grads if grad is not None), FLOAT64)
+    return {
+        name: _total((r.pull(point, grads[r.result]) for r in rules if r.argument == name), dtype)
+        for name in names
+    }
 
 
 def push_forward(point: Point, tangents: Options) -> list[Array]:
@@ -78,7 +74,7 @@ def push_forward(point: Point, tangents: Options) -> list[Array]:
         name: _checked(point, f"the tangent of {name}", t, point.shape_of(name))
         for name, t in tangents.items()
     }
-    rules = [rule for rule in RULES[point.pattern] if rule.argument in tangents]
+    rules = [rule for rule in rules_of(point.operation) if rule.argument in tangents]
     return [
         result
         and _total(
@@ -89,5 +85,7 @@ def push_forward(point: Point, tangents: Options) -> list[Array]:
     ]
 
 
-def or_zeros(value: Array, like: Array, shape: tuple[int, ...], dtype: Dtype) -> Array:
-    return auxiliary.zeros(like, shape, floating(dtype)) if value is None else value
+def or_zeros(value: Array, like: Array, shape: Shape, dtype: Dtype) -> Array:
+    if value is not None:
+        return value
+    return call_with(ZERO_FILL, {"x": like, "shape": shape, "dtype": floating(dtype).str})

@@ -1,34 +1,30 @@
 """`vjp` and `jvp`."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._dispatch import Options, Public
+from .._dispatch.functions import bind
+from .._dispatch.outlines import outline, outline_of_argument
+from .._dispatch.routing import check_outs_apart, members_of, one_or_all
+from .._geometry.arguments import is_shape
+from .._geometry.dtypes import is_float
 from .._geometry.errors import bad_value
-from .._ops.operands import is_shape
-from .._ops.shapes_only import ARRAYS, bind, definition_of, outline
-from .chain import differentiable, evaluate, or_zeros, outlines_of, pull_back, push_forward
-from .point import Point
+from .._ops.family import Operation
+from .chain import evaluate, or_zeros, pull_back, push_forward
 
 
-def _is_floating(value: Any) -> bool:
-    return value is not None and not is_shape(value) and outline(value).dtype.kind == "f"
-
-
-def _floating_names(function: Public, args: Sequence[Any]) -> list[str | None]:
+def _floating_names(operation: Operation, args: Sequence[Any]) -> list[str | None]:
     """For each of `args`, its parameter's name if it is a floating-point array."""
-    named = zip(inspect.signature(function).parameters, args, strict=False)
-    return [name if name in ARRAYS and _is_floating(value) else None for name, value in named]
 
+    def is_floating(name: str, value: Any) -> bool:
+        if name not in operation.arrays or value is None or is_shape(value):
+            return False
+        return is_float(outline_of_argument(operation.name, name, value).dtype)
 
-def _point(
-    caller: str, function: Public, args: Sequence[Any], options: Options
-) -> tuple[Any, Point]:
-    definition_of(caller, function)
-    arguments = bind(function, tuple(args), options)
-    result, saved = evaluate(function, arguments)
-    return result, Point(function, arguments | saved, outlines_of(differentiable(function, result)))
+    return [
+        name if is_floating(name, value) else None
+        for name, value in zip(operation.defaults, args, strict=False)
+    ]
 
 
 def vjp(
@@ -36,11 +32,18 @@ def vjp(
 ) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`f(*args, **options)`, and a pullback from its gradient to those of `args`.
 
-    `f` is any forward or backward function, so derivatives of every order follow. The pullback
+    `f` is any forward or backward function, so higher derivatives follow. The pullback
     gives one entry for each of `args`, which is `None` unless that is a floating-point array.
     Arrays passed by keyword are constants, and their gradients are not computed. If `f` returns
     several gradients the pullback takes a tuple, in which `None` means zero. It holds references
     to the inputs, not copies, and may be called repeatedly.
+
+    Returns
+    -------
+    result : array or tuple
+        What `f` returns.
+    pullback : callable
+        From the gradient of the result to a tuple with an entry for each of `args`.
 
     Examples
     --------
@@ -48,8 +51,9 @@ def vjp(
     >>> pullback(np.array([10.0, 20.0]))
     (array([ 0., 30.,  0.]), None)
     """
-    result, point = _point("vjp", f, args, options)
-    names, count = _floating_names(f, args), len(point.results)
+    operation, arguments = bind("vjp", f, args, options)
+    result, point = evaluate(operation, arguments)
+    names, count = _floating_names(operation, args), len(point.results)
 
     def pullback(grad: Any) -> tuple[Any, ...]:
         grads = [grad]
@@ -58,7 +62,7 @@ def vjp(
                 bad_value(f.__name__, "its pullback takes a tuple of {} gradients", count)
             grads = list(grad)
         gradients = pull_back(point, grads, filter(None, names))
-        like = next((g for g in grads if g is not None), args[0])
+        like = next((g for g in grads if g is not None), arguments[operation.arrays[0]])
         return tuple(
             name and or_zeros(gradients[name], like, point.shape_of(name), outline(like).dtype)
             for name in names
@@ -74,6 +78,13 @@ def jvp(
 
     There is one tangent, or `None`, for each of `args`.
 
+    Returns
+    -------
+    result : array or tuple
+        What `f` returns.
+    tangent : array or tuple
+        The derivative of each of its arrays, apart from indices.
+
     Examples
     --------
     >>> x, tangent = np.array([1.0, 3.0, 2.0]), np.array([4.0, 5.0, 6.0])
@@ -83,12 +94,14 @@ def jvp(
     are_tuples = all(isinstance(given, tuple | list) for given in (args, tangents))
     if not are_tuples or len(args) != len(tangents):
         bad_value("jvp", "args and tangents must be tuples of the same length")
-    result, point = _point("jvp", f, args, options)
-    named = zip(_floating_names(f, args), tangents, strict=True)
-    moves = push_forward(point, {name: t for name, t in named if name and t is not None})
-    values = differentiable(f, result)
+    operation, arguments = bind("jvp", f, args, options)
+    named = zip(_floating_names(operation, args), tangents, strict=True)
+    given = {name: tangent for name, tangent in named if name and tangent is not None}
+    check_outs_apart(operation.name, arguments, given.values())  # they are read after it is written
+    result, point = evaluate(operation, arguments)
+    moves = push_forward(point, given)
     moves = [
         shaped and or_zeros(move, value, *shaped)
-        for move, value, shaped in zip(moves, values, point.results, strict=True)
+        for move, value, shaped in zip(moves, members_of(result), point.results, strict=False)
     ]
-    return result, tuple(moves) if len(moves) > 1 else moves[0]
+    return result, one_or_all(moves)

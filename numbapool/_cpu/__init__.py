@@ -1,52 +1,19 @@
-"""The CPU backend. This module is the object that implements `_backend.Backend`."""
+"""The CPU backend. This module implements `_backend.Backend`, by recording launches."""
 
-from .arrays import (
-    accept,
-    cast,
-    deliver,
-    dense,
-    empty,
-    item,
-    piece_elements,
-    scalar,
-    section,
-    target,
-)
-from .channels import channel_fill, channel_sum
+from .channels import channel_fill, channel_sum, scalar
 from .convolve import conv, conv_grad_input, conv_grad_weight
 from .elementwise import combine
 from .indexed import gather, scatter, scatter_add
 from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
 from .patches import fold, unfold
 from .pool import window_extreme, window_spread, window_sum
+from .pool.fractional import check_samples, fractional_max
+from .runtime.program import empty, section
+from .sizes import piece_elements
 
 __all__ = [
-    "accept",
-    "cast",
-    "channel_fill",
-    "channel_sum",
-    "combine",
-    "conv",
-    "conv_grad_input",
-    "conv_grad_weight",
-    "deliver",
-    "dense",
-    "empty",
-    "fold",
-    "gather",
-    "item",
-    "lp_dtype",
-    "lp_norm",
-    "lp_slope",
-    "lp_spread",
-    "piece_elements",
-    "scalar",
-    "scatter",
-    "scatter_add",
-    "section",
-    "target",
-    "unfold",
-    "window_extreme",
-    "window_spread",
-    "window_sum",
-]
+    "channel_fill", "channel_sum", "check_samples", "combine", "conv", "conv_grad_input",
+    "conv_grad_weight", "empty", "fold", "fractional_max", "gather", "lp_dtype", "lp_norm",
+    "lp_slope", "lp_spread", "piece_elements", "scalar", "scatter", "scatter_add", "section",
+    "unfold", "window_extreme", "window_spread", "window_sum",
+]  # fmt: skip

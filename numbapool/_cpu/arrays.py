@@ -1,72 +1,70 @@
 """NumPy arrays on their way in and out."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
-from .._backend import Array
 from .._geometry.arguments import Shape
-from .._geometry.dtypes import SUPPORTED, Dtype, check_dtype
+from .._geometry.dtypes import DTYPES, Dtype, check_dtype, native_order
 from .._geometry.errors import bad_type, message
-from .._geometry.portable import portable
 from .._geometry.results import check_out, too_large
-from . import sizes
+
+_SCALARS = frozenset({bool, int, float, *(dtype.type for dtype in DTYPES)})
 
 
-def accept(name: str, argument: str, value: Any) -> Array:
-    if type(value) is np.ndarray and value.dtype in SUPPORTED:
+def _hides_cells(value: Any) -> bool:
+    """Whether `np.asarray` would drop a mask: NumPy's or astropy's, at any depth of a list."""
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes | memoryview):
+        return not _SCALARS.issuperset(map(type, value)) and any(map(_hides_cells, value))
+    mask = getattr(np.asanyarray(value), "mask", False)
+    return np.asarray(mask).dtype == bool and bool(np.any(mask))
+
+
+def refuse_mask(name: str, argument: str) -> NoReturn:
+    bad_type(name, "{} must not be a masked array: fill it with NaN and use skipna", argument)
+
+
+def accept(name: str, argument: str, value: Any) -> Any:
+    """`value` as a plain array of a supported dtype, with any strides and byte order."""
+    if type(value) is np.ndarray and value.dtype in DTYPES:
         return value
-    if isinstance(value, np.ma.MaskedArray):
-        bad_type(name, "{} must not be a masked array: fill it with NaN and use skipna", argument)
     try:
+        value = value if isinstance(value, Sequence) else np.asanyarray(value)
+        if _hides_cells(value):
+            refuse_mask(name, argument)
         array = np.asarray(value)
     except ValueError as error:
-        raise ValueError(message(name, "{} must be an array: {}", (argument, error))) from None
-    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    check_dtype(name, argument, dtype)
-    return array.astype(dtype, copy=False)
+        raise ValueError(message(name, "{} must be an array: {}", argument, error)) from None
+    check_dtype(name, argument, native_order(array.dtype))
+    return array
 
 
-def dense(array: Array) -> Array:
-    return np.ascontiguousarray(array)  # kernels assume no alignment
+def memory_of(array: Any) -> Any:
+    return np.asarray(array)
 
 
-def cast(array: Array, dtype: Dtype) -> Array:
-    return np.ascontiguousarray(array, dtype)
+def dense(array: Any) -> Any:
+    return np.asarray(array, native_order(array.dtype), order="C")  # kernels assume no alignment
 
 
-def empty(name: str, shape: Shape, dtype: Dtype) -> Array:
+def allocate(name: str, shape: Shape, dtype: Dtype) -> Any:
     try:
         return np.empty(shape, dtype)
     except (MemoryError, ValueError):  # NumPy says ValueError when the size overflows
         raise too_large(name, shape, dtype) from None
 
 
-def scalar(value: float) -> Array:
-    return np.array(value, np.float64)
-
-
-def target(name: str, out: Any, shape: Shape, dtype: Dtype) -> Array:
-    if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
+def target(name: str, out: Any, shape: Shape, dtype: Dtype) -> Any:
+    """Check the caller's `out`, and give the contiguous array to compute it in."""
+    if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
         bad_type(name, "out must be a plain array, got {}", type(out).__name__)
-    check_out(name, out, out.flags.writeable, shape, dtype)
-    return out if out.flags.c_contiguous else empty(name, shape, dtype)
+    check_out(name, np.asarray(out), shape, dtype)
+    return out if out.flags.c_contiguous else allocate(name, shape, dtype)
 
 
-def deliver(result: Array, out: Any) -> Array:
-    if result is not out:
-        np.copyto(out, result)
+def deliver(result: Any, out: Any) -> Any:
+    if out is None or out is result:
+        return result
+    np.copyto(out, result)
     return out
-
-
-def section(array: Array, bounds: tuple[int, int]) -> Array:
-    return np.asarray(array).reshape(-1)[bounds[0] : bounds[1]]
-
-
-@portable
-def piece_elements() -> int:
-    return sizes.PIECE_ELEMENTS
-
-
-def item(array: Array, position: int) -> int:
-    return int(array.flat[position])

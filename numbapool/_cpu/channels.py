@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from .._backend import Array
-from .._geometry.portable import ceil_div, portable, remembered
+from .._geometry.dtypes import FLOAT64, computed_as
+from .._geometry.rounding import ceil_div
 from .._geometry.windows import Planes
-from .jit import kernel
-from .jobs import DOUBLE, Job, Variant, code_of, read_plan, region, regions, work_for
-from .launch import run, workspace
-from .simd.buffers import Buffer, aligned, as_doubles, clear, keep_loops, length
+from .runtime.jobs import Job, Variant, read_plan, region
+from .runtime.program import empty, launch, workspace
+from .simd.buffers import Buffer, clear, keep_loops, length
 from .simd.vectors import lanes, load, splat, store, total, zeros
 from .sizes import DOUBLE_TERMS, LEAST_TASKS, SINGLE_TERMS, STREAM_CELLS, even_block
 from .totals import Totals, add_up
@@ -23,8 +23,13 @@ class ChannelPlan(NamedTuple):
     inner_block: int
 
 
-@kernel
-def sum_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, raw: Buffer, _: Variant) -> int:
+class Number(NamedTuple):
+    value: float
+
+
+def sum_box(
+    task: int, words: Buffer, scratch: Buffer, x: Buffer, partials: Buffer, _: Variant
+) -> int:
     """Overwrite the float64 partial sums of one box."""
     keep_loops()
     plan, like, sums = read_plan(words, ChannelPlan), zeros(scratch, 1), region(words, scratch, 0)
@@ -34,7 +39,7 @@ def sum_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, raw: Buffer, _
     first, low, start = first * plan.outer_block, low * plan.cell_block, start * plan.inner_block
     end, count = min(first + plan.outer_block, outer), min(plan.cell_block, cells - low)
     stop, width = min(start + plan.inner_block, inner), lanes(like)
-    partials, to = aligned(raw, as_doubles(raw)), part * cells + low
+    to = part * cells + low
     clear(partials, to, count)
     if inner == 1:
         for block in range(first, end, SINGLE_TERMS):
@@ -64,13 +69,12 @@ def sum_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, raw: Buffer, _
     return 0
 
 
-@kernel
 def fill_box(
     task: int, words: Buffer, scratch: Buffer, values: Buffer, out: Buffer, _: Variant
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
-    planes, like = read_plan(words, ChannelPlan).planes, zeros(out, 1)
+    planes, like = read_plan(words, Planes), zeros(out, 1)
     at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
     if length(values) == 0:
         clear(out, at, end - at)
@@ -88,39 +92,34 @@ def fill_box(
     return 0
 
 
-@remembered
-def _plan_sum(planes: Planes, result: int) -> tuple[Job, ChannelPlan, int]:
-    elements = planes.outer * planes.cells * planes.inner
-    wanted = max(elements // (2 * LEAST_TASKS), STREAM_CELLS)
+def write_number(task: int, words: Buffer, scratch: Buffer, out: Buffer, _: Variant) -> int:
+    out[0] = read_plan(words, Number).value
+    return 0
+
+
+def channel_sum(x: Array, out: Array, planes: Planes) -> None:
+    if x.size == 0:
+        channel_fill(None, out, planes)
+        return
+    wanted = max(x.size // (2 * LEAST_TASKS), STREAM_CELLS)
     inner_block = even_block(planes.inner, min(wanted, DOUBLE_TERMS**2))
     cell_block = even_block(planes.cells, min(wanted // inner_block, STREAM_CELLS // 4))
     outer_block = even_block(planes.outer, wanted // (inner_block * cell_block))
     outer_block = min(outer_block, DOUBLE_TERMS * (SINGLE_TERMS if planes.inner == 1 else 1))
     parts = ceil_div(planes.outer, outer_block) * ceil_div(planes.inner, inner_block)
     tasks = parts * ceil_div(planes.cells, cell_block)
-    job = Job(tasks, elements // 2, work_for(result), 0, regions(8 * cell_block))
-    return job, ChannelPlan(planes, outer_block, cell_block, inner_block), parts
+    job = Job(tasks, x.size // 2, computed_as(out.dtype), (8 * cell_block,))
+    partials = workspace(parts * planes.cells, FLOAT64)
+    launch(sum_box, job, ChannelPlan(planes, outer_block, cell_block, inner_block), x, partials)
+    add_up(partials, out, Totals(parts, 1, planes.cells, 1, 1, (0, 1, 0)))
 
 
-@portable
-def channel_sum(x: Array, out: Array, planes: Planes) -> None:
-    if x.size == 0:
-        channel_fill(None, out, planes)
-        return
-    job, plan, parts = _plan_sum(planes, code_of(out))
-    partials = workspace(8 * parts * planes.cells)
-    run(sum_box, job, plan, x, partials, None, None)
-    add_up(partials, out, Totals(parts, 1, planes.cells, 1, 1, (0, 1, 0)), DOUBLE)
-
-
-@remembered
-def _plan_fill(planes: Planes, cells: int, result: int) -> tuple[Job, ChannelPlan]:
-    job = Job(ceil_div(cells, STREAM_CELLS), cells // 2, result, 0, regions(0))
-    return job, ChannelPlan(planes, 1, 1, 1)
-
-
-@portable
 def channel_fill(values: Array | None, out: Array, planes: Planes) -> None:
-    if out.size:
-        job, plan = _plan_fill(planes, out.size, code_of(out))
-        run(fill_box, job, plan, values, out, None, None)
+    job = Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, out.dtype)
+    launch(fill_box, job, planes, values, out)
+
+
+def scalar(value: float) -> Array:
+    array = empty((), FLOAT64)
+    launch(write_number, Job(1, 1, FLOAT64), Number(float(value)), array)
+    return array

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .jit import inlined
+from .._jit.compiler import inlined
 
 
 @inlined

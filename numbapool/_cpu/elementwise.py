@@ -1,28 +1,20 @@
 """The cell-by-cell arithmetic that derivative rules need."""
 
-import math
 from typing import NamedTuple
 
 from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array
-from .._geometry.portable import ceil_div, portable, remembered
-from .jit import inlined, kernel
-from .jobs import Job, Variant, code_of, read_plan, regions, work_for
-from .launch import run
+from .._geometry.dtypes import joint, precise
+from .._geometry.rounding import ceil_div
+from .._jit.compiler import inlined
+from .runtime.jobs import Job, Variant, read_plan
+from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
-from .simd.vectors import Vector, is_nan, lanes, load, splat, store, where, zero_lanes, zeros
+from .simd.vectors import Vector, is_nan, lanes, load, signed_by, store, where, zero_lanes, zeros
 from .sizes import STREAM_CELLS
 
 
-class Operation(NamedTuple):
+class Combination(NamedTuple):
     code: int
-
-
-@inlined
-def signed_by(value: Vector, sign: Vector) -> Vector:
-    """`value * sign(sign)`, and 0 wherever `sign` is 0."""
-    zero = splat(0, value)
-    unsigned = where(is_nan(sign), splat(math.nan, value), zero)
-    return where(sign > zero, value, where(sign < zero, zero - value, unsigned))
 
 
 @inlined
@@ -43,7 +35,6 @@ def _apply(first: Buffer, second: Buffer, out: Buffer, at: int, code: int, zero:
     store(out, at, value)
 
 
-@kernel
 def combine_cells(
     task: int,
     words: Buffer,
@@ -55,7 +46,7 @@ def combine_cells(
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
-    code, like = read_plan(words, Operation).code, zeros(scratch, 1)
+    code, like = read_plan(words, Combination).code, zeros(scratch, 1)
     at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
     while end - at >= lanes(like):
         _apply(first, second, out, at, code, like)
@@ -65,13 +56,7 @@ def combine_cells(
     return 0
 
 
-@remembered
-def _plan(cells: int, work: int, operation: int) -> tuple[Job, Operation]:
-    return Job(ceil_div(cells, STREAM_CELLS), cells // 2, work, 0, regions(0)), Operation(operation)
-
-
-@portable
 def combine(first: Array, second: Array, out: Array, operation: int) -> None:
-    work = max(work_for(code_of(out)), code_of(first), code_of(second))
-    job, plan = _plan(out.size, work, operation)
-    run(combine_cells, job, plan, first, second, out, None)
+    work = precise(joint(first.dtype, second.dtype, out.dtype))
+    job = Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, work)
+    launch(combine_cells, job, Combination(operation), first, second, out)

@@ -1,121 +1,209 @@
-"""`unfold` and `fold`: depthwise correlations in which each tap has a plane of its own."""
+"""`unfold` and `fold`. A task owns a box of cells, and visits the taps that land in it.
+
+Along an axis those come in runs: one for each tap, over the windows, or one for each window, over
+its taps, whichever are fewer. So neither a stride nor padding costs anything.
+"""
+
+import math
+import operator
+from typing import NamedTuple
 
 from .._backend import Array
-from .._geometry.axes import kernel_of, windows_of
+from .._geometry.arguments import Triple
+from .._geometry.axes import Axis, each_axis, kernel_of, most_windows, sizes_of, windows_of
 from .._geometry.convolution import Conv, bias_planes
-from .._geometry.correlation import (
-    Correlation,
-    Side,
-    Walk,
-    Weights,
-    backward,
-    forward,
-    phase_count,
-    phases_cover,
-    results_of,
-    taps_of,
-)
-from .._geometry.portable import portable, remembered
+from .._geometry.dtypes import FLOAT64, UINT8, Dtype, computed_as, is_float
+from .._geometry.rounding import ceil_div
 from .._geometry.shapes import volume
+from .._jit.compiler import inlined, routine
 from .channels import channel_fill
-from .jit import inlined, kernel
-from .jobs import Job, Variant, code_of, read_plan, region, work_for
-from .launch import run
-from .simd.buffers import Buffer, clear, keep_loops, length
-from .simd.vectors import lanes, load, store, zeros
-from .tapwise import TapPlan, add_term, fetch_tap, patch_of, plan_taps, put_own, sum_at, tap_at
+from .memory.adding import ERRORS, RUNS, SUMS, add_box, settle
+from .memory.copy import Five, copy_box, row_major, with_channels
+from .runtime.jobs import Job, Variant, read_plan, region
+from .runtime.program import launch
+from .simd.buffers import Buffer, as_ints, clear, keep_loops, length
+from .sizes import FOLD_CELLS, box_within, even_block, take_block
+
+
+class Course(NamedTuple):
+    """One axis. Member `j` of run `i` is on cell `i * run_cells + j * member_cells - before`."""
+
+    size: int
+    block: int
+    before: int
+    runs: int
+    run_cells: int
+    run_step: int  # among the patches
+    members: int
+    member_cells: int
+    member_step: int
+    pitch: int  # from one cell to the next
+
+
+class PatchPlan(NamedTuple):
+    """Steps are among the patches, and pitches among the cells."""
+
+    courses: tuple[Course, Course, Course]
+    channels: int
+    channel_block: int
+    steps: tuple[int, int]  # of an image and a channel
+    pitches: tuple[int, int]
+    at: int  # the first cell
+
+
+@routine
+def _list_runs(course: Course, low: int, count: int, table: Buffer, at: int) -> int:
+    """For each run in a box: its place among the patches, its cell, its length. Gives their end."""
+    keep_loops()
+    low += course.before
+    reach = (course.members - 1) * course.member_cells
+    end = min((low + count - 1) // course.run_cells + 1, course.runs)
+    for run in range(max(ceil_div(low - reach, course.run_cells), 0), end):
+        start = run * course.run_cells - low
+        first = max(ceil_div(-start, course.member_cells), 0)
+        members = min(ceil_div(count - start, course.member_cells), course.members) - first
+        if members > 0:
+            table[at] = run * course.run_step + first * course.member_step
+            table[at + 1], table[at + 2] = start + first * course.member_cells, members
+            at += 3
+    return at
 
 
 @inlined
-def _plane_of(problem: Correlation, number: int) -> int:
-    """Where a tap's plane starts among the patches: where its weight would be."""
-    (deep, down, across), (d, h, w) = problem.walks, tap_at(problem.walks, number)
-    place = (
-        problem.weights.at + d * deep.weight_step + h * down.weight_step + w * across.weight_step
-    )
-    return place * problem.weights.channel
+def _own(plan: PatchPlan, task: int, table: Buffer) -> tuple[int, int, int, Five, Five, Triple]:
+    """A box's channel, place among the patches and the cells, pitches, sizes, and ends of runs."""
+    deep, down, across = plan.courses
+    rest, w, cells = take_block(task, across.size, across.block)
+    rest, h, rows = take_block(rest, down.size, down.block)
+    rest, d, slices = take_block(rest, deep.size, deep.block)
+    image, channel, channels = take_block(rest, plan.channels, plan.channel_block)
+    first = _list_runs(deep, d, slices, table, 0)
+    second = _list_runs(down, h, rows, table, first)
+    ends = first, second, _list_runs(across, w, cells, table, second)
+    to = plan.at + image * plan.pitches[0] + channel * plan.pitches[1]
+    to += d * deep.pitch + h * down.pitch + w * across.pitch
+    pitches = 0, plan.pitches[1], deep.pitch, down.pitch, across.pitch
+    at = image * plan.steps[0] + channel * plan.steps[1]
+    return channel, at, to, pitches, (1, channels, slices, rows, cells), ends
 
 
-@kernel
+@inlined
+def _run_box(
+    plan: PatchPlan, table: Buffer, runs: Triple, channels: int, pitches: Five
+) -> tuple[int, Five, int, Five, Five]:
+    """A run of each axis: its start and steps among the patches and the cells, then its trips."""
+    (deep, down, across), (i, j, k) = plan.courses, runs
+    steps = 0, plan.steps[1], deep.member_step, down.member_step, across.member_step
+    to = table[i + 1] * pitches[2] + table[j + 1] * pitches[3] + table[k + 1] * pitches[4]
+    slab, row = deep.member_cells * pitches[2], down.member_cells * pitches[3]
+    spaced = 0, pitches[1], slab, row, across.member_cells * pitches[4]
+    trips = 1, channels, table[i + 2], table[j + 2], table[k + 2]
+    return table[i] + table[j] + table[k], steps, to, spaced, trips
+
+
 def unfold_box(
     task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant
 ) -> int:
-    """Overwrite the patches of one box."""
-    plan, cells = read_plan(words, TapPlan), region(words, scratch, 0)
-    patch = patch_of(plan, task)
-    for tap in range(taps_of(plan.problem.walks)):
-        fetch_tap(x, 0, plan.problem, patch, tap, cells)
-        put_own(cells, plan.problem, patch, out, _plane_of(plan.problem, tap))
+    """Overwrite the taps that are on one box of `x`."""
+    keep_loops()
+    plan, table = read_plan(words, PatchPlan), as_ints(region(words, scratch, RUNS))
+    _channel, patch, cell, pitches, sizes, ends = _own(plan, task, table)
+    for i in range(0, ends[0], 3):
+        for j in range(ends[0], ends[1], 3):
+            for k in range(ends[1], ends[2], 3):
+                at, steps, to, spaced, trips = _run_box(plan, table, (i, j, k), sizes[1], pitches)
+                copy_box(x, cell + to, spaced, out, patch + at, steps, trips)
     return 0
 
 
-@kernel
-def fold_box(task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
-    """Overwrite one box of one phase of `out`."""
+def fold_box(
+    task: int, words: Buffer, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer, _: Variant
+) -> int:
+    """Overwrite one box of `out`. There may be a bias for each channel, or one for all."""
     keep_loops()
-    plan, zero = read_plan(words, TapPlan), zeros(scratch, 1)
-    patch, cells = patch_of(plan, task), region(words, scratch, 2)
-    sums, errors = region(words, scratch, 0), region(words, scratch, 1)
+    plan, table = read_plan(words, PatchPlan), as_ints(region(words, scratch, RUNS))
+    sums, errors = region(words, scratch, SUMS), region(words, scratch, ERRORS)
+    channel, patch, cell, pitches, sizes, ends = _own(plan, task, table)
+    counts = sizes[2], sizes[3], sizes[4]
+    dense = with_channels(volume(counts), row_major(counts, 1))
+    if pitches[1] == 1:
+        dense = with_channels(1, row_major(counts, sizes[1]))
     clear(sums, 0, length(sums))
     clear(errors, 0, length(errors))
-    for tap in range(taps_of(plan.problem.walks)):
-        fetch_tap(x, _plane_of(plan.problem, tap), plan.problem, patch, tap, cells)
-        for at in range(0, patch.cells, lanes(zero)):
-            add_term(sums, errors, at, load(cells, at, zero))
-    for at in range(0, patch.cells, lanes(zero)):
-        store(sums, at, sum_at(sums, errors, at, zero))
-    put_own(sums, plan.problem, patch, out, 0)
+    if length(bias):
+        step = int(length(bias) > 1)
+        copy_box(bias, channel * step, (0, step, 0, 0, 0), sums, 0, dense, sizes)
+    for i in range(0, ends[0], 3):
+        for j in range(ends[0], ends[1], 3):
+            for k in range(ends[1], ends[2], 3):
+                at, steps, to, spaced, trips = _run_box(plan, table, (i, j, k), sizes[1], dense)
+                add_box(x, patch + at, steps, sums, errors, to, spaced, trips)
+    settle(sums, errors)
+    copy_box(sums, 0, dense, out, cell, pitches, sizes)
     return 0
 
 
-@portable
-def _scaled(walk: Walk, source: int, result: int) -> Walk:
-    return Walk(
-        walk.size, walk.results, walk.taps, walk.origin, walk.stride, walk.dilation,
-        source * walk.source_step, result * walk.result_step, walk.weight_step,
-    )  # fmt: skip
+def _most_runs(course: Course) -> int:
+    reach = (course.members - 1) * course.member_cells + course.block - 1
+    return min(course.runs, reach // course.run_cells + 1)
 
 
-@remembered
-def _plan(conv: Conv, phase: int, work: int) -> tuple[Job, TapPlan]:
-    """The plan of `unfold` for phase -1, or of a phase of `fold`.
-
-    Patches are laid out like the correlation's windows, with `taps` planes for each channel.
-    """
-    problem = forward(conv) if phase < 0 else backward(conv, phase)
-    taps = volume(kernel_of(conv.axes))
-    source, result = (1, taps) if phase < 0 else (taps, 1)
-    plane = 1 if conv.channels_last else volume(windows_of(conv.axes))
-    cells = (source, result) if conv.channels_last else (1, 1)
-    deep = (source, result) if problem.batch != conv.batch else cells  # it may hold the batch
-    walks = (
-        _scaled(problem.walks[0], deep[0], deep[1]),
-        _scaled(problem.walks[1], cells[0], cells[1]),
-        _scaled(problem.walks[2], cells[0], cells[1]),
+def _course(axis: Axis, block: int, tap_step: int, window_step: int, pitch: int) -> Course:
+    taps, windows = (axis.kernel, axis.dilation, tap_step), (axis.windows, axis.stride, window_step)
+    head = axis.size, block, axis.before
+    return min(
+        Course(*head, *taps, *windows, pitch), Course(*head, *windows, *taps, pitch), key=_most_runs
     )
-    sides = (
-        Side(0, source * problem.source.image, source * problem.source.channel),
-        Side(problem.result.at, result * problem.result.image, result * problem.result.channel),
-    )
-    weights = Weights(problem.weights.at, 0, 0, plane, 0)
-    problem = Correlation(
-        problem.batch, problem.groups, 1, 1, walks, sides[0], sides[1], weights, problem.mode
-    )
-    return plan_taps(problem, work, 0, 0.0, 0.0)
 
 
-@portable
+def _plan(
+    conv: Conv, whole: Triple, lows: Triple, work: Dtype, is_long: bool
+) -> tuple[Job, PatchPlan]:
+    """`conv` is of a box that lies from `lows` on, in planes of sizes `whole`."""
+    axes, last, channels = conv.axes, conv.channels_last, conv.groups
+    taps, windows, cells = volume(kernel_of(axes)), volume(windows_of(axes)), volume(sizes_of(axes))
+    # Where taps are dense, a smaller box keeps its patches in the cache.
+    wanted = max(min(FOLD_CELLS, 16 * FOLD_CELLS * cells // (taps * windows)), 256)
+    block = even_block(channels, 16) if last else 1
+    blocks = box_within(sizes_of(axes), wanted // block)
+    block = even_block(channels, max(wanted // volume(blocks), block))
+    tap_steps = row_major(kernel_of(axes), 1 if last else windows)
+    window_steps = row_major(windows_of(axes), channels * taps if last else 1)
+    pitches = row_major(whole, channels if last else 1)
+    courses = each_axis(_course, axes, blocks, tap_steps, window_steps, pitches)
+    plan = PatchPlan(
+        courses,
+        channels,
+        block,
+        (channels * taps * windows, taps if last else taps * windows),
+        (channels * volume(whole), 1 if last else volume(whole)),
+        sum(map(operator.mul, lows, pitches)),
+    )
+    tasks = (
+        conv.batch * ceil_div(channels, block) * math.prod(map(ceil_div, sizes_of(axes), blocks))
+    )
+    held = block * volume(blocks) * work.itemsize
+    regions = held, held * is_long, 24 * sum(map(_most_runs, courses))
+    cycles = 2 * conv.batch * channels * (taps * windows + cells)
+    return Job(tasks, cycles, work, regions), plan
+
+
 def unfold(x: Array, out: Array, conv: Conv) -> None:
     if out.size:
-        job, plan = _plan(conv, -1, work_for(code_of(out)))
-        run(unfold_box, job, plan, x, out, None, None)
+        if any(axis.before or axis.after for axis in conv.axes):
+            channel_fill(None, out, bias_planes(conv, False))
+        launch(unfold_box, *_plan(conv, sizes_of(conv.axes), (0, 0, 0), UINT8, False), x, out)
 
 
-@portable
+def fold_into(
+    x: Array, bias: Array | None, out: Array, conv: Conv, whole: Triple, lows: Triple
+) -> None:
+    overlaps = most_windows(conv.axes) > 1
+    work = FLOAT64 if is_float(out.dtype) and overlaps else computed_as(out.dtype)
+    is_long = overlaps and out.dtype == FLOAT64
+    launch(fold_box, *_plan(conv, whole, lows, work, is_long), x, bias, out)
+
+
 def fold(x: Array, out: Array, conv: Conv) -> None:
-    if not phases_cover(conv):
-        channel_fill(None, out, bias_planes(conv, True))
-    for phase in range(phase_count(conv) if out.size else 0):
-        if volume(results_of(backward(conv, phase).walks)):
-            job, plan = _plan(conv, phase, work_for(code_of(out)))
-            run(fold_box, job, plan, x, out, None, None)
+    if out.size:
+        fold_into(x, None, out, conv, sizes_of(conv.axes), (0, 0, 0))

@@ -1,11 +1,18 @@
-"""Every block size of the CPU kernels.
+"""The sizes that CPU kernels are tuned by. Each path keeps its cost model and its least boxes.
 
 They are constants, never read from the machine, so that results repeat. They suit 32 KB of
 first-level and 512 KB or more of second-level cache.
 """
 
-from .._geometry.portable import ceil_div, portable
-from .jit import VECTOR_BYTES
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+from .._geometry.arguments import Triple
+from .._geometry.dtypes import Dtype
+from .._geometry.rounding import ceil_div
+from .._jit.compiler import VECTOR_BYTES, inlined
 
 KB = 1024
 
@@ -16,7 +23,8 @@ DOUBLE_TERMS = 4096
 LEAST_TASKS = 16  # large jobs are cut into at least this many, for the threads to share
 STREAM_CELLS = 16 * KB  # a task of a kernel that only streams
 PIECE_ELEMENTS = 1024 * KB  # of an array that a derivative holds in passing
-TASK_BYTES = 8192 * KB  # the scratch that one pooling task should keep to
+TASK_BYTES = 8192 * KB  # the scratch that one task should keep to
+TASK_CYCLES = 200_000_000  # and its length, so that a call can be interrupted
 WORKERS_BYTES = 32768 * KB  # the scratch of all workers together, if there are more than two
 
 # Pooling
@@ -33,6 +41,7 @@ SLIDE_OVERLAP = 7  # from this many windows on a cell, their common parts are re
 CHUNK_CELLS = 2 * KB
 ZERO_AHEAD_BYTES = 4 * KB
 BAND_BYTES = 2048 * KB
+SHARED_BANDS, MOST_BANDS = 8, 64  # of a plane. Each band may have to read all its indices.
 
 # Convolution. A tile and one step's operands must fit the registers: 16, or 32 with AVX-512.
 TILE_ROWS = 8 if VECTOR_BYTES == 64 else 6
@@ -46,10 +55,39 @@ WINOGRAD_TILES = 48
 WINOGRAD_BYTES = 40960 * KB  # the most that transformed weights may take
 PARTIALS_BYTES = 16384 * KB
 
-TAPWISE_CELLS = 1 * KB
+FOLD_CELLS = 4 * KB
+FRACTIONAL_ROW = 1 * KB
 
 
-@portable
+@inlined
 def even_block(total: int, most: int) -> int:
     """The block of at most `most` that cuts `total` into the fewest, most equal parts."""
     return max(ceil_div(total, max(ceil_div(total, max(most, 1)), 1)), 1)
+
+
+@inlined
+def take_block(number: int, total: int, block: int) -> tuple[int, int, int]:
+    """Take the lowest digit off a task's number: what is left, then a block's start and length."""
+    rest, index = divmod(number, ceil_div(total, block))
+    return rest, index * block, min(block, total - index * block)
+
+
+def piece_elements() -> int:
+    return PIECE_ELEMENTS
+
+
+def lanes_of(work: Dtype) -> int:
+    return VECTOR_BYTES // work.itemsize
+
+
+def box_within(sizes: Triple, most: int) -> Triple:
+    """A box of at most `most` cells that cuts `sizes` evenly, in whole rows if it can."""
+    width = even_block(sizes[2], most)
+    height = even_block(sizes[1], most // width)
+    return even_block(sizes[0], most // (width * height)), height, width
+
+
+def boxes_of(sizes: Triple, blocks: Triple) -> Iterator[tuple[Any, Any]]:
+    """The first cells and the sizes of each box."""
+    for lows in itertools.product(*map(range, (0, 0, 0), sizes, blocks)):
+        yield lows, tuple(map(min, blocks, map(operator.sub, sizes, lows)))

@@ -4,16 +4,13 @@ from typing import NamedTuple
 
 from .._backend import Array
 from .._geometry.arguments import Triple
-from .._geometry.portable import ceil_div, portable, remembered
-from .copy import copy_box
-from .jit import kernel
-from .jobs import Job, Variant, read_plan, region, regions
-from .launch import run
-from .simd.buffers import Buffer, aligned, as_doubles, clear, keep_loops
-from .simd.vectors import lanes, load, store, total, zeros
+from .._geometry.rounding import ceil_div
+from .memory.copy import copy_box
+from .runtime.jobs import Job, Variant, read_plan, region
+from .runtime.program import launch
+from .simd.buffers import Buffer, as_doubles, clear, keep_loops
+from .simd.vectors import lanes, load, store, zeros
 from .sizes import SINGLE_TERMS, STREAM_CELLS, even_block
-
-NOT_FINITE = 1
 
 
 class Totals(NamedTuple):
@@ -33,20 +30,19 @@ class TotalsPlan(NamedTuple):
     row_block: int
 
 
-@kernel
 def add_parts(
-    task: int, words: Buffer, scratch: Buffer, raw: Buffer, out: Buffer, _: Variant
+    task: int, words: Buffer, scratch: Buffer, partials: Buffer, out: Buffer, _: Variant
 ) -> int:
-    """Overwrite some rows of `out`. Reports `NOT_FINITE` if any partial sum is not."""
+    """Overwrite some rows of `out`."""
     keep_loops()
-    plan, partials = read_plan(words, TotalsPlan), aligned(raw, scratch)
+    plan = read_plan(words, TotalsPlan)
     parts, groups, rows, columns, pitch, steps = plan.totals
     group, row = divmod(task, ceil_div(rows, plan.row_block))
     group, row = group * plan.group_block, row * plan.row_block
     trips = 1, 1, min(plan.group_block, groups - group), min(plan.row_block, rows - row), columns
     sums, rounded = as_doubles(region(words, scratch, 0)), region(words, scratch, 1)
     like, first, count = zeros(sums, 2), (group * rows + row) * pitch, trips[2] * trips[3] * pitch
-    poison, size = like, groups * rows * pitch
+    size = groups * rows * pitch
     clear(sums, 0, count + lanes(like))
     for n in range(0, count, lanes(like)):  # the workspace has room for a last vector's excess
         for block in range(0, parts, SINGLE_TERMS):
@@ -55,36 +51,18 @@ def add_parts(
                 vector = vector + load(partials, part * size + first + n, like)
             store(sums, n, load(sums, n, like) + vector)
         store(rounded, n, load(sums, n, like))
-    clear(sums, count, lanes(like))
-    for n in range(0, count, lanes(like)):
-        poison = poison + load(sums, n, like) * like
-    to = group * steps[0] + row * steps[1]
-    copy_box(
-        rounded,
-        0,
-        (0, 0, trips[3] * pitch, pitch, 1),
-        out,
-        to,
-        (0, 0, steps[0], steps[1], steps[2]),
-        trips,
-    )
-    return 0 if total(poison) == 0 else NOT_FINITE
+    to, pitches = group * steps[0] + row * steps[1], (0, 0, steps[0], steps[1], steps[2])
+    copy_box(rounded, 0, (0, 0, trips[3] * pitch, pitch, 1), out, to, pitches, trips)
+    return 0
 
 
-@remembered
-def _plan(totals: Totals, work: int) -> tuple[Job, TotalsPlan]:
+def add_up(partials: Array, out: Array, totals: Totals) -> None:
+    """Sum the parts of a workspace into `out`."""
     rows = even_block(totals.rows, max(STREAM_CELLS // 4 // totals.pitch, 16))
-    groups = even_block(
-        totals.groups, STREAM_CELLS // 4 // (rows * totals.pitch) if rows == totals.rows else 1
-    )
+    most = STREAM_CELLS // 4 // (rows * totals.pitch) if rows == totals.rows else 1
+    groups = even_block(totals.groups, most)
     tasks = ceil_div(totals.groups, groups) * ceil_div(totals.rows, rows)
     cycles = (totals.parts + 2) * totals.groups * totals.rows * totals.pitch // 2
     nbytes = 8 * (groups * rows * totals.pitch + 32)
-    return Job(tasks, cycles, work, 0, regions(nbytes, nbytes)), TotalsPlan(totals, groups, rows)
-
-
-@portable
-def add_up(partials: Array, out: Array, totals: Totals, work: int) -> bool:
-    """Sum the parts of a workspace of dtype `work` into `out`. Returns whether all are finite."""
-    job, plan = _plan(totals, work)
-    return run(add_parts, job, plan, partials, out, None, None) != NOT_FINITE
+    job = Job(tasks, cycles, partials.dtype, (nbytes, nbytes))
+    launch(add_parts, job, TotalsPlan(totals, groups, rows), partials, out)

@@ -4,14 +4,14 @@ import contextlib
 import math
 import sys
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import Dtype
-from . import toolkit
+from .._geometry.results import array_at
+from .runtime import toolkit
 
 
 def c_strides(shape: Shape, itemsize: int) -> Shape:
@@ -69,15 +69,7 @@ class View:
 
     def phantom(self) -> Any:
         """A NumPy array at the same address, for NumPy's overlap test. It must never be read."""
-        interface = {
-            "shape": self.shape,
-            "typestr": self.dtype.str,
-            "strides": self.steps,
-            "version": 3,
-        }
-        return np.asarray(
-            SimpleNamespace(__array_interface__=interface | {"data": (self.address or 1, True)})
-        )
+        return array_at(self.address, self.shape, self.dtype, self.steps, self.writable)
 
 
 class Numba:

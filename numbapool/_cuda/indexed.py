@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import ALL_VALID
+from .._backend import Refusal
 from .._geometry.axes import most_windows
 from .._geometry.dtypes import FLOAT16, FLOAT64, INT64, Dtype
-from .._geometry.windows import Planes, Window, planes_of
+from .._geometry.windows import Planes, Window
 from . import sizes
 from .arrays import View
-from .cellwise import clear, copy
-from .numbers import Build, computed_as, indexing, reader, writer
-from .session import Session
-from .threads import Line, each_thread, launch_each
-from .toolkit import carray, cooperative, cuda, device
+from .memory.cellwise import clear, copy
+from .numbers import Build, indexing, reader, scalar_type, writer
+from .runtime.session import Session
+from .runtime.threads import Line, each_thread, launch_each
+from .runtime.toolkit import carray, cooperative, cuda, device
 from .windows import Grid, cell_grid, cell_kernel
 
 
@@ -33,12 +33,12 @@ class Cells(NamedTuple):
 
 
 def _store(build: Build) -> Any:
-    read, write = reader(build.dtypes[1], computed_as(build.dtypes[2])), writer(build.dtypes[2])
+    read, write = reader(build.dtypes[1], scalar_type(build.dtypes[2])), writer(build.dtypes[2])
     return device(lambda x, out, elected, size, number, pick, at: write(out, at, read(x, number)))
 
 
 def _add(build: Build) -> Any:
-    read = reader(build.dtypes[1], computed_as(build.dtypes[2]))
+    read = reader(build.dtypes[1], scalar_type(build.dtypes[2]))
 
     @cooperative
     def add(x: Any, out: Any, elected: Any, size: int, number: int, pick: int, at: int) -> None:
@@ -48,7 +48,7 @@ def _add(build: Build) -> Any:
 
 
 def _elect(build: Build) -> Any:
-    rank = computed_as(build.dtypes[3])
+    rank = scalar_type(build.dtypes[3])
 
     @cooperative
     def elect(x: Any, out: Any, elected: Any, size: int, number: int, pick: int, at: int) -> None:
@@ -58,7 +58,7 @@ def _elect(build: Build) -> Any:
 
 
 def _read(build: Build, last_only: bool = False) -> Any:
-    work = computed_as(build.dtypes[2])
+    work = scalar_type(build.dtypes[2])
     read, write = reader(build.dtypes[1], work), writer(build.dtypes[2])
 
     @device
@@ -83,7 +83,7 @@ def _pick_kernel(
 ) -> Callable[..., None]:
     (narrow, split, thread), threads, act = indexing(build.wide), sizes.THREADS, make_action(build)
     gathers = make_action in (_read, _read_elected)
-    work = computed_as(build.dtypes[2])
+    work = scalar_type(build.dtypes[2])
     write = writer(build.dtypes[2])
 
     def kernel(plan: Picks, indices: Any, x: Any, out: Any, elected: Any, error: Any) -> None:
@@ -110,28 +110,20 @@ def _for_each_index(
     gpu: Session,
     action: Callable[[Build], Any],
     planes: Planes,
-    check: bool,
+    refuse: Refusal,
     indices: View,
     *arrays: View,
-) -> Callable[[], int]:
-    """Launch `action` on `x, out, elected`. The result waits, if `check`, for a bad position."""
-    error = gpu.scratch(1, INT64) if check else View(None, 0, (0,), INT64)
+) -> None:
+    """Launch `action` on `x, out, elected`. To be able to `refuse`, it waits."""
+    error = gpu.empty((1,), INT64) if refuse else View(None, 0, (0,), INT64)
     clear(gpu, error)
-    arrays = (*arrays, *[indices] * 3)[:3]
-    gpu.launch(
-        _pick_kernel,
-        (action, check),
-        indices.size,
-        Picks(Line(indices.size), planes),
-        indices,
-        *arrays,
-        error,
-    )
-    return lambda: gpu.item(error, 0) - 1 if check else ALL_VALID
+    arrays, plan = (*arrays, *[indices] * 3)[:3], Picks(Line(indices.size), planes)
+    gpu.launch(_pick_kernel, (action, bool(refuse)), indices.size, plan, indices, *arrays, error)
+    gpu.refuse_flagged(error, indices, refuse)
 
 
 def _winners_kernel(build: Build, long: bool) -> Callable[..., None]:
-    work = computed_as(build.dtypes[2])
+    work = scalar_type(build.dtypes[2])
     read, write = reader(build.dtypes[1], work), writer(build.dtypes[2])
 
     @device
@@ -145,36 +137,32 @@ def _winners_kernel(build: Build, long: bool) -> Callable[..., None]:
 
 
 def scatter_add(
-    gpu: Session, grad: View, indices: View, out: View, window: Window, fixed: bool, check: bool
-) -> int:
-    planes, terms = planes_of(window), most_windows(window.axes)
+    gpu: Session, grad: View, indices: View, out: View, window: Window, fixed: bool, refuse: Refusal
+) -> None:
+    terms = most_windows(window.axes)
     if terms > 1 and (fixed or terms > sizes.SHORT_SUM or out.dtype == FLOAT16):
-        launch_each(
-            gpu,
-            _winners_kernel,
-            (terms > sizes.SHORT_SUM,),
-            Cells(cell_grid(window)),
-            indices,
-            grad,
-            out,
+        flags = (terms > sizes.SHORT_SUM,)
+        launch_each(gpu, _winners_kernel, flags, Cells(cell_grid(window)), indices, grad, out)
+        if refuse:
+            _for_each_index(gpu, _only_check, window.planes, refuse, indices)
+    else:
+        clear(gpu, out)
+        _for_each_index(
+            gpu, _add if terms > 1 else _store, window.planes, refuse, indices, grad, out
         )
-        return _for_each_index(gpu, _only_check, planes, True, indices)() if check else ALL_VALID
-    clear(gpu, out)
-    return _for_each_index(gpu, _add if terms > 1 else _store, planes, check, indices, grad, out)()
 
 
-def _elected(
-    gpu: Session, indices: View, planes: Planes, check: bool
-) -> tuple[View, Callable[[], int]]:
+def _elected(gpu: Session, indices: View, planes: Planes, refuse: Refusal) -> View:
     """For each cell, one more than the last pick that indexes it, or 0."""
     dtype = np.dtype("i4" if planes.picks < sizes.NARROW_EXTENT else "i8")
-    elected = gpu.scratch(planes.outer * planes.cells * planes.inner, dtype)
+    elected = gpu.empty((planes.outer * planes.cells * planes.inner,), dtype)
     clear(gpu, elected)
-    return elected, _for_each_index(gpu, _elect, planes, check, indices, indices, indices, elected)
+    _for_each_index(gpu, _elect, planes, refuse, indices, indices, indices, elected)
+    return elected
 
 
 def _fetch_kernel(build: Build) -> Callable[..., None]:
-    split, work = indexing(build.wide).split, computed_as(build.dtypes[2])
+    split, work = indexing(build.wide).split, scalar_type(build.dtypes[2])
     read, write = reader(build.dtypes[1], work), writer(build.dtypes[2])
 
     @device
@@ -190,7 +178,7 @@ def _fetch_kernel(build: Build) -> Callable[..., None]:
 
 def _in_order_kernel(build: Build) -> Callable[..., None]:
     """A thread for each plane: arbitrary indices allow no other fixed order without a sort."""
-    split, read = indexing(build.wide).split, reader(build.dtypes[1], computed_as(build.dtypes[2]))
+    split, read = indexing(build.wide).split, reader(build.dtypes[1], scalar_type(build.dtypes[2]))
 
     @device
     def run(plan: Picks, pointers: Any, number: int) -> None:
@@ -215,39 +203,39 @@ def scatter(
     indices: View,
     out: View,
     planes: Planes,
-    add: bool,
+    terms: int,
     fixed: bool,
-    check: bool,
-) -> int:
-    if not add:
-        elected, bad = _elected(gpu, indices, planes, check)
+    refuse: Refusal,
+) -> None:
+    if terms == 1:
+        elected = _elected(gpu, indices, planes, refuse)
         launch_each(gpu, _fetch_kernel, (), Picks(Line(out.size), planes), elected, x, out)
-        return bad()
-    dtype = _sum_dtype(out.dtype, planes.picks)
-    sums = out if dtype == out.dtype else gpu.empty(gpu.name, out.shape, dtype)
+        return
+    dtype = _sum_dtype(out.dtype, terms)
+    sums = out if dtype == out.dtype else gpu.empty(out.shape, dtype)
     clear(gpu, sums)
     if fixed and dtype.kind == "f":
-        launch_each(
-            gpu,
-            _in_order_kernel,
-            (),
-            Picks(Line(planes.outer * planes.inner), planes),
-            indices,
-            x,
-            sums,
-        )
-        bad = _for_each_index(gpu, _only_check, planes, check, indices)
+        plan = Picks(Line(planes.outer * planes.inner), planes)
+        launch_each(gpu, _in_order_kernel, (), plan, indices, x, sums)
+        if refuse:
+            _for_each_index(gpu, _only_check, planes, refuse, indices)
     else:
-        bad = _for_each_index(gpu, _add, planes, check, indices, x, sums)
+        _for_each_index(gpu, _add, planes, refuse, indices, x, sums)
     if sums is not out:
         copy(gpu, sums, out)
-    return bad()
 
 
 def gather(
-    gpu: Session, x: View, indices: View, out: View, planes: Planes, last_only: bool, check: bool
-) -> int:
-    if not last_only:
-        return _for_each_index(gpu, _read, planes, check, indices, x, out)()
-    elected = _elected(gpu, indices, planes, False)[0]
-    return _for_each_index(gpu, _read_elected, planes, check, indices, x, out, elected)()
+    gpu: Session,
+    x: View,
+    indices: View,
+    out: View,
+    planes: Planes,
+    last_only: bool,
+    refuse: Refusal,
+) -> None:
+    if last_only:
+        elected = _elected(gpu, indices, planes, None)
+        _for_each_index(gpu, _read_elected, planes, refuse, indices, x, out, elected)
+    else:
+        _for_each_index(gpu, _read, planes, refuse, indices, x, out)

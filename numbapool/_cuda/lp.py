@@ -10,10 +10,10 @@ from .._geometry.dtypes import FLOAT64, Dtype, precise
 from .._geometry.windows import Window
 from .arrays import View
 from .numbers import Build, reader, signed_by, summing, writer
-from .session import Session
-from .threads import each_thread, launch_each
-from .toolkit import device
-from .windows import Grid, cell_grid, cell_kernel, folder, walks, window_grid
+from .runtime.session import Session
+from .runtime.threads import each_thread, launch_each
+from .runtime.toolkit import device
+from .windows import Grid, axis_functions, cell_grid, cell_kernel, folder, window_grid
 
 
 class Lp(NamedTuple):
@@ -34,7 +34,7 @@ def _raising(work: Any) -> Any:
 
 
 def _window_kernel(build: Build, value_of: Any) -> Callable[..., None]:
-    locate, write = walks(build.wide).locate, writer(build.dtypes[3])
+    locate, write = axis_functions(build.wide).locate, writer(build.dtypes[3])
 
     @device
     def run(plan: Lp, pointers: Any, number: int) -> None:

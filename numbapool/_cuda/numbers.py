@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._geometry.dtypes import FLOAT16, FLOAT32, Dtype
-from .toolkit import device, from_half, integer_types, to_half
+from .._geometry.dtypes import BOOL, FLOAT16, Dtype, computed_as
+from .runtime.toolkit import device, from_half, integer_types, to_half
 
 
 class Build(NamedTuple):
@@ -43,9 +43,9 @@ def indexing(wide: bool) -> Indexing:
     return Indexing(signed, split, thread)
 
 
-def computed_as(dtype: Dtype) -> Any:
+def scalar_type(dtype: Dtype) -> Any:
     """The scalar type that a stored dtype has in registers."""
-    return (FLOAT32 if dtype == FLOAT16 else np.dtype("u1") if dtype.kind == "b" else dtype).type
+    return computed_as(dtype).type
 
 
 @functools.cache
@@ -53,13 +53,15 @@ def reader(dtype: Dtype, work: Any) -> Any:
     """`read(pointer, at)`, as a `work` scalar."""
     if dtype == FLOAT16:
         return device(lambda pointer, at: work(from_half(pointer[at])))
+    if dtype == BOOL:  # any byte but 0 is true, as in NumPy
+        return device(lambda pointer, at: work(pointer[at] != 0))
     return device(lambda pointer, at: work(pointer[at]))
 
 
 @functools.cache
 def writer(dtype: Dtype) -> Any:
     """`write(pointer, at, value)`."""
-    work = computed_as(dtype)
+    work = scalar_type(dtype)
 
     def write(pointer: Any, at: int, value: Any) -> None:
         pointer[at] = work(value)

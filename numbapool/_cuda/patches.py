@@ -8,11 +8,11 @@ from .._geometry.convolution import Conv, depthwise_window
 from .._geometry.shapes import volume
 from . import sizes
 from .arrays import View
-from .numbers import Build, computed_as, indexing, reader, writer
-from .session import Session
-from .threads import each_thread, launch_each
-from .toolkit import device
-from .windows import Grid, cell_grid, cell_kernel, walks, window_grid
+from .numbers import Build, indexing, reader, scalar_type, writer
+from .runtime.session import Session
+from .runtime.threads import each_thread, launch_each
+from .runtime.toolkit import device
+from .windows import Grid, axis_functions, cell_grid, cell_kernel, window_grid
 
 
 class Patches(NamedTuple):
@@ -25,8 +25,8 @@ class Patches(NamedTuple):
 
 def _unfold_kernel(build: Build, channels_last: bool) -> Callable[..., None]:
     split = indexing(build.wide).split
-    locate = walks(build.wide).locate
-    work = computed_as(build.dtypes[1])
+    locate = axis_functions(build.wide).locate
+    work = scalar_type(build.dtypes[1])
     read, write = reader(build.dtypes[0], work), writer(build.dtypes[1])
 
     @device
@@ -55,7 +55,7 @@ def _unfold_kernel(build: Build, channels_last: bool) -> Callable[..., None]:
 
 
 def _fold_kernel(build: Build, channels_last: bool, long: bool) -> Callable[..., None]:
-    split, work = indexing(build.wide).split, computed_as(build.dtypes[1])
+    split, work = indexing(build.wide).split, scalar_type(build.dtypes[1])
     read, write = reader(build.dtypes[0], work), writer(build.dtypes[1])
 
     @device

@@ -1,6 +1,6 @@
 """Every block size of the CUDA kernels. None has been tuned on a GPU."""
 
-from .toolkit import SIMULATED
+from .runtime.toolkit import SIMULATED
 
 # Terms that are added one after another. Longer sums are compensated, or taken in blocks.
 SHORT_SUM = 256
@@ -24,3 +24,5 @@ STENCIL_PIXELS = 8 if SIMULATED else 128  # that one thread adds to a weight's g
 PARTIALS_BYTES = 2**26
 
 PIECE_ELEMENTS = 2**28  # of an array that a derivative holds in passing
+
+CACHE_ENTRIES = 1024  # of each cache of plans

@@ -9,11 +9,11 @@ from .._geometry.axes import Axes, Axis, sizes_of, windows_of
 from .._geometry.shapes import volume
 from .._geometry.windows import Window
 from .numbers import indexing, summing
-from .threads import each_thread
-from .toolkit import device
+from .runtime.threads import each_thread
+from .runtime.toolkit import device
 
 
-class Walk(NamedTuple):
+class DeviceAxis(NamedTuple):
     """What a kernel needs of an `Axis`.
 
     Each field slows a launch, so an adaptive axis has its `cells`, `lead` and `parts` in the
@@ -28,6 +28,7 @@ class Walk(NamedTuple):
     before: int
     after: int
     shift: int
+    adaptive: int
 
 
 class Grid(NamedTuple):
@@ -35,20 +36,20 @@ class Grid(NamedTuple):
 
     threads: int
     inner: int
-    axes: tuple[Walk, ...]
+    axes: tuple[DeviceAxis, ...]
     reach: int  # the greatest product that adaptive windows need, so that it picks the route
 
 
-def _walk(axis: Axis) -> Walk:
-    walk = Walk(*axis[:7], axis.shift)
-    if axis.stride:
+def _device_axis(axis: Axis) -> DeviceAxis:
+    walk = DeviceAxis(*axis[:7], axis.shift, int(axis.adaptive))
+    if not axis.adaptive:
         return walk
     return walk._replace(kernel=axis.cells, before=axis.lead, after=axis.parts)
 
 
 def _grid(window: Window, cells: int) -> Grid:
-    reach = max(0 if axis.stride else (axis.cells + 1) * (axis.parts + 1) for axis in window.axes)
-    axes = tuple(map(_walk, window.axes))
+    reach = max(axis.adaptive * (axis.cells + 1) * (axis.parts + 1) for axis in window.axes)
+    axes = tuple(map(_device_axis, window.axes))
     return Grid(window.outer * cells * window.inner, window.inner, axes, reach)
 
 
@@ -64,7 +65,7 @@ def most_taps(axes: Axes) -> int:
     return math.prod(min(axis.kernel, axis.size) for axis in axes)
 
 
-class Walks(NamedTuple):
+class AxisFunctions(NamedTuple):
     """The functions of `_geometry.axes`, without 64-bit or signed division."""
 
     locate: Any
@@ -74,7 +75,7 @@ class Walks(NamedTuple):
 
 
 @functools.cache
-def walks(wide: bool) -> Walks:
+def axis_functions(wide: bool) -> AxisFunctions:
     narrow, split, _ = indexing(wide)
 
     @device
@@ -91,8 +92,8 @@ def walks(wide: bool) -> Walks:
         return split(total + part - 1, part)[0]
 
     @device
-    def cells_in(axis: Walk, window: int) -> tuple[int, int]:
-        if axis.stride == 0:
+    def cells_in(axis: DeviceAxis, window: int) -> tuple[int, int]:
+        if axis.adaptive:
             start = narrow(axis.before + window * axis.kernel)
             first = split(start, axis.after)[0]
             return first, narrow(parts(start + axis.kernel, axis.after) - first)
@@ -105,8 +106,8 @@ def walks(wide: bool) -> Walks:
         return first, taps
 
     @device
-    def windows_over(axis: Walk, cell: int) -> tuple[int, int]:
-        if axis.stride == 0:
+    def windows_over(axis: DeviceAxis, cell: int) -> tuple[int, int]:
+        if axis.adaptive:
             start = narrow(cell * axis.after - axis.before)
             first = split(max(start, 0), axis.kernel)[0]
             return first, narrow(min(parts(start + axis.after, axis.kernel), axis.windows) - first)
@@ -118,20 +119,20 @@ def walks(wide: bool) -> Walks:
         return lowest, parts(max(highest - lowest + 1, 0), axis.shift)
 
     @device
-    def padded_taps(axis: Walk, window: int) -> int:
-        if axis.stride == 0:
+    def padded_taps(axis: DeviceAxis, window: int) -> int:
+        if axis.adaptive:
             return cells_in(axis, window)[1]
         room = axis.size + axis.before + axis.after - window * axis.stride
         return narrow(min(axis.kernel, parts(room, axis.dilation)))
 
-    return Walks(locate, cells_in, windows_over, padded_taps)
+    return AxisFunctions(locate, cells_in, windows_over, padded_taps)
 
 
 @functools.cache
 def folder(wide: bool, visit: Any) -> Any:
     """`fold(grid, place, state, context)`, which runs `visit(state, at, cell, context)` on each
     input cell of the window at `place`, in row-major order."""
-    narrow, cells_in = indexing(wide).narrow, walks(wide).cells_in
+    narrow, cells_in = indexing(wide).narrow, axis_functions(wide).cells_in
 
     @device
     def fold(grid: Grid, place: Any, state: Any, context: Any) -> Any:
@@ -160,7 +161,7 @@ def cell_kernel(wide: bool, work: Any, long: bool, term: Any, finish: Any) -> Ca
     w, channel)`, a window's flat position, and that window's `(d, h, w)`.
     `finish(plan, pointers, number, total)` writes the result.
     """
-    narrow, (locate, _, windows_over, _) = indexing(wide).narrow, walks(wide)
+    narrow, (locate, _, windows_over, _) = indexing(wide).narrow, axis_functions(wide)
     add, settle = summing(work, long)
 
     @device

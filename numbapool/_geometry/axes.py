@@ -1,16 +1,19 @@
 """How a window moves along one axis."""
 
+import math
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-from .arguments import EXPLICIT, SAME, Triple, bounded, padding_pairs, positive
-from .errors import Spatial, bad_value
-from .portable import ceil_div, portable
+from .._jit.compiler import inlined
+from .arguments import Triple, bounded, padding_pairs, positive
+from .errors import bad_value
+from .rounding import ceil_div
 
 
 class Axis(NamedTuple):
     """Tap `t` of window `i` is on cell `i * stride + t * dilation - before`.
 
-    On an adaptive axis `stride` is 0, and `kernel` bounds the windows' length. Window `i` starts
+    An `adaptive` axis has no stride, and `kernel` bounds the windows' length. Window `i` starts
     on cell `(lead + i * cells) // parts`; those three differ from 0, `size` and `windows` only in
     a band of such an axis.
     """
@@ -28,6 +31,7 @@ class Axis(NamedTuple):
     lead: int
     cells: int
     parts: int
+    adaptive: bool = False
 
 
 Axes: TypeAlias = tuple[Axis, Axis, Axis]
@@ -39,55 +43,47 @@ class Sliding(NamedTuple):
     kernel: Triple
     stride: Triple
     dilation: Triple
-    kind: int
+    same: str | None  # the name of a padding that depends on the size
     before: Triple
     after: Triple
 
 
-@portable
 def sliding(
     name: str, rank: int, kernel: Triple, stride: Triple, padding: Any, dilation: Any
 ) -> Sliding:
-    kind, before, after = padding_pairs(name, padding, rank)
+    same, before, after = padding_pairs(name, padding, rank)
     bounded(name, "padding", before, rank, 0)
     bounded(name, "padding", after, rank, 0)
-    return Sliding(kernel, stride, positive(name, "dilation", dilation, rank), kind, before, after)
+    return Sliding(kernel, stride, positive(name, "dilation", dilation, rank), same, before, after)
 
 
-@portable
 def make_axis(
     size: int, windows: int, kernel: int, stride: int, dilation: int, before: int, after: int
 ) -> Axis:
-    common, rest, inverse, spare = dilation, stride, 1, 0
-    while rest:  # the extended Euclidean algorithm
-        times = common // rest
-        common, rest, inverse, spare = rest, common - times * rest, spare, inverse - times * spare
+    common = math.gcd(stride, dilation)
     period, shift = max(stride // common, 1), dilation // common
-    inverse %= period
+    inverse = pow(shift, -1, period)
     walk = size, windows, kernel, stride, dilation, before, after
     return Axis(*walk, period, shift, inverse, 0, size, windows)
 
 
-@portable
 def adaptive_band(axis: Axis, first: int, windows: int) -> Axis:
     """Some windows of a whole adaptive axis, over the cells that they hold."""
     low, lead = divmod(first * axis.size, axis.windows)
     size = ceil_div((first + windows) * axis.size, axis.windows) - low
-    return Axis(size, windows, axis.kernel, 0, 1, 0, 0, 1, 1, 0, lead, axis.size, axis.windows)
+    return axis._replace(size=size, windows=windows, lead=lead)
 
 
-@portable
 def extent(slide: Sliding, axis: int) -> int:
     return slide.dilation[axis] * (slide.kernel[axis] - 1) + 1
 
 
-@portable
 def fit_axis(slide: Sliding, axis: int, size: int, ceil_mode: bool) -> Axis:
     """The windows that fit `size` cells. There may be fewer than one."""
     stride, before, after = slide.stride[axis], slide.before[axis], slide.after[axis]
-    if slide.kind != EXPLICIT:
+    if slide.same:
         total = max((ceil_div(size, stride) - 1) * stride + extent(slide, axis) - size, 0)
-        before = total // 2 if slide.kind == SAME else total - total // 2
+        before = total // 2 if slide.same == "same" else total - total // 2
         after = total - before
     room = size + before + after - extent(slide, axis)
     windows = room // stride + 1
@@ -96,40 +92,37 @@ def fit_axis(slide: Sliding, axis: int, size: int, ceil_mode: bool) -> Axis:
     return make_axis(size, windows, slide.kernel[axis], stride, slide.dilation[axis], before, after)
 
 
-@portable
-def fit(name: str, rank: int, slide: Sliding, sizes: Triple, ceil_mode: bool) -> Axes:
-    axes = (
-        fit_axis(slide, 0, sizes[0], ceil_mode),
-        fit_axis(slide, 1, sizes[1], ceil_mode),
-        fit_axis(slide, 2, sizes[2], ceil_mode),
-    )
-    for axis in axes:
-        if axis.windows < 1:
-            rule = "a kernel of size {} with dilation {} must fit the padded input, got size {}"
-            kernel, dilation = Spatial(slide.kernel, rank), Spatial(slide.dilation, rank)
-            bad_value(name, rule, kernel, dilation, Spatial(sizes, rank))
+def each_axis(function: Callable[..., Any], *columns: Iterable[Any]) -> Any:
+    return tuple(map(function, *columns))
+
+
+def fit(
+    name: str, rank: int, slide: Sliding, sizes: Triple, ceil_mode: bool, hint: str = ""
+) -> Axes:
+    axes = each_axis(lambda n: fit_axis(slide, n, sizes[n], ceil_mode), range(3))
+    if min(windows_of(axes)) < 1:
+        rule = "a kernel of size {} with dilation {} must fit the padded input, got size {}" + hint
+        bad_value(name, rule, slide.kernel[-rank:], slide.dilation[-rank:], sizes[-rank:])
     return axes
 
 
-@portable
+@inlined
 def sizes_of(axes: Axes) -> Triple:
     return axes[0].size, axes[1].size, axes[2].size
 
 
-@portable
 def windows_of(axes: Axes) -> Triple:
     return axes[0].windows, axes[1].windows, axes[2].windows
 
 
-@portable
 def kernel_of(axes: Axes) -> Triple:
     return axes[0].kernel, axes[1].kernel, axes[2].kernel
 
 
-@portable
+@inlined
 def cells_in(axis: Axis, window: int) -> tuple[int, int]:
     """The first input cell of a window, and how many it holds, `dilation` apart."""
-    if axis.stride == 0:
+    if axis.adaptive:
         start = axis.lead + window * axis.cells
         first = start // axis.parts
         return first, ceil_div(start + axis.cells, axis.parts) - first
@@ -142,10 +135,10 @@ def cells_in(axis: Axis, window: int) -> tuple[int, int]:
     return first, taps
 
 
-@portable
+@inlined
 def windows_over(axis: Axis, cell: int) -> tuple[int, int]:
     """The first window that holds a cell, and how many do, `shift` apart."""
-    if axis.stride == 0:
+    if axis.adaptive:
         start = cell * axis.parts - axis.lead
         first = max(start, 0) // axis.cells
         return first, min(ceil_div(start + axis.parts, axis.cells), axis.windows) - first
@@ -165,35 +158,31 @@ def windows_over(axis: Axis, cell: int) -> tuple[int, int]:
     return last - reached * axis.shift, reached - skipped + 1
 
 
-@portable
+@inlined
 def padded_taps(axis: Axis, window: int) -> int:
     """The taps of a window on input or declared padding: all but the `ceil_mode` overhang."""
-    if axis.stride == 0:
+    if axis.adaptive:
         return cells_in(axis, window)[1]
     room = axis.size + axis.before + axis.after - window * axis.stride
     return min(axis.kernel, ceil_div(room, axis.dilation))
 
 
-@portable
 def overlap(axis: Axis) -> int:
     """An upper bound on the windows that hold one cell."""
-    if axis.stride == 0:
+    if axis.adaptive:
         return ceil_div(axis.parts, axis.cells) + 1
     return min(ceil_div(axis.kernel, axis.period), axis.windows)
 
 
-@portable
 def whole_axis(size: int) -> Axis:
     """One window over all of `size` cells."""
     return make_axis(size, 1, size, size, 1, 0, 0)
 
 
-@portable
 def _is_whole(axis: Axis) -> bool:
     return (axis.windows, axis.kernel, axis.dilation, axis.before) == (1, axis.size, 1, 0)
 
 
-@portable
 def joined(axes: Axes, most: int) -> Axes:
     """Join the last axes into one, of at most `most` cells, where one window covers them whole."""
     for _ in range(2):
@@ -202,14 +191,12 @@ def joined(axes: Axes, most: int) -> Axes:
     return axes
 
 
-@portable
 def side_by_side(axis: Axis) -> bool:
     """Whether the windows tile the axis from its first cell on, but for a remainder."""
     is_dense = (axis.kernel, axis.dilation, axis.before) == (axis.stride, 1, 0)
     return is_dense and axis.windows * axis.kernel <= axis.size
 
 
-@portable
 def block_cells(axes: Axes) -> int:
     """The cells of a window, if the windows are consecutive blocks of memory, or else 0."""
     cells, is_cut = 1, False
@@ -221,18 +208,15 @@ def block_cells(axes: Axes) -> int:
     return cells
 
 
-@portable
 def _flipped(axis: Axis) -> Axis:
     before = (axis.kernel - 1) * axis.dilation - axis.before
     return make_axis(axis.windows, axis.size, axis.kernel, 1, axis.dilation, before, 0)
 
 
-@portable
 def flipped(axes: Axes) -> Axes:
     """For windows at stride 1: each cell's window over the windows that hold it."""
-    return _flipped(axes[0]), _flipped(axes[1]), _flipped(axes[2])
+    return each_axis(_flipped, axes)
 
 
-@portable
 def most_windows(axes: Axes) -> int:
     return overlap(axes[0]) * overlap(axes[1]) * overlap(axes[2])

@@ -5,10 +5,11 @@ Layout, rank and direction all become steps here, so the kernels know none of th
 
 from typing import NamedTuple, TypeAlias
 
+from .._jit.compiler import inlined
 from .arguments import Triple
 from .axes import Axis, kernel_of, sizes_of, windows_of
 from .convolution import Conv
-from .portable import ceil_div, portable, remembered
+from .rounding import ceil_div
 from .shapes import volume
 
 
@@ -42,7 +43,10 @@ class Weights(NamedTuple):
     group: int
     filter: int
     channel: int
-    bias: int  # from one filter's bias to the next
+
+
+NO_TRANSFORMS, LOCAL_TRANSFORMS, ANY_TRANSFORMS = range(3)
+_ALLOWED = {"direct": NO_TRANSFORMS, "auto": LOCAL_TRANSFORMS, "fast": ANY_TRANSFORMS}
 
 
 class Correlation(NamedTuple):
@@ -55,16 +59,16 @@ class Correlation(NamedTuple):
     result: Side
     weights: Weights
     mode: int  # what stands for 0 outside the source, as a padding mode
+    bare: bool  # the groups share one filter and one bias
+    transforms: int  # which are allowed
 
 
-@portable
-def _side(conv: Conv, channels: int, sizes: Triple) -> tuple[Side, Triple]:
+def side_of(conv: Conv, channels: int, sizes: Triple) -> tuple[Side, Triple]:
     cells, inner = volume(sizes), conv.groups * channels if conv.channels_last else 1
     side = Side(0, conv.groups * channels * cells, 1 if conv.channels_last else cells)
     return side, (sizes[1] * sizes[2] * inner, sizes[2] * inner, inner)
 
 
-@portable
 def _batched(
     conv: Conv,
     channels: int,
@@ -79,12 +83,12 @@ def _batched(
     if deep.size == deep.results == deep.taps == 1 and deep.origin == 0:
         batch, deep = 1, Walk(batch, batch, 1, 0, 1, 1, source.image, result.image, 0)
     walks = deep, walks[1], walks[2]
+    options = conv.mode, conv.bare, _ALLOWED[conv.algorithm]
     return Correlation(
-        batch, conv.groups, channels, filters, walks, source, result, weights, conv.mode
+        batch, conv.groups, channels, filters, walks, source, result, weights, *options
     )
 
 
-@portable
 def _forward_walk(axis: Axis, source_step: int, result_step: int, weight_step: int) -> Walk:
     dilation = axis.dilation if axis.kernel > 1 else 1
     return Walk(
@@ -93,10 +97,9 @@ def _forward_walk(axis: Axis, source_step: int, result_step: int, weight_step: i
     )  # fmt: skip
 
 
-@remembered
 def forward(conv: Conv) -> Correlation:
-    source, steps = _side(conv, conv.channels, sizes_of(conv.axes))
-    result, pitches = _side(conv, conv.filters, windows_of(conv.axes))
+    source, steps = side_of(conv, conv.channels, sizes_of(conv.axes))
+    result, pitches = side_of(conv, conv.filters, windows_of(conv.axes))
     kernel, own = kernel_of(conv.axes), 0 if conv.bare else 1
     walks = (
         _forward_walk(conv.axes[0], steps[0], pitches[0], kernel[1] * kernel[2]),
@@ -104,11 +107,10 @@ def forward(conv: Conv) -> Correlation:
         _forward_walk(conv.axes[2], steps[2], pitches[2], 1),
     )
     depth = conv.channels * volume(kernel)
-    weights = Weights(0, own * conv.filters * depth, depth, volume(kernel), own)
+    weights = Weights(0, own * conv.filters * depth, depth, volume(kernel))
     return _batched(conv, conv.channels, conv.filters, walks, source, result, weights)
 
 
-@portable
 def _phase_counts(conv: Conv) -> Triple:
     deep, down, across = conv.axes
     return (
@@ -118,19 +120,16 @@ def _phase_counts(conv: Conv) -> Triple:
     )
 
 
-@portable
 def phase_count(conv: Conv) -> int:
     """Input cells a stride apart are reached by the same taps: they form a phase."""
     return volume(_phase_counts(conv))
 
 
-@portable
 def phases_cover(conv: Conv) -> bool:
     """Whether every input cell is in some phase. The others have no tap on them."""
     return _phase_counts(conv) == (conv.axes[0].stride, conv.axes[1].stride, conv.axes[2].stride)
 
 
-@portable
 def _phase_walk(
     axis: Axis, tap: int, source_step: int, result_step: int, weight_step: int
 ) -> tuple[Walk, int, int]:
@@ -150,11 +149,10 @@ def _phase_walk(
     return walk, first * result_step, (tap + (taps - 1) * axis.period) * weight_step
 
 
-@remembered
 def backward(conv: Conv, phase: int) -> Correlation:
     """One phase of the input gradient, for zero padding. It may have no results."""
-    source, steps = _side(conv, conv.filters, windows_of(conv.axes))
-    result, pitches = _side(conv, conv.channels, sizes_of(conv.axes))
+    source, steps = side_of(conv, conv.filters, windows_of(conv.axes))
+    result, pitches = side_of(conv, conv.channels, sizes_of(conv.axes))
     kernel, counts, own = kernel_of(conv.axes), _phase_counts(conv), 0 if conv.bare else 1
     rest, third = divmod(phase, counts[2])
     first, second = divmod(rest, counts[1])
@@ -164,17 +162,22 @@ def backward(conv: Conv, phase: int) -> Correlation:
     result = Side(deep[1] + down[1] + across[1], result.image, result.channel)
     depth = conv.channels * volume(kernel)
     weights = Weights(
-        deep[2] + down[2] + across[2], own * conv.filters * depth, volume(kernel), depth, own
+        deep[2] + down[2] + across[2], own * conv.filters * depth, volume(kernel), depth
     )
     walks = deep[0], down[0], across[0]
     return _batched(conv, conv.filters, conv.channels, walks, source, result, weights)
 
 
-@portable
+def phases_of(conv: Conv) -> list[Correlation]:
+    """Those that have results."""
+    phases = (backward(conv, phase) for phase in range(phase_count(conv)))
+    return [problem for problem in phases if volume(results_of(problem.walks))]
+
+
+@inlined
 def taps_of(walks: Walks) -> int:
     return walks[0].taps * walks[1].taps * walks[2].taps
 
 
-@portable
 def results_of(walks: Walks) -> Triple:
     return walks[0].results, walks[1].results, walks[2].results

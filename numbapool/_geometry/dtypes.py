@@ -1,6 +1,6 @@
-"""Which dtypes are accepted, and which a result has."""
+"""Which dtypes are accepted, and all that follows from each."""
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,17 +8,41 @@ from .errors import bad_type
 
 Dtype: TypeAlias = np.dtype[Any]
 
-DTYPES = tuple(
-    map(np.dtype, ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"])
-)
-SUPPORTED = frozenset(DTYPES)
-INT64, UINT64, FLOAT16, FLOAT32, FLOAT64 = DTYPES[7:]
+
+class _Row(NamedTuple):
+    stored: Dtype
+    computed: Dtype
+    floating: Dtype
+    widened: Dtype
+
+
+_ROWS = [
+    "?  u1 f8 i8",
+    "i1 i1 f8 i8",
+    "u1 u1 f8 u8",
+    "i2 i2 f8 i8",
+    "u2 u2 f8 u8",
+    "i4 i4 f8 i8",
+    "u4 u4 f8 u8",
+    "i8 i8 f8 i8",
+    "u8 u8 f8 u8",
+    "f2 f4 f2 f2",
+    "f4 f4 f4 f4",
+    "f8 f8 f8 f8",
+]
+DTYPES = {np.dtype(row.split()[0]): _Row(*map(np.dtype, row.split())) for row in _ROWS}
+BOOL, UINT8, INT32, INT64 = map(np.dtype, ("?", "u1", "i4", "i8"))
+FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("f2", "f4", "f8"))
 
 
 def check_dtype(name: str, argument: str, dtype: object) -> None:
-    if dtype not in SUPPORTED:
+    if dtype not in DTYPES:
         rule = "{} must have dtype float16, float32, float64, an integer or bool, got {}"
         bad_type(name, rule, argument, dtype)
+
+
+def native_order(dtype: Dtype) -> Dtype:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
 def is_float(dtype: Dtype) -> bool:
@@ -29,23 +53,26 @@ def is_integer(dtype: Dtype) -> bool:
     return dtype.kind in "iu"
 
 
+def computed_as(dtype: Dtype) -> Dtype:
+    """The dtype that a stored one has in registers."""
+    return DTYPES[dtype].computed
+
+
 def floating(dtype: Dtype) -> Dtype:
     """The dtype of an average or a gradient."""
-    return dtype if dtype.kind == "f" else FLOAT64
+    return DTYPES[dtype].floating
 
 
 def widened(dtype: Dtype) -> Dtype:
     """The dtype of a sum, as `np.sum` has it."""
-    return dtype if dtype.kind == "f" else UINT64 if dtype.kind == "u" else INT64
+    return DTYPES[dtype].widened
 
 
 def precise(dtype: Dtype) -> Dtype:
     """The dtype that a floating result is computed in."""
-    return FLOAT32 if dtype == FLOAT16 else floating(dtype)
+    return computed_as(floating(dtype))
 
 
-def joint(first: Dtype, second: Dtype) -> Dtype:
-    """The dtype of a convolution: the wider of the floating operands."""
-    if first.kind != "f" or (second.kind == "f" and second.itemsize > first.itemsize):
-        return floating(second)
-    return first
+def joint(*dtypes: Dtype) -> Dtype:
+    """The dtype of a convolution: the widest of the floating operands."""
+    return floating(max(dtypes, key=lambda dtype: (is_float(dtype), dtype.itemsize)))

@@ -1,12 +1,15 @@
 """Which input cell a padded cell repeats."""
 
-from .portable import portable
+from typing import get_args
 
-PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+from .._jit.compiler import inlined
+from .arguments import PaddingMode
+
+PADDING_MODES = get_args(PaddingMode)
 ZEROS, REFLECT, REPLICATE, CIRCULAR = range(4)
 
 
-@portable
+@inlined
 def repeated_cell(cell: int, size: int, mode: int) -> int:
     """The cell that `cell`, which may lie any distance outside `range(size)`, repeats."""
     if 0 <= cell < size:

@@ -1,85 +1,54 @@
 """The geometry of `unfold` and `fold`: that of a depthwise convolution, without the sum."""
 
+import math
 from typing import Any
 
 from .arguments import Shape, Triple, per_axis, positive
 from .axes import Axes, fit, kernel_of, sliding, windows_of
 from .convolution import Conv
 from .errors import bad_value
-from .padding import ZEROS
-from .portable import portable, remembered_after
-from .shapes import (
-    channel_axis,
-    flattened,
-    product,
-    split,
-    unflattened,
-    volume,
-    with_entry,
-    with_spatial,
-)
+from .shapes import Frame, volume
 from .windows import check_output_size
 
 
-@portable
 def _patch_axes(
-    name: str, rank: int, sizes: Triple, kernel_size: Any, dilation: Any, padding: Any, stride: Any
+    frame: Frame,
+    sizes: Triple,
+    hint: str,
+    kernel_size: Any,
+    dilation: Any,
+    padding: Any,
+    stride: Any,
 ) -> Axes:
+    name, rank, _ = frame
     kernel = positive(name, "kernel_size", kernel_size, rank)
     slide = sliding(name, rank, kernel, positive(name, "stride", stride, rank), padding, dilation)
-    return fit(name, rank, slide, sizes, False)
+    return fit(name, rank, slide, sizes, False, hint)
 
 
-@remembered_after(3)
-def unfolding(
-    name: str,
-    spatial: Shape,
-    shape: Shape,
-    channels_last: bool,
-    kernel_size: Any,
-    dilation: Any,
-    padding: Any,
-    stride: Any,
-) -> tuple[Conv, Shape]:
-    """The patches of an array of `shape`, and their shape. `spatial` has one entry an axis."""
-    rank, last = len(spatial), bool(channels_last)
-    channels = shape[channel_axis(name, shape, rank, last)]
-    sizes = split(name, shape, rank, last)[1]
-    axes = _patch_axes(name, rank, sizes, kernel_size, dilation, padding, stride)
-    conv = Conv(
-        product(shape, 0, len(shape) - rank - 1), channels, 1, 1, last, False, True, axes, ZEROS
-    )
-    values, patches = channels * volume(kernel_of(axes)), volume(windows_of(axes))
-    rows, columns = (patches, values) if last else (values, patches)
-    return conv, flattened(shape, spatial, rows, columns)
+def unfolding(frame: Frame, shape: Shape, *window: Any) -> tuple[Conv, Shape]:
+    """The patches of an array of `shape`, and their shape."""
+    (batch, channels), last = frame.images(shape), frame.channels_last
+    axes = _patch_axes(frame, frame.split(shape)[1], frame.hint(shape), *window)
+    both = channels * volume(kernel_of(axes)), volume(windows_of(axes))
+    conv = Conv(batch, channels, 1, 1, last, axes)
+    return conv, (*shape[: -frame.rank - 1], *(both[::-1] if last else both))
 
 
-@remembered_after(3)
-def folding(
-    name: str,
-    spatial: Shape,
-    shape: Shape,
-    channels_last: bool,
-    output_size: Any,
-    kernel_size: Any,
-    dilation: Any,
-    padding: Any,
-    stride: Any,
-) -> tuple[Conv, Shape]:
+def folding(frame: Frame, shape: Shape, output_size: Any, *window: Any) -> tuple[Conv, Shape]:
     """The patches that an array of `shape` holds, and the shape they add up to."""
-    rank, last = len(spatial), bool(channels_last)
+    name, rank, last = frame
     if len(shape) < 2:
-        bad_value(name, "x must have at least {} axes, got shape {}", 2, shape)
+        bad_value(name, "x must have at least 2 axes, got shape {}", shape)
     sizes = per_axis(name, "output_size", output_size, rank, 1)
     check_output_size(name, rank, sizes)
-    axes = _patch_axes(name, rank, sizes, kernel_size, dilation, padding, stride)
-    rows, columns = shape[len(shape) - 2], shape[len(shape) - 1]
-    patches, values = (rows, columns) if last else (columns, rows)
+    axes = _patch_axes(frame, sizes, "", *window)
+    patches, values = shape[-2:] if last else shape[:-3:-1]
     taps, expected = volume(kernel_of(axes)), volume(windows_of(axes))
     if patches != expected or values % taps != 0:
         rule = "x must hold {} patches of a multiple of {} values, got shape {}"
+        if not last and values == expected:
+            rule += ". If the last axis is values, pass channels_last=True"
         bad_value(name, rule, expected, taps, shape)
-    result = with_spatial(unflattened(shape, spatial), rank, last, sizes)
-    result = with_entry(result, channel_axis(name, result, rank, last), values // taps)
-    batch = product(shape, 0, len(shape) - 2)
-    return Conv(batch, values // taps, 1, 1, last, False, True, axes, ZEROS), result
+    result = frame.with_sizes((*shape[:-2], *[values // taps] * (rank + 1)), sizes)
+    return Conv(math.prod(shape[:-2]), values // taps, 1, 1, last, axes), result

@@ -4,47 +4,42 @@ A piece is some whole planes, or a band of one plane along its first axis. Eithe
 stretch of memory in the input, and one in the pooled array.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from .axes import Axis, adaptive_band, cells_in, make_axis
-from .portable import ceil_div, portable, remembered
-from .windows import Window, planes_of
-
-
-class Pieces(NamedTuple):
-    window: Window
-    total: int
-    planes: int  # in a piece
-    axis: int
-    band: int  # windows along that axis
+from .rounding import ceil_div
+from .windows import Window
 
 
 class Piece(NamedTuple):
     """Ranges count elements. Earlier pieces reach the first `shared` of its cells too."""
 
-    window: Window
+    window: Any
     picks: tuple[int, int]
     cells: tuple[int, int]
     shared: int
 
+    @property
+    def pooled(self) -> tuple[int]:
+        return (self.picks[1] - self.picks[0],)
 
-@portable
+
 def _end_of(axis: Axis, windows: int) -> int:
     """Where the cells of the first so many windows end, with any gap before the next."""
     if windows in (0, axis.windows):
         return axis.size if windows else 0
-    if axis.stride == 0:
+    if axis.adaptive:
         return ceil_div(windows * axis.size, axis.windows)
     span = max((axis.kernel - 1) * axis.dilation + 1, axis.stride)
     return min((windows - 1) * axis.stride - axis.before + span, axis.size)
 
 
-@portable
 def _band(axis: Axis, first: int, windows: int) -> tuple[Axis, int]:
     """Some windows as an axis of their own, and its first cell."""
     if windows == axis.windows:
         return axis, 0
-    if axis.stride == 0:
+    if axis.adaptive:
         return adaptive_band(axis, first, windows), cells_in(axis, first)[0]
     low = max(first * axis.stride - axis.before, 0)
     size, before = _end_of(axis, first + windows) - low, low + axis.before - first * axis.stride
@@ -52,41 +47,34 @@ def _band(axis: Axis, first: int, windows: int) -> tuple[Axis, int]:
     return make_axis(size, windows, axis.kernel, axis.stride, axis.dilation, before, after), low
 
 
-@remembered
-def cut(window: Window, most: int, counts_cells: bool) -> Pieces:
+def cut(window: Window, most: int, counts_cells: bool) -> Iterator[Piece]:
     """Pieces of about `most` picks, and as few cells if asked.
 
-    A plane stays whole if its bands would share more than that saves.
+    A plane stays whole if its bands would share more than that saves, and a band is at least a
+    quarter as long as what it shares, so that few cells are visited many times.
     """
-    planes, number = planes_of(window), 0
+    planes, number = window.planes, 0
     while number < 2 and window.axes[number].size == window.axes[number].windows == 1:
         number += 1
     axis, held = window.axes[number], max(planes.picks, planes.cells if counts_cells else 0)
-    shared = (axis.kernel - 1) * axis.dilation + 1 - axis.stride if axis.stride else 1
+    shared = (axis.kernel - 1) * axis.dilation + 1 - axis.stride if not axis.adaptive else 1
     elements = max(held * planes.inner, 1)
     block, band = max(most // elements, 1), axis.windows
     if shared * (planes.cells // axis.size) < 2 * held:
-        band = max(axis.windows // ceil_div(elements, most), 1)
-    total = ceil_div(window.outer, block) * ceil_div(axis.windows, band)
-    return Pieces(window, total, block, number, band)
+        band = max(axis.windows // ceil_div(elements, most), shared // 4 // max(axis.stride, 1), 1)
+    for plane in range(0, window.outer if window.inner else 0, block):
+        for first in range(0, axis.windows, band):
+            count, windows = min(block, window.outer - plane), min(band, axis.windows - first)
+            yield _piece(window, number, plane, count, first, windows)
 
 
-@remembered
-def piece_of(pieces: Pieces, number: int) -> Piece:
-    window, planes, axes = pieces.window, planes_of(pieces.window), pieces.window.axes
-    axis = axes[pieces.axis]
-    plane, first = divmod(number, ceil_div(axis.windows, pieces.band))
-    plane, first = plane * pieces.planes, first * pieces.band
-    count = min(pieces.planes, window.outer - plane)
-    band, low = _band(axis, first, min(pieces.band, axis.windows - first))
+def _piece(window: Window, number: int, plane: int, count: int, first: int, windows: int) -> Piece:
+    planes, axis = window.planes, window.axes[number]
+    band, low = _band(axis, first, windows)
     picks = planes.picks // axis.windows * window.inner
     cells = planes.cells // axis.size * window.inner
     pick, cell = (plane * axis.windows + first) * picks, (plane * axis.size + low) * cells
-    axes = (
-        band if pieces.axis == 0 else axes[0],
-        band if pieces.axis == 1 else axes[1],
-        band if pieces.axis == 2 else axes[2],
-    )
+    axes: Any = (*window.axes[:number], band, *window.axes[number + 1 :])
     return Piece(
         Window(count, window.inner, axes),
         (pick, pick + count * band.windows * picks),

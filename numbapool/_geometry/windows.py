@@ -2,22 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from .arguments import (
-    EXPLICIT,
-    Shape,
-    Triple,
-    entry_count,
-    int_tuple,
-    integer,
-    per_axis,
-    positive,
-    sizes_or,
-)
+from .arguments import Shape, Triple, entry_count, int_tuple, integer, per_axis, positive, sizes_or
 from .axes import (
     Axes,
     Axis,
     Sliding,
     cells_in,
+    each_axis,
     extent,
     fit,
     fit_axis,
@@ -27,9 +18,9 @@ from .axes import (
     sliding,
     windows_of,
 )
-from .errors import Spatial, bad_value
-from .portable import ceil_div, portable, remembered_after
-from .shapes import spatial_sizes, split, volume, with_spatial
+from .errors import bad_value
+from .rounding import ceil_div
+from .shapes import Frame, volume
 
 
 class Window(NamedTuple):
@@ -38,6 +29,11 @@ class Window(NamedTuple):
     outer: int
     inner: int
     axes: Axes
+
+    @property
+    def planes(self) -> "Planes":
+        picks, cells = volume(windows_of(self.axes)), volume(sizes_of(self.axes))
+        return Planes(self.outer, self.inner, picks, cells)
 
 
 class Planes(NamedTuple):
@@ -58,21 +54,20 @@ class Divisor(NamedTuple):
 
 CELLS, PADDED, FIXED, UNDIVIDED = range(4)
 BY_CELLS, BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
+_MOST_DIVISOR = 2**62
 
 
-@portable
 def divisor_of(name: str, count_include_pad: bool, divisor_override: Any) -> Divisor:
     if divisor_override is None:
         return Divisor(PADDED if count_include_pad else CELLS, 1)
     value = integer(name, "divisor_override", divisor_override)
-    if value == 0 or abs(value) > 2**62:
+    if value == 0 or abs(value) > _MOST_DIVISOR:
         bad_value(name, "divisor_override must be non-zero and at most 2**62, got {}", value)
     return Divisor(FIXED, value)
 
 
-@portable
 def common_divisor(axes: Axes, divisor: Divisor) -> int:
-    """The divisor that every window has, or 0."""
+    """The divisor that every window has, if it fits an int64, or else 0."""
     if divisor.kind >= FIXED:
         return divisor.value
     common = 1
@@ -81,17 +76,10 @@ def common_divisor(axes: Axes, divisor: Divisor) -> int:
         least = padded_taps(axis, last)
         if divisor.kind == CELLS:
             least = min(cells_in(axis, 0)[1], cells_in(axis, last)[1])
-        common *= axis.kernel if axis.stride and least == axis.kernel else 0
-    return common
+        common *= axis.kernel if least == axis.kernel and not axis.adaptive else 0
+    return common if common <= _MOST_DIVISOR else 0
 
 
-@portable
-def planes_of(window: Window) -> Planes:
-    picks, cells = volume(windows_of(window.axes)), volume(sizes_of(window.axes))
-    return Planes(window.outer, window.inner, picks, cells)
-
-
-@portable
 def pool_sliding(
     name: str, rank: int, kernel_size: Any, stride: Any, padding: Any, dilation: Any
 ) -> Sliding:
@@ -100,7 +88,6 @@ def pool_sliding(
     return sliding(name, rank, kernel, steps, padding, dilation)
 
 
-@portable
 def _has_empty_window(axis: Axis) -> bool:
     # Only a dilation above the size lets inner windows step over the input. The cell that they
     # hold moves on until it leaves the input, and repeats within `size + 1` windows.
@@ -114,12 +101,9 @@ def _has_empty_window(axis: Axis) -> bool:
     return cells_in(axis, axis.windows - 1)[1] < 1
 
 
-@remembered_after(3)
 def pooling(
-    name: str,
-    rank: int,
+    frame: Frame,
     shape: Shape,
-    channels_last: bool,
     kernel_size: Any,
     stride: Any,
     padding: Any,
@@ -127,9 +111,9 @@ def pooling(
     ceil_mode: bool,
 ) -> tuple[Window, Shape]:
     """The window over an array of `shape`, and the pooled shape."""
-    outer, sizes, inner = split(name, shape, rank, channels_last)
+    (name, rank, _), (outer, sizes, inner) = frame, frame.split(shape)
     slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
-    axes = fit(name, rank, slide, sizes, ceil_mode)
+    axes = fit(name, rank, slide, sizes, ceil_mode, frame.hint(shape))
     for axis in axes:
         if _has_empty_window(axis):
             rule = (
@@ -137,68 +121,54 @@ def pooling(
                 "size {} with kernel_size {} and dilation {}"
             )
             bad_value(name, rule, (axis.before, axis.after), axis.size, axis.kernel, axis.dilation)
-    return Window(outer, inner, axes), with_spatial(shape, rank, channels_last, windows_of(axes))
+    return Window(outer, inner, axes), frame.with_sizes(shape, windows_of(axes))
 
 
-@portable
 def _adaptive_axis(size: int, windows: int) -> Axis:
     if size % windows == 0:
         return make_axis(size, windows, size // windows, size // windows, 1, 0, 0)
-    return make_axis(size, windows, min(ceil_div(size, windows) + 1, size), 0, 1, 0, 0)
+    longest = min(ceil_div(size, windows) + 1, size)
+    return make_axis(size, windows, longest, 0, 1, 0, 0)._replace(adaptive=True)
 
 
-@portable
 def check_output_size(name: str, rank: int, sizes: Triple) -> None:
     if min(sizes) < 1:
         rule = "the output size must be at least 1 on every axis, got {}"
-        bad_value(name, rule, Spatial(sizes, rank))
+        bad_value(name, rule, sizes[-rank:])
 
 
-@remembered_after(3)
-def adaptive_pooling(
-    name: str, rank: int, shape: Shape, channels_last: bool, output_size: Any
-) -> tuple[Window, Shape]:
+def adaptive_pooling(frame: Frame, shape: Shape, output_size: Any) -> tuple[Window, Shape]:
     """As `pooling`, for windows that divide each axis into `output_size` parts."""
-    outer, sizes, inner = split(name, shape, rank, channels_last)
+    (name, rank, _), (outer, sizes, inner) = frame, frame.split(shape)
     windows = sizes_or(name, output_size, rank, sizes)
     if min(windows) < 1:
         rule = "output_size must be at least 1 on every axis, got {}"
-        bad_value(name, rule, Spatial(windows, rank))
-    axes = (
-        _adaptive_axis(sizes[0], windows[0]),
-        _adaptive_axis(sizes[1], windows[1]),
-        _adaptive_axis(sizes[2], windows[2]),
-    )
-    return Window(outer, inner, axes), with_spatial(shape, rank, channels_last, windows)
+        bad_value(name, rule, windows[-rank:])
+    axes = each_axis(_adaptive_axis, sizes, windows)
+    return Window(outer, inner, axes), frame.with_sizes(shape, windows)
 
 
-@portable
 def spanned(slide: Sliding, axis: int, windows: int) -> int:
     """The input cells that `windows` windows span exactly."""
     padding = slide.before[axis] + slide.after[axis]
     return (windows - 1) * slide.stride[axis] + extent(slide, axis) - padding
 
 
-@portable
-def _requested_sizes(
-    name: str, rank: int, shape: Shape, channels_last: bool, output_size: Any
-) -> Triple:
+def _requested_sizes(frame: Frame, shape: Shape, output_size: Any) -> Triple:
+    name, rank, _ = frame
     if len(shape) == rank or entry_count(output_size) != len(shape):
         return per_axis(name, "output_size", output_size, rank, 1)
     whole = int_tuple(name, "output_size", output_size, shape)
-    sizes = spatial_sizes(whole, rank, channels_last)
-    if whole != with_spatial(shape, rank, channels_last, sizes):
+    sizes = frame.sizes(whole)
+    if whole != frame.with_sizes(shape, sizes):
         rule = "output_size must keep the axes of x that are not spatial, got {} for shape {}"
-        bad_value(name, rule, whole, shape)
+        bad_value(name, rule + frame.hint(shape), whole, shape)
     return sizes
 
 
-@remembered_after(3)
 def unpooling(
-    name: str,
-    rank: int,
+    frame: Frame,
     shape: Shape,
-    channels_last: bool,
     kernel_size: Any,
     stride: Any,
     padding: Any,
@@ -206,28 +176,23 @@ def unpooling(
     output_size: Any,
 ) -> tuple[Planes, Shape]:
     """Where the indices of a pooled array of `shape` point, and the unpooled shape."""
-    outer, windows, inner = split(name, shape, rank, channels_last)
+    (name, rank, _), (outer, windows, inner) = frame, frame.split(shape)
     slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
-    default = (
-        spanned(slide, 0, windows[0]),
-        spanned(slide, 1, windows[1]),
-        spanned(slide, 2, windows[2]),
-    )
-    sizes = default
+    sizes = default = each_axis(lambda n: spanned(slide, n, windows[n]), range(3))
     if output_size is not None:
-        sizes = _requested_sizes(name, rank, shape, channels_last, output_size)
-    elif slide.kind != EXPLICIT:
+        sizes = _requested_sizes(frame, shape, output_size)
+    elif slide.same:
         bad_value(name, "output_size is needed with 'same' padding, got None")
     check_output_size(name, rank, sizes)
     for axis in range(3):
-        if slide.kind != EXPLICIT:
+        if slide.same:
             if fit_axis(slide, axis, sizes[axis], False).windows != windows[axis]:
                 rule = "output_size must pool to {} with 'same' padding and stride {}, got {}"
-                steps = Spatial(slide.stride, rank)
-                bad_value(name, rule, Spatial(windows, rank), steps, Spatial(sizes, rank))
+                steps = slide.stride[-rank:]
+                bad_value(name, rule, windows[-rank:], steps, sizes[-rank:])
         elif abs(sizes[axis] - default[axis]) >= slide.stride[axis]:
             rule = "output_size must differ from {} by less than the stride {}, got {}"
-            steps = Spatial(slide.stride, rank)
-            bad_value(name, rule, Spatial(default, rank), steps, Spatial(sizes, rank))
+            steps = slide.stride[-rank:]
+            bad_value(name, rule, default[-rank:], steps, sizes[-rank:])
     planes = Planes(outer, inner, volume(windows), volume(sizes))
-    return planes, with_spatial(shape, rank, channels_last, sizes)
+    return planes, frame.with_sizes(shape, sizes)

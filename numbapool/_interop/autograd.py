@@ -6,18 +6,11 @@ from typing import Any, NamedTuple
 from autograd.extend import defjvp_argnums, defvjp_argnums, primitive
 from autograd.tracer import getval, isbox
 
-from .._autodiff.chain import (
-    differentiable,
-    evaluate,
-    or_zeros,
-    outlines_of,
-    pull_back,
-    push_forward,
-)
-from .._autodiff.point import Point
-from .._dispatch import Options, Public, outs_of
+from .._autodiff.chain import evaluate, or_zeros, pull_back, push_forward
+from .._autodiff.rules import Point
+from .._dispatch.routing import members_of, one_or_all, outs_of
 from .._geometry.errors import bad_value
-from .._ops.shapes_only import bind
+from .._ops.family import Operation, Options
 
 
 class _Result(NamedTuple):
@@ -31,7 +24,7 @@ class _Result(NamedTuple):
     def at(self, values: tuple[Any, ...]) -> Point:
         """The call with its arguments as an outer trace sees them, which gives higher orders."""
         arguments = self.point.arguments | dict(zip(self.names, values, strict=True))
-        return Point(self.point.function, arguments, self.point.results)
+        return self.point._replace(arguments=arguments)
 
 
 @primitive
@@ -75,21 +68,15 @@ defvjp_argnums(_traced, _make_vjp)
 defjvp_argnums(_traced, _jvp)
 
 
-def apply(function: Public, args: tuple[Any, ...], options: Options) -> Any:
-    if outs_of(options):
-        bad_value(function.__name__, "out cannot be used with autograd")
-    given = bind(function, args, options)
-    boxes = {name: value for name, value in given.items() if isbox(value)}
-    if "norm_type" in boxes:
-        bad_value(function.__name__, "norm_type has no derivative here")
-    arguments = given | {name: getval(box) for name, box in boxes.items()}
-    result, saved = evaluate(function, arguments)
-    values = differentiable(function, result)
-    point = Point(function, arguments | saved, outlines_of(values))
-    traced = [
-        None
-        if value is None
-        else _traced(_Result(value, number, point, list(boxes)), *boxes.values())
-        for number, value in enumerate(values)
-    ]
-    return (*traced, *result[len(traced) :]) if isinstance(result, tuple) else traced[0]
+def apply(operation: Operation, given: Options) -> Any:
+    if outs_of(given):
+        bad_value(operation.name, "out cannot be used with autograd")
+    boxes = {name: given[name] for name in operation.arrays if isbox(given[name])}
+    result, point = evaluate(operation, given | {name: getval(box) for name, box in boxes.items()})
+    values = [*members_of(result)]
+    for number, shaped in enumerate(point.results):
+        if shaped:
+            values[number] = _traced(
+                _Result(values[number], number, point, list(boxes)), *boxes.values()
+            )
+    return one_or_all(values)

@@ -1,108 +1,141 @@
 """PyTorch tensors, without a copy: on the CPU as NumPy views, and on a GPU as they are."""
 
+import itertools
 from typing import Any
 
+import numpy as np
 import torch
 
-from .._dispatch import DEFINITIONS, Options, Public, execute, inputs_of, outs_of
+from .._dispatch.outlines import checked, dtype_of, plain_options, stand_ins
+from .._dispatch.routing import (
+    arrays_of,
+    check_outs_apart,
+    execute,
+    members_of,
+    one_or_all,
+    outs_of,
+)
 from .._geometry.arguments import entry_count
 from .._geometry.dtypes import check_dtype
-from .._geometry.errors import bad_type, bad_value
-from .._ops.operands import is_shape
-from .._ops.shapes_only import bind, dtype_of, result_outlines
-from .roles import BATCHED, family_of, is_public, result_roles
+from .._geometry.errors import bad_type, bad_value, message
+from .._ops.family import Operation, Options, Role
+
+_PLANES = Role.INPUT, Role.RESULT
 
 
-def _is_host_tensor(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and not value.is_cuda
+def _refuse_tracing(name: str, tensors: list[Any]) -> None:
+    """A tracer cannot see into our kernels, so it would record their result as a constant."""
+    if (
+        torch.jit.is_tracing()
+        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+        or torch._C._dispatch_tls_is_dispatch_key_included(torch._C.DispatchKey.PreDispatch)
+        or any(map(torch._C._functorch.is_functorch_wrapped_tensor, tensors))
+        or any(map(torch._is_functional_tensor, tensors))
+    ):
+        rule = "cannot be traced or transformed by torch.jit, torch.fx, torch.export or torch.func"
+        raise RuntimeError(message(name, rule))
 
 
-def _to_numpy(name: str, argument: str, value: Any) -> Any:
-    if argument == "out" and isinstance(value, tuple):
-        return tuple(_to_numpy(name, argument, member) for member in value)
-    if not _is_host_tensor(value):
+def _values(name: str, argument: str, value: Any) -> Any:
+    """What `execute` takes for a tensor. Negation and zeros that were put off are carried out."""
+    if not isinstance(value, torch.Tensor):
         return value
-    if value.device.type != "cpu":
+    if value.device.type not in ("cpu", "cuda"):
         bad_type(name, "{} must be on the CPU or a CUDA device, got {}", argument, value.device)
     check_dtype(name, argument, dtype_of(value))
-    return value.detach().resolve_neg().numpy()
+    if value._is_zerotensor() or value.is_neg():
+        value = torch._neg_view(value.detach()) if argument == "out" else value.detach().clone()
+    return value if value.is_cuda else value.detach().numpy()
 
 
-def _members(result: Any) -> tuple[Any, ...]:
-    return result if isinstance(result, tuple) else (result,)
+def _on_views(operation: Operation, arguments: Options) -> Any:
+    name, outs = operation.name, members_of(arguments["out"])
+    views = arguments | {key: _values(name, key, arguments[key]) for key in operation.arrays}
+    targets = tuple(_values(name, "out", out) for out in outs)
+    views["out"] = targets if isinstance(arguments["out"], tuple) else targets[0]
+    check_outs_apart(
+        name,
+        arguments,
+        (
+            t
+            for t in map(arguments.get, operation.arrays)
+            if isinstance(t, torch.Tensor) and t.is_neg()
+        ),
+    )
+    results = [*members_of(execute(operation, views))]
+    wraps = isinstance(arguments[operation.arrays[0]], torch.Tensor)
+    for number, (result, out) in enumerate(itertools.zip_longest(results, outs)):
+        if isinstance(out, torch.Tensor):
+            if out.is_neg():
+                out.detach().neg_()
+            torch.autograd.graph.increment_version(out)
+            results[number] = out
+        elif out is None and wraps and isinstance(result, np.ndarray):
+            results[number] = torch.from_numpy(result)
+    return one_or_all(results)
 
 
-def _on_views(function: Public, arguments: Options) -> Any:
-    name, out = function.__name__, arguments.get("out")
-    views = {key: _to_numpy(name, key, value) for key, value in arguments.items()}
-    result = execute(function, (), views)
-    wraps = _is_host_tensor(next(iter(arguments.values())))
-    outs = [None] * len(_members(result)) if out is None else _members(out)
-    for written in filter(_is_host_tensor, outs):
-        torch.autograd.graph.increment_version(written)
-
-    def returned(array: Any, given: Any) -> Any:
-        if given is not None:
-            return given
-        return torch.from_numpy(array) if wraps and array is not None else array
-
-    results = [returned(*pair) for pair in zip(_members(result), outs, strict=True)]
-    return tuple(results) if isinstance(result, tuple) else results[0]
-
-
-def _has_channels_last_memory(function: Public, arguments: Options) -> bool:
-    first = next(iter(arguments.values()))
+def _has_channels_last_memory(operation: Operation, arguments: Options) -> bool:
+    first = arguments[operation.arrays[0]]
     return (
-        is_public(function)
-        and isinstance(first, torch.Tensor)
+        isinstance(first, torch.Tensor)
         and not first.is_contiguous()
         and not arguments["channels_last"]
         and arguments["out"] is None
-        and family_of(function) not in ("unfold", "fold")
-        and first.ndim == DEFINITIONS[function].call.rank + 2
+        and operation.family.patches is None
+        and first.ndim == operation.rank + 2 > 2
         and first.movedim(1, -1).is_contiguous()
         and all(
-            is_shape(v) or isinstance(v, torch.Tensor)
-            for k, v in arguments.items()
-            if k in BATCHED and v is not None
+            isinstance(arguments[key], torch.Tensor) or key in stand_ins(operation, arguments)
+            for key, role in operation.roles.items()
+            if role in _PLANES
         )
     )
 
 
-def run(function: Public, arguments: Options) -> Any:
-    """Call `function` on tensors' values. Results keep the `channels_last` memory format."""
-    if not _has_channels_last_memory(function, arguments):
-        return _on_views(function, arguments)
-    result_outlines(function, arguments)  # errors show the caller's own shapes
+def run(operation: Operation, arguments: Options) -> Any:
+    """Call on tensors' values. Results keep the `channels_last` memory format."""
+    if not _has_channels_last_memory(operation, arguments):
+        return _on_views(operation, arguments)
+    arguments = arguments | plain_options(operation, arguments)
+    checked(operation, arguments)  # errors show the caller's own shapes
     moved: Options = {"channels_last": True}
     for key, value in arguments.items():
-        if key in BATCHED and isinstance(value, torch.Tensor):
+        if operation.roles.get(key) not in _PLANES and key not in operation.family.whole_shapes:
+            continue
+        if isinstance(value, torch.Tensor):
             moved[key] = value.movedim(1, -1)
-        elif (
-            key in (*BATCHED, "output_size")
-            and entry_count(value) == DEFINITIONS[function].call.rank + 2
-        ):
+        elif entry_count(value) == operation.rank + 2:
             moved[key] = (value[0], *value[2:], value[1])
-    result = _on_views(function, arguments | moved)
-    roles = zip(_members(result), result_roles(function, arguments), strict=True)
-    results = [array.movedim(-1, 1) if role in BATCHED else array for array, role in roles]
-    return tuple(results) if isinstance(result, tuple) else results[0]
+    named = zip(
+        operation.results(arguments),
+        members_of(_on_views(operation, arguments | moved)),
+        strict=True,
+    )
+    # Detached, they are no views to autograd, so they may be changed in place.
+    return one_or_all(
+        [
+            a.movedim(-1, 1).detach() if operation.result_role(key) in _PLANES else a
+            for key, a in named
+        ]
+    )
 
 
-def _is_tracked(value: Any) -> bool:
-    if not isinstance(value, torch.Tensor):
-        return False
-    if value.requires_grad and torch.is_grad_enabled():
+def _is_tracked(tensor: Any) -> bool:
+    if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    return torch.autograd.forward_ad.unpack_dual(value).tangent is not None
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
-def apply(function: Public, args: tuple[Any, ...], options: Options) -> Any:
-    arguments = bind(function, args, options)
-    if not any(map(_is_tracked, inputs_of(args, options) + outs_of(options))):
-        return run(function, arguments)
-    if outs_of(options):
-        bad_value(function.__name__, "out cannot be used with tensors that require grad")
+def apply(operation: Operation, arguments: Options) -> Any:
+    tensors = [
+        array for array in arrays_of(operation, arguments) if isinstance(array, torch.Tensor)
+    ]
+    _refuse_tracing(operation.name, tensors)
+    if not any(map(_is_tracked, tensors)):
+        return run(operation, arguments)
+    if outs_of(arguments):
+        bad_value(operation.name, "out cannot be used with tensors that require grad")
     from .torch_graph import record
 
-    return record(function, arguments)
+    return record(operation, arguments)

@@ -1,6 +1,6 @@
 """One `torch.autograd.Function` for all operations.
 
-Its derivatives are the rules' calls of public functions. Those come back here when a graph is
+Its derivatives are the rules' calls of other operations. Those come back here when a graph is
 being recorded, which gives every order.
 """
 
@@ -9,49 +9,40 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import _cpu
-from .._autodiff.chain import (
-    differentiable,
-    evaluate,
-    or_zeros,
-    outlines_of,
-    pull_back,
-    push_forward,
-)
-from .._autodiff.point import Point
-from .._dispatch import Options, Public
-from .._ops.shapes_only import ARRAYS
+from .._autodiff.chain import evaluate, or_zeros, pull_back, push_forward
+from .._autodiff.rules import Point
+from .._cpu.arrays import accept, dense
+from .._dispatch.routing import members_of
+from .._ops.family import Operation, Options
 
 
 def _point(context: Any) -> Point:
     tensors = dict(zip(context.saved_names, context.saved_tensors, strict=True))
-    return Point(context.function, context.constants | tensors, context.results)
+    return context.point._replace(arguments=context.point.arguments | tensors)
 
 
-class _Operation(torch.autograd.Function):
+class _Node(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, function: Public, arguments: Options, names: list[str], *tensors: Any
+        context: Any, operation: Operation, arguments: Options, names: list[str], *tensors: Any
     ) -> Any:
-        arguments = arguments | {
-            name: tensor.detach() for name, tensor in zip(names, tensors, strict=True)
+        given = dict(zip(names, tensors, strict=True))
+        result, point = evaluate(
+            operation, arguments | {key: t.detach() for key, t in given.items()}
+        )
+        kept = {
+            key: value for key, value in (point.arguments | given).items() if torch.is_tensor(value)
         }
-        result, saved = evaluate(function, arguments)
-        kept = dict(zip(names, tensors, strict=True)) | saved
-        context.saved_names = [
-            name for name, value in kept.items() if isinstance(value, torch.Tensor)
-        ]
-        context.constants = {
-            k: v for k, v in (arguments | saved).items() if k not in context.saved_names
-        }
-        context.function, context.names = function, names
-        context.results = outlines_of(differentiable(function, result))
-        context.outputs = len(result) if isinstance(result, tuple) else 1
+        context.point = point._replace(arguments=point.arguments | dict.fromkeys(kept))
+        context.names, context.saved_names, context.outputs = (
+            names,
+            [*kept],
+            len(members_of(result)),
+        )
         context.set_materialize_grads(False)
-        context.save_for_backward(*map(kept.get, context.saved_names))
-        context.save_for_forward(*map(kept.get, context.saved_names))
-        if context.outputs > len(context.results):
-            context.mark_non_differentiable(result[1])
+        context.save_for_backward(*kept.values())
+        context.save_for_forward(*kept.values())
+        context.mark_non_differentiable(*members_of(result)[len(point.results) :])
         return result
 
     @staticmethod
@@ -61,7 +52,7 @@ class _Operation(torch.autograd.Function):
             for name, needs in zip(context.names, context.needs_input_grad[3:], strict=True)
             if needs
         ]
-        gradients = pull_back(_point(context), list(grads[: len(context.results)]), needed)
+        gradients = pull_back(_point(context), list(grads[: len(context.point.results)]), needed)
         return None, None, None, *map(gradients.get, context.names)
 
     @staticmethod
@@ -69,21 +60,22 @@ class _Operation(torch.autograd.Function):
         given = {
             name: t for name, t in zip(context.names, tangents[3:], strict=True) if t is not None
         }
-        pairs = zip(push_forward(_point(context), given), context.results, strict=True)
+        pairs = zip(push_forward(_point(context), given), context.point.results, strict=True)
         moves = [
             shaped and or_zeros(move, next(iter(given.values())), *shaped) for move, shaped in pairs
         ]
         return (*moves, None)[: context.outputs] if context.outputs > 1 else moves[0]
 
 
-def record(function: Public, arguments: Options) -> Any:
-    """Call `function` as a node of the graph. The other arrays become tensors too."""
-    first = next(iter(arguments))
-    for name, value in arguments.items():
-        if (name in ARRAYS and isinstance(value, np.ndarray)) or (
-            name == first and not torch.is_tensor(value)
+def record(operation: Operation, arguments: Options) -> Any:
+    """Call as a node of the graph. The first array and any NumPy ones become tensors too."""
+    arguments = dict(arguments)
+    for name in operation.arrays:
+        value = arguments[name]
+        if isinstance(value, np.ndarray) or (
+            name == operation.arrays[0] and not torch.is_tensor(value)
         ):
-            array = _cpu.accept(function.__name__, name, value)
-            arguments[name] = torch.from_numpy(np.require(array, requirements=["C", "W"]))
-    names = [name for name, value in arguments.items() if isinstance(value, torch.Tensor)]
-    return _Operation.apply(function, arguments, names, *map(arguments.get, names))
+            array = dense(accept(operation.name, name, value))
+            arguments[name] = torch.from_numpy(np.require(array, requirements="W"))
+    names = [name for name in operation.arrays if torch.is_tensor(arguments[name])]
+    return _Node.apply(operation, arguments, names, *map(arguments.get, names))

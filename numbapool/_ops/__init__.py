@@ -1,10 +1,14 @@
-"""The operations: one file a family, each function defined once for every rank and device.
+"""The operations: one record for each family, for every rank and device.
 
-A definition checks its arguments, allocates its results, and calls primitives. It has no loops
-over cells, and compiles unchanged inside `@njit`.
+A family says what its arrays are, how its arguments settle into a geometry, and which primitives
+compute each of its members. Signatures, derivative rules and adapters all follow from that.
 """
 
-# Importing any family defines them all, so `_dispatch.DEFINITIONS` is always whole.
-from . import auxiliary, average, conv, conv_transpose, extreme, lp, patches, unpool
+from . import auxiliary, average, conv, extreme, fractional, lp, patches, unpool
 
-__all__ = ["auxiliary", "average", "conv", "conv_transpose", "extreme", "lp", "patches", "unpool"]
+OPERATIONS = {
+    operation.name: operation
+    for module in (auxiliary, average, conv, extreme, fractional, lp, patches, unpool)
+    for family in module.FAMILIES
+    for operation in family.operations.values()
+}

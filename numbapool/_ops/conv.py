@@ -1,146 +1,165 @@
-"""Convolution."""
+"""Convolution, and its transpose: its input gradient as a layer. The setting says which."""
 
+from collections.abc import Callable
 from typing import Any
 
-from .._backend import Array, Call
-from .._geometry.arguments import Int, Ints, Padding
-from .._geometry.convolution import convolution
-from .._geometry.portable import portable
-from .define import ranks
-from .layer import ORDINARY, Layer, apply, gradients, input_gradient, weight_gradient
-from .operands import shape_of
+from .._backend import COPY, Array, Backend
+from .._geometry.arguments import Algorithm, Int, Ints, Padding, PaddingMode, Shape, choice
+from .._geometry.convolution import Conv, bias_planes, convolution, transposed_convolution
+from .._geometry.dtypes import joint
+from .._geometry.errors import bad_value
+from .._geometry.shapes import Frame
+from .call import Call
+from .family import Chunking, Family, Fit, Linearity, Member, Part, Role, reading
 
 
-@portable
-def _layer(call: Call, x: Any, weight: Any, options: tuple[Any, ...]) -> Layer:
-    shape, filters = shape_of(call, "x", x), shape_of(call, "weight", weight)
-    conv, y = convolution(call.name, call.rank, shape, filters, *options)
-    return Layer(conv, shape, filters, y)
+def _fit(
+    frame: Frame, conv: Conv, y: Shape, bias: Shape | None, algorithm: Any, transposed: bool
+) -> Fit:
+    conv = conv._replace(algorithm=choice(frame.name, "algorithm", algorithm, Algorithm))
+    expected = () if conv.bare else (y[frame.channel_axis(len(y))],)
+    if bias not in (None, expected):
+        bad_value(frame.name, "bias must have shape {}, got {}", expected, bias)
+    return Fit(conv, y, transposed, not conv.bare)
+
+
+def _ordinary(
+    frame: Frame,
+    x: Shape,
+    weight: Shape,
+    bias: Shape | None = None,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    groups: Int = 1,
+    *,
+    padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto",
+) -> Fit:
+    conv, y = convolution(frame, x, weight, groups, padding_mode, stride, padding, dilation)
+    return _fit(frame, conv, y, bias, algorithm, False)
+
+
+def _transposed(
+    frame: Frame,
+    x: Shape,
+    weight: Shape,
+    bias: Shape | None = None,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    output_padding: Ints = 0,
+    groups: Int = 1,
+    dilation: Ints = 1,
+    *,
+    algorithm: Algorithm = "auto",
+) -> Fit:
+    conv, y = transposed_convolution(
+        frame, x, weight, groups, output_padding, stride, padding, dilation
+    )
+    return _fit(frame, conv, y, bias, algorithm, True)
 
 
 def _forward(
-    call: Call,
-    x: Array,
-    weight: Array,
-    bias: Array = None,
-    stride: Ints = 1,
-    padding: Padding = 0,
-    dilation: Ints = 1,
-    groups: Int = 1,
-    *,
-    padding_mode: str = "zeros",
-    algorithm: str = "auto",
-    channels_last: bool = False,
-    deterministic: bool = False,
-    out: Any = None,
-) -> Array:
-    """$rank cross-correlation of `(..., C, *spatial)` with `K` filters: the kernel is not flipped.
+    backend: Backend, call: Call, y: Array, x: Array, weight: Array, bias: Array = None
+) -> None:
+    if bias is not None and bias.dtype != y.dtype:
+        given, bias = bias, backend.empty(bias.shape, y.dtype)
+        backend.combine(given, given, bias, COPY)
+    (backend.conv_grad_input if call.setting else backend.conv)(x, weight, bias, y, call.geometry)
 
-    The floating arrays among `x` and `weight` set the dtype, so a uint8 image with float32 filters
-    gives float32.
 
-    >>> x, weight = np.array([1.0, 2.0, 3.0])$planes, np.array([1.0, 10.0])$planes
-    >>> conv${Nd}(x, weight).ravel().tolist()
-    [21.0, 32.0]
-    """
-    cells = call.backend.accept(call.name, "x", x)
-    filters = call.backend.accept(call.name, "weight", weight)
-    options = channels_last, stride, padding, dilation, groups, padding_mode, algorithm
-    conv, y = convolution(call.name, call.rank, cells.shape, filters.shape, *options)
-    return apply(call, Layer(conv, cells.shape, filters.shape, y), cells, filters, bias, out)
+def _for_input(backend: Backend, call: Call, grad_x: Array, grad: Array, weight: Array) -> None:
+    spread = backend.conv if call.setting else backend.conv_grad_input
+    spread(grad, weight, None, grad_x, call.geometry)
+
+
+def _for_weight(backend: Backend, call: Call, grad_weight: Array, grad: Array, x: Array) -> None:
+    results, cells = (x, grad) if call.setting else (grad, x)
+    backend.conv_grad_weight(results, cells, grad_weight, call.geometry)
+
+
+def _for_bias(backend: Backend, call: Call, grad_bias: Array, grad: Array) -> None:
+    backend.channel_sum(grad, grad_bias, bias_planes(call.geometry, call.setting))
+
+
+def _bias_tangent(backend: Backend, call: Call, y: Array, grad_grad: Array) -> None:
+    backend.channel_fill(grad_grad, y, bias_planes(call.geometry, call.setting))
 
 
 def _backward(
-    call: Call,
-    grad: Array,
-    x: Array,
-    weight: Array,
-    bias: Array = None,
-    stride: Ints = 1,
-    padding: Padding = 0,
-    dilation: Ints = 1,
-    groups: Int = 1,
-    *,
-    padding_mode: str = "zeros",
-    algorithm: str = "auto",
-    channels_last: bool = False,
-    deterministic: bool = False,
-    out: Any = None,
-) -> tuple[Array, Array, Array]:
-    """The gradients of `conv${Nd}` for `x`, `weight` and `bias`; the last is `None` without one.
-
-    The shape of `bias` will do.
-
-    >>> x, weight = np.array([1.0, 2.0, 3.0])$planes, np.array([1.0, 10.0])$planes
-    >>> grad = np.ones_like(conv${Nd}(x, weight))
-    >>> [part.ravel().tolist() for part in conv${Nd}_backward(grad, x, weight, (1,))]
-    [[1.0, 11.0, 10.0], [3.0, 5.0], [2.0]]
-    """
-    options = channels_last, stride, padding, dilation, groups, padding_mode, algorithm
-    return gradients(call, _layer(call, x, weight, options), grad, x, weight, bias, out)
+    backend: Backend, call: Call, *results: Array, grad: Array, x: Array, weight: Array
+) -> None:
+    _for_input(backend, call, results[0], grad, weight)
+    _for_weight(backend, call, results[1], grad, x)
+    if results[2] is not None:
+        _for_bias(backend, call, results[2], grad)
 
 
-def _backward_input(
-    call: Call,
-    grad: Array,
-    x: Array,
-    weight: Array,
-    bias: Array = None,
-    stride: Ints = 1,
-    padding: Padding = 0,
-    dilation: Ints = 1,
-    groups: Int = 1,
-    *,
-    padding_mode: str = "zeros",
-    algorithm: str = "auto",
-    channels_last: bool = False,
-    deterministic: bool = False,
-    out: Any = None,
-) -> Array:
-    """The gradient of `conv${Nd}` for `x`, whose shape will do.
+_ORDINARY = """$rank cross-correlation of `(..., C, *spatial)` with `K` filters.
 
-    >>> x, weight = np.array([1.0, 2.0, 3.0])$planes, np.array([1.0, 10.0])$planes
-    >>> grad = np.ones_like(conv${Nd}(x, weight))
-    >>> conv${Nd}_backward_input(grad, x.shape, weight).ravel().tolist()
-    [1.0, 11.0, 10.0]
-    """
-    options = channels_last, stride, padding, dilation, groups, padding_mode, algorithm
-    return input_gradient(call, _layer(call, x, weight, options), grad, weight, bias, out)
+The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
+image with float32 filters gives float32.
 
+>>> x, weight = np.array([1.0, 2.0, 3.0])$planes, np.array([1.0, 10.0])$planes
+>>> $f(x, weight).ravel().tolist()
+[21.0, 32.0]
+"""
+_TRANSPOSED = """The transpose of `conv$Nd`: each cell of `x` adds its filters to the result.
 
-def _backward_weight(
-    call: Call,
-    grad: Array,
-    x: Array,
-    weight: Array,
-    bias: Array = None,
-    stride: Ints = 1,
-    padding: Padding = 0,
-    dilation: Ints = 1,
-    groups: Int = 1,
-    *,
-    padding_mode: str = "zeros",
-    algorithm: str = "auto",
-    channels_last: bool = False,
-    deterministic: bool = False,
-    out: Any = None,
-) -> Array:
-    """The gradient of `conv${Nd}` for `weight`, whose shape will do.
+`'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
 
-    >>> x, weight = np.array([1.0, 2.0, 3.0])$planes, np.array([1.0, 10.0])$planes
-    >>> grad = np.ones_like(conv${Nd}(x, weight))
-    >>> conv${Nd}_backward_weight(grad, x, weight.shape).ravel().tolist()
-    [3.0, 5.0]
-    """
-    options = channels_last, stride, padding, dilation, groups, padding_mode, algorithm
-    return weight_gradient(call, _layer(call, x, weight, options), grad, x, bias, out)
+>>> x, weight = np.array([1.0, 2.0])$planes, np.array([1.0, 10.0])$planes
+>>> $f(x, weight).ravel().tolist()
+[1.0, 12.0, 20.0]
+"""
+_EXAMPLE = """
 
-
-conv1d, conv2d, conv3d = ranks("convNd", _forward, ORDINARY)
-conv1d_backward, conv2d_backward, conv3d_backward = ranks("convNd_backward", _backward, ORDINARY)
-conv1d_backward_input, conv2d_backward_input, conv3d_backward_input = ranks(
-    "convNd_backward_input", _backward_input, ORDINARY
+>>> x, weight = np.array($cells)$planes, np.array([1.0, 10.0])$planes
+>>> grad = np.ones_like($f(x, weight))
+>>> """
+_BACKWARD = (
+    "The gradients of `$f` for `x`, `weight` and `bias`, whose shape will do."
+    + _EXAMPLE
+    + "[part.ravel().tolist() for part in ${f}_backward(grad, x, weight, (1,))]\n[$dx, $dw, $db]"
 )
-conv1d_backward_weight, conv2d_backward_weight, conv3d_backward_weight = ranks(
-    "convNd_backward_weight", _backward_weight, ORDINARY
+_FOR_INPUT = (
+    "The gradient of `$f` for `x`, whose shape will do."
+    + _EXAMPLE
+    + "${f}_backward_input(grad, x.shape, weight).ravel().tolist()\n$dx"
 )
+_FOR_WEIGHT = (
+    "The gradient of `$f` for `weight`, whose shape will do."
+    + _EXAMPLE
+    + "${f}_backward_weight(grad, x, weight.shape).ravel().tolist()\n$dw"
+)
+
+
+def _family(
+    name: str, settle: Callable[..., Fit], doc: str, chunking: Chunking, **words: str
+) -> Family:
+    arrays = {"x": Role.INPUT, "weight": Role.SHARED, "bias": Role.SHARED}
+    members = {
+        Part.FORWARD: Member(_forward, reading(*arrays), doc),
+        Part.BACKWARD: Member(_backward, reading("x", "weight"), _BACKWARD),
+        Part.BACKWARD_INPUT: Member(_for_input, reading("weight"), _FOR_INPUT),
+        Part.BACKWARD_WEIGHT: Member(_for_weight, reading("x"), _FOR_WEIGHT),
+        Part.BACKWARD_BIAS: Member(_for_bias),
+        Part.BIAS_TANGENT: Member(_bias_tangent),
+    }
+    words["y"] = "A plane for each filter, or for each plane of `x` if the filter is bare"
+    return Family(
+        name, settle, members, lambda given: joint(given["x"].dtype, given["weight"].dtype), arrays,
+        tuple(arrays), Linearity.BILINEAR, chunking=chunking, words=words,
+    )  # fmt: skip
+
+
+FAMILIES = [
+    _family(
+        "conv", _ordinary, _ORDINARY, Chunking.SLIDING,
+        cells="[1.0, 2.0, 3.0]", dx="[1.0, 11.0, 10.0]", dw="[3.0, 5.0]", db="[2.0]",
+    ),
+    _family(
+        "conv_transpose", _transposed, _TRANSPOSED, Chunking.NONE,
+        cells="[1.0, 2.0]", dx="[11.0, 11.0]", dw="[3.0, 3.0]", db="[3.0]",
+    ),
+]  # fmt: skip

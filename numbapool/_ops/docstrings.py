@@ -1,9 +1,11 @@
-"""Complete a definition's docstring for one rank, and describe its parameters in common words."""
+"""Complete a member's docstring for one rank, with its parameters and results in common words."""
 
 import functools
-import inspect
 import textwrap
 from string import Template
+from typing import Any
+
+from .family import Operation, Part
 
 _PARAMETERS = {
     "grad": "The gradient of the forward function's result, and of its shape.",
@@ -17,7 +19,7 @@ _PARAMETERS = {
     "indices": "Flat positions within the spatial axes, as pooling returns them.",
     "norm_type": "The power `p`: above 0, or infinity.",
     "kernel_size": "The window's taps: an int, or one for each axis.",
-    "stride": "The step from one window to the next. `None` means `kernel_size`.",
+    "stride": "The step from one window to the next: an int, or one for each axis.",
     "padding": (
         "Cells added on both sides: an int, or for each axis an int or a `(before, after)` pair. "
         "Or `'valid'`, `'same'` or `'same_lower'`."
@@ -28,16 +30,30 @@ _PARAMETERS = {
     "count_include_pad": "Count padding in the divisor. The `ceil_mode` overhang never counts.",
     "divisor_override": "A non-zero int to divide by instead.",
     "output_size": "The spatial size of the forward function's result.",
+    "output_ratio": "The result's size over the input's: a number, or one for each axis.",
+    "samples": (
+        "Numbers in `[0, 1)` that shift the windows. They broadcast to the axes of `x` that are "
+        "not spatial, followed by one entry for each spatial axis."
+    ),
     "output_padding": "Cells added to the end of the result, to undo a stride's remainder.",
     "groups": "The number of blocks of channels that are convolved apart.",
     "padding_mode": "`'zeros'`, `'reflect'`, `'replicate'` or `'circular'`.",
-    "algorithm": "`'direct'` rules out transforms, for data whose magnitudes differ wildly.",
+    "algorithm": (
+        "`'auto'` may use transforms, where each result's error stays in proportion to the cells "
+        "under its own window. `'fast'` uses them without that check, and `'direct'` never."
+    ),
     "duplicates": "Where indices repeat, the `'last'` value stays, or they `'sum'`.",
     "skipna": "Leave NaN cells out of their windows.",
     "channels_last": "The last axis is channels, and the spatial axes come before it.",
     "deterministic": "On a GPU, sum in a fixed order. The CPU always does.",
     "check_indices": "Raise `IndexError` for an index outside its plane, rather than skip it.",
     "out": "An array to overwrite with the result, or a tuple of them for several.",
+}
+_RESULTS = {
+    "indices": "With `return_indices`, the result is a pair: `y`, and each winner's flat position.",
+    "x": "The gradient for `x`, and of its shape.",
+    "weight": "The gradient for `weight`, and of its shape.",
+    "bias": "The gradient for `bias`, or `None` without one. The three come as a tuple.",
 }
 
 
@@ -53,17 +69,35 @@ def _lift(rank: int) -> dict[str, str]:
     }
 
 
-def docstring(template: str, rank: int, signature: inspect.Signature, words: dict[str, str]) -> str:
-    text = Template(inspect.cleandoc(template)).substitute(_lift(rank) | words)
-    prose, _, example = text.partition("\n\n>>>")
-    if not example:
-        return text
-    entries = (f"{name}\n{_indented(name)}" for name in signature.parameters)
-    return "\n".join(
-        [prose, "", "Parameters", "-" * 10, *entries, "", "Examples", "-" * 8, f">>>{example}"]
+@functools.cache
+def _entry(name: str, text: str) -> str:
+    return f"{name}\n{textwrap.indent(textwrap.fill(text, 84), '    ')}"
+
+
+def _parameter(name: str, default: Any) -> str:
+    follows = name == "stride" and default is None
+    return _entry(name, _PARAMETERS[name] + " `None` means `kernel_size`." * follows)
+
+
+def _result(operation: Operation, name: str) -> str:
+    if name != "y":
+        return _entry(f"{'' if name == 'indices' else 'grad_'}{name} : array", _RESULTS[name])
+    is_forward = operation.part is Part.FORWARD
+    return _entry(
+        "y : array", operation.family.words["y"] + "." if is_forward else "The gradient for `grad`."
     )
 
 
-@functools.cache
-def _indented(name: str) -> str:
-    return textwrap.indent(textwrap.fill(_PARAMETERS[name], 84), "    ")
+def docstring(operation: Operation) -> str:
+    words = _lift(operation.rank) | operation.family.words
+    text = Template(operation.member.doc).substitute(words, f=operation.relative(Part.FORWARD).name)
+    prose, _, example = text.partition("\n\n>>>")
+    sections = {
+        "Parameters": [_parameter(*pair) for pair in operation.defaults.items()],
+        "Returns": [
+            _result(operation, name) for name in operation.results({"return_indices": True})
+        ],
+        "Examples": [f">>>{example}"],
+    }
+    parts = ("\n".join([title, "-" * len(title), *lines]) for title, lines in sections.items())
+    return "\n\n".join([prose, *parts])

@@ -28,6 +28,7 @@ def every_kernel(dtype, batch):
     _both_ways("min_pool2d", [x], 2, skipna=True)
     _both_ways("avg_pool2d", [x], 3, skipna=True)
     _both_ways("adaptive_avg_pool2d", [x], 1)
+    _both_ways("fractional_max_pool2d", [x], 2, 20, samples=array(2, 1))
     nbp.max_pool2d_double_backward(x, x, 1, indices=indices)
     for options in {}, {"duplicates": "sum"}, {"duplicates": "sum", "deterministic": True}:
         _both_ways(

@@ -13,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 
-from numbapool._cuda import session, toolkit
+from numbapool._cuda.runtime import session, toolkit
 
 _compiled = toolkit.compiled
 _addresses = itertools.count(2**40, 2**40)

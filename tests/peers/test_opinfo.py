@@ -15,7 +15,7 @@ with warnings.catch_warnings():
     from torch.testing._internal.common_methods_invocations import op_db
 
 PATTERN = r"nn\.functional\.(\w*pool\dd|conv\w*\dd|unfold)"
-INFOS = [i for i in op_db if re.fullmatch(PATTERN, i.name) and "fractional" not in i.name]
+INFOS = [i for i in op_db if re.fullmatch(PATTERN, i.name)]
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
 
@@ -30,6 +30,9 @@ def plain(value):
 def compare(name, theirs, args, options):
     """Returns whether the sample is one that both libraries take."""
     arrays, settings = [*map(plain, args)], {key: plain(value) for key, value in options.items()}
+    if "_random_samples" in settings:  # in 2-D they have the width first
+        samples = settings.pop("_random_samples")
+        settings["samples"] = samples[..., ::-1] if samples.shape[-1] == 2 else samples
     try:
         result = ours(name)(*arrays, **settings)
     except ValueError as error:
@@ -57,13 +60,23 @@ def compare(name, theirs, args, options):
     return True
 
 
+def seeded(name, sample):
+    """Its keywords. Fractional pooling would draw its own samples, or has some outside [0, 1)."""
+    if "fractional" not in name:
+        return sample.kwargs
+    rank = int(name[-2])
+    lead = sample.input.shape[:-rank]
+    drawn = torch.rand(*[1] * (2 - len(lead)), *lead, rank, dtype=torch.float64)
+    return sample.kwargs | {"_random_samples": sample.kwargs.get("_random_samples", drawn) % 1}
+
+
 @pytest.mark.parametrize("info", INFOS, ids=lambda info: info.full_name)
 def test_samples(info):
     torch.manual_seed(0)
     torch.set_num_threads(1)  # its unpooling races on repeated indices
     samples = info.sample_inputs("cpu", torch.float64, requires_grad=True)
     name = info.name.rpartition(".")[2]
-    taken = [compare(name, info.op, (s.input, *s.args), s.kwargs) for s in samples]
+    taken = [compare(name, info.op, (s.input, *s.args), seeded(name, s)) for s in samples]
     assert sum(taken) > 0.7 * len(taken)
 
 
@@ -74,6 +87,7 @@ def test_every_operation_that_has_samples_is_covered():
         "avg_pool",
         "adaptive_max_pool",
         "adaptive_avg_pool",
+        "fractional_max_pool",
         "max_unpool",
         "conv",
         "conv_transpose",

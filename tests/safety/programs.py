@@ -14,7 +14,7 @@ from numba.core.registry import CPUTarget
 from numpy.random import default_rng  # loaded now: a fork during an import can hang the child
 
 import numbapool as nbp
-from numbapool._cpu import launch
+from numbapool._cpu.runtime import running
 
 
 def digest(_=None):
@@ -39,12 +39,10 @@ def digest(_=None):
 
 
 def thread_counts():
-    loop, workers = launch.task_loop, set()
-
-    def spy(parallel):
-        return lambda *args: workers.add(args[0] if parallel else 1) or loop(parallel)(*args)
-
-    launch.task_loop = spy
+    run, workers = running._run_tasks, set()
+    running._run_tasks = lambda launch, count, *rest: (
+        workers.add(count) or run(launch, count, *rest)
+    )
     for count in 1, 2, 7:
         numba.set_num_threads(count)
         yield digest()

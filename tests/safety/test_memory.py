@@ -3,6 +3,7 @@
 With `_NUMBAPOOL_CHECKED=1` every access to scratch is checked too, and scratch starts as NaN.
 """
 
+import contextlib
 import ctypes
 import mmap
 from unittest import mock
@@ -11,7 +12,9 @@ import numpy as np
 import pytest
 
 import numbapool
-from numbapool import _cpu
+from numbapool._cpu import arrays
+from numbapool._cpu.runtime import running
+from numbapool._dispatch import functions
 
 from ..operations import OPERATIONS, calls_of, random_cases
 from ..test_arrays import poisoned
@@ -31,11 +34,19 @@ def guarded(array, at_end):
     return view
 
 
+@contextlib.contextmanager
 def flush_results(at_end):
-    """Results and temporaries lie against a page too, and start poisoned."""
-    return mock.patch.object(
-        _cpu, "empty", lambda name, shape, dtype: guarded(poisoned(np.empty(shape, dtype)), at_end)
-    )
+    """Results lie against a page too. They and the temporaries start poisoned."""
+
+    def allocate(name, shape, dtype):
+        return guarded(poisoned(np.empty(shape, dtype)), at_end)
+
+    with (
+        mock.patch.object(arrays, "allocate", allocate),
+        mock.patch.object(functions, "allocate", allocate),
+        mock.patch.multiple(running, CHECKED=True, _replay=lambda: lambda *_: 1),
+    ):
+        yield
 
 
 def check_flush(case, at_end):
@@ -65,10 +76,12 @@ def test_every_fast_path(host, at_end):
         test_paths.test_depthwise_at_tile_edges(host, "f4")
         for path in "summed", "scaled":
             test_paths.test_each_path_of_lp(host, path)
+        for way in "clipped", "folded":
+            test_paths.test_the_ways_around_wasted_taps(host, "conv", way)
         for cells in 8, 9, 49:
             test_paths.test_sums_of_blocks_at_tile_edges(host, cells)
         for last in False, True:
-            for wanted in test_paths.PATHS:
+            for wanted in "gemm", "stencil", "winograd":
                 with test_paths.forced(wanted):
                     test_paths.test_convolution_at_tile_edges(host, wanted, last, "f4")
             for name in "max_pool", "avg_pool":

@@ -13,26 +13,28 @@ ROOT = Path(__file__).parents[2]
 FAULTS = {
     "= for +=": (
         "_cpu/indexed/scattering.py",
-        "load(out, to, one) + value if has(variant, ADDS) else value",
+        "load(out, to, one) + value if variant.adds else value",
         "value",
         ["-k", "overlap_accumulates"],
     ),
     "the last tie wins": (
-        "_cpu/pool/rules.py",
+        "_cpu/pool/reductions.py",
         "wins = (high > low) | is_nan(forcing)",
         "wins = ~(high < low) | is_nan(forcing)",
         ["-k", "ties_pick_one"],
     ),
     "gradient to every tie": (
         "_ops/winners.py",
-        "    to_winners(call, incoming, x, indices, routing, grad_x)\n",
-        "    grad_x[...] = (x == x.max()) * incoming.max()\n",
+        'if self.call["skipna"]:  # a window',
+        "from .._geometry.windows import BY_NOTHING\n"
+        "        backend.window_spread(grad, grad_x, window, BY_NOTHING)\n"
+        "        if False:  # a window",
         ["-k", "ties_pick_one"],
     ),
     "gradient to every repeated index": (
         "_ops/unpool.py",
-        "planes, last_only, check_indices",
-        "planes, False, check_indices",
+        "not call.setting",
+        "False",
         ["-k", "repeated_unpool_index"],
     ),
     "a dropped stride remainder": (
@@ -40,6 +42,12 @@ FAULTS = {
         "max(ceil_div(axis.size - first, axis.stride), 0)",
         "max((axis.size - first) // axis.stride, 0)",
         ["-k", "strided_convolution_gradients"],
+    ),
+    "a transform beside a fill value": (
+        "_cpu/convolve/winograd/__init__.py",
+        "checks = problem.transforms == LOCAL_TRANSFORMS",
+        "checks = False",
+        ["tests/test_locality.py", "-k", "fill_value_that_the_loss_masks"],
     ),
     "a missing atomic": (
         "_cuda/indexed.py",

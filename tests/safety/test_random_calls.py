@@ -65,7 +65,7 @@ def spoil(rng, args, options, out):
         args[place] = args[place].astype(rng.choice(["c8", "O", "U1", "M8[s]"]))
         return TypeError
     if kind == 1:
-        args[place] = np.ma.masked_array(args[place])
+        args[place] = np.ma.masked_array(args[place], True)
         return TypeError
     if kind == 2:
         args[0] = np.ones(())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import numbapool as nbp
-from numbapool._cpu import launch
+from numbapool._cpu.runtime import running
 
 from ..checks import as_list
 
@@ -23,21 +23,17 @@ def long(request):
 
 def measured(function, *args, **options):
     """The result, the most scratch that was held beside it, and the kernels' tasks."""
-    loop, peaks, tasks = launch.task_loop, [0], []
+    run, peaks, tasks = running._run_tasks, [0], []
 
-    def spy(parallel):
-        def run(*given):
-            workers = given[0] if parallel else 1
-            words = np.frombuffer(given[1 + parallel], "i8", 12)
-            peaks.append(tracemalloc.get_traced_memory()[0] + workers * words[11])  # it uses malloc
-            tasks.append(words[0])
-            return loop(parallel)(*given)
-
-        return run
+    def spy(launch, workers, first, end, slots):
+        held = workers * launch.job.scratch_bytes  # by malloc, which is not traced
+        peaks.append(tracemalloc.get_traced_memory()[0] + held)
+        tasks.append(end - first)
+        return run(launch, workers, first, end, slots)
 
     function(*args, **options)  # compiling allocates too
     tracemalloc.start()
-    with mock.patch.object(launch, "task_loop", spy):
+    with mock.patch.multiple(running, _run_tasks=spy, _replay=lambda: lambda *_: 1):
         result = function(*args, **options)
     peak = max(*peaks, tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
@@ -70,6 +66,8 @@ LARGE = [
     ("conv2d", (1250, 1250, 16), ((16, 1, 3, 3), None, 1, 100, 100, 16), LAST),
     ("conv2d", PLANE, ((3, 3), None, 1, 2000, 2000), {"padding_mode": "circular"}),
     ("conv2d", (4, 4), ((2, 2), None, 1, 10**8, 2 * 10**8), {}),
+    ("conv3d", (1, 2, 64, 64, 64), ((128, 2, 3, 3, 3), None, 1, 1), {}),
+    ("fractional_max_pool2d", (25, 1000, 1000), (2, 900), {"samples": 0.5}),
     ("conv_transpose2d", (1, 16, 600, 600), ((16, 16, 4, 4), None, 2), {}),
 ]
 
@@ -119,7 +117,7 @@ def test_no_dtype_makes_a_float_copy(dtype):
 
 
 def test_scratch_is_bounded_on_many_threads():
-    with mock.patch.object(launch, "thread_count", return_value=256):
+    with mock.patch.object(running, "thread_count", return_value=256):
         assert_bounded(nbp.max_pool2d, np.ones(PLANE, "f4"), 301, 1)
 
 
@@ -144,8 +142,8 @@ def test_more_cells_than_an_int32_counts(shape):
     y, indices = nbp.max_pool2d(x, (2, 32), return_indices=True)
     assert (y.flat[-1], indices.flat[-1], np.count_nonzero(y)) == (9, plane - 3, 1)
     assert nbp.sum_pool2d(x, (2, 32)).flat[-1] == 9
-    filtered = nbp.conv2d(x, np.ones((1, 2), "f4"), None, (1, 30 if shape[-1] == 32 else 32765))
-    assert filtered.flat[-1] == (0 if shape[-1] == 32 else 9)
+    filtered = nbp.conv2d(x, np.ones((1, 2), "f4"), None, (1, shape[-1] - 3))
+    assert (filtered.flat[-1], np.count_nonzero(filtered)) == (9, 1)
     unpooled = nbp.max_unpool2d(y, indices, (2, 32))
     assert (unpooled.flat[-3], np.count_nonzero(unpooled)) == (9, 1)
     assert nbp.max_unpool2d_backward(unpooled, y, indices, (2, 32)).flat[-1] == 9
@@ -162,7 +160,6 @@ def test_changing_shapes_leak_nothing(long):
             nbp.conv1d_backward(
                 nbp.conv1d(x, weight, None, 1000 + size), x, weight, None, 1000 + size
             )
-        launch._prepared.clear()  # its size saws between empty and its bound
         gc.collect()
         return sys.getallocatedblocks()
 

@@ -66,7 +66,7 @@ def test_several_processes_fill_an_empty_cache_at_once(tmp_path):
 
 def test_an_edit_to_any_kernel_source_outdates_the_cache(tmp_path):
     package = Path(shutil.copytree(Path(numbapool.__file__).parent, tmp_path / "numbapool"))
-    stamp = "-c", "from numbapool._cpu.jit import source_stamp; print(source_stamp())"
+    stamp = "-c", "from numbapool._jit.compiler import source_stamp; print(source_stamp())"
     before = printed(start(*stamp, cwd=tmp_path))
     with (package / "_cpu" / "simd" / "vectors.py").open("a") as file:
         file.write("\n")

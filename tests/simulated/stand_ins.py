@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from numbapool._cuda import toolkit
+from numbapool._cuda.runtime import toolkit
 
 
 class Exporter:

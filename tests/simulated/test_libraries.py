@@ -20,6 +20,10 @@ STREAM = 70
 X = np.random.default_rng(0).normal(size=(2, 4, 4))
 
 
+def placed(options, upload):
+    return {k: upload(v) if isinstance(v, np.ndarray) else v for k, v in options.items()}
+
+
 @pytest.fixture(params=[stand_ins.cupy, stand_ins.pytorch])
 def upload(request):
     with request.param(STREAM) as function:
@@ -32,7 +36,10 @@ def test_results_are_the_librarys_own_on_its_device_and_stream(upload, operation
         for name, args, options in calls_of(case):
             function = getattr(numbapool, name)
             with watched() as seen:
-                results = function(*(upload(array, 1) for array in args), **options)
+                results = function(
+                    *(upload(array, 1) for array in args),
+                    **placed(options, lambda array: upload(array, 1)),
+                )
             assert (seen.launches, seen.orders) == ({(1, STREAM + 1)}, [])
             for actual, expected in zip(
                 as_list(results), as_list(function(*args, **options)), strict=True
@@ -69,7 +76,9 @@ def test_a_read_only_out_is_refused():
 def test_arrays_that_are_not_contiguous(operation, kind):
     for name, args, options in calls_of(random_cases(operation, 2)[1]):
         function = getattr(numbapool, name)
-        results = function(*(Exporter(np.asarray(HOLDERS[kind](a))) for a in args), **options)
+        results = function(
+            *(Exporter(np.asarray(HOLDERS[kind](a))) for a in args), **placed(options, Exporter)
+        )
         for actual, expected in zip(
             as_list(results), as_list(function(*args, **options)), strict=True
         ):

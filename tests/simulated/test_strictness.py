@@ -9,6 +9,7 @@ from numba.cuda.simulator import kernelapi
 
 import numbapool
 from numbapool._cuda import sizes
+from numbapool._cuda.runtime import session
 
 from ..checks import as_list, assert_close, check
 from ..operations import OPERATIONS, calls_of, random_cases
@@ -60,6 +61,12 @@ def test_deterministic_adds_nothing_atomically(api, operation):
 
 @pytest.mark.parametrize("operation", OPERATIONS, ids=str)
 def test_the_64_bit_route(api, operation):
-    with mock.patch.object(sizes, "NARROW_EXTENT", 0):
+    """The simulator's integers are Python's, so this shows the logic of those builds alone."""
+    session._kernel.cache_clear()
+    with (
+        mock.patch.object(sizes, "NARROW_EXTENT", 0),
+        mock.patch.object(session, "_made", wraps=session._made) as made,
+    ):
         for case in random_cases(operation, 6, 2):
             check(api, case)
+    assert {call.args[1].wide for call in made.mock_calls} == {True}

@@ -1,16 +1,18 @@
 """Dask arrays give the in-memory result, lazily and for any chunking."""
 
+import os
+import subprocess
+import sys
 from unittest import mock
 
 import dask
 import dask.array as da
-import numba
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import numbapool
-from numbapool import _cpu
+from numbapool._cpu.runtime import running
 
 from ..checks import as_list, random_like
 from ..operations import OPERATIONS, calls_of, random_cases
@@ -98,16 +100,10 @@ def test_errors_come_at_once_and_name_the_whole_array():
 
 
 def test_a_task_uses_one_thread():
-    seen, window_sum = set(), _cpu.window_sum
-
-    def spy(*args):
-        seen.add(numba.get_num_threads())
-        window_sum(*args)
-
-    before = numba.get_num_threads()
-    with mock.patch.object(_cpu, "window_sum", spy):
-        numbapool.avg_pool2d(da.ones((8, 8), chunks=4), 2).compute(scheduler="synchronous")
-    assert (seen, numba.get_num_threads()) == ({1}, before)
+    x = da.ones((2000, 2000), chunks=1000)
+    with mock.patch.object(running, "_run_tasks", wraps=running._run_tasks) as run:
+        numbapool.avg_pool2d(x, 2).compute(scheduler="synchronous")
+    assert {call.args[1] for call in run.mock_calls} == {1}
 
 
 def test_on_two_worker_processes():
@@ -138,4 +134,46 @@ def test_a_ragged_list_beside_a_dask_array_is_named():
 def test_masked_chunks_are_refused(call):
     plain = da.arange(8, chunks=4)
     with pytest.raises(TypeError, match="must not be a masked array"):
-        call(da.ma.masked_greater(plain, 5), plain).compute()
+        call(da.ma.masked_greater(plain, 5), plain)
+    undeclared = plain.map_blocks(np.ma.masked_greater, 5, meta=plain._meta)
+    with pytest.raises(TypeError, match="must not be a masked array"):
+        call(undeclared, plain).compute()
+
+
+def test_a_list_that_changes_before_the_result_is_computed():
+    kernel, padding = [2], [[1, 1]]
+    y = numbapool.avg_pool1d(da.arange(8.0, chunks=3), kernel, padding=padding)
+    folded = numbapool.unfold1d(da.ones((1, 8)), kernel)
+    kernel[0], padding[0][0] = 4, 0
+    assert y.compute().tolist() == [0, 1.5, 3.5, 5.5, 3.5]
+    assert folded.compute().shape == folded.shape == (2, 7)
+
+
+def test_padding_far_beyond_the_array_makes_no_more_tasks():
+    x, options = np.arange(64.0).reshape(8, 8), {"padding": 1000, "dilation": 1000}
+    y = numbapool.conv2d(da.from_array(x, 4), np.eye(3), padding_mode="reflect", **options)
+    assert len(y.dask) < 30
+    np.testing.assert_array_equal(
+        y, numbapool.conv2d(x, np.eye(3), padding_mode="reflect", **options)
+    )
+
+
+def test_blocks_of_another_kind_of_array_give_a_meta_of_that_kind():
+    class Other(np.ndarray):
+        pass
+
+    x = da.ones((2, 4, 4)).map_blocks(lambda block: block, meta=np.empty((0, 0, 0)).view(Other))
+    for y in numbapool.max_pool2d(x, 2), numbapool.unfold2d(x, 2):
+        assert type(y._meta) is Other
+
+
+def test_with_query_planning():
+    program = """
+from tests.stack.test_dask import *
+assert da.array_expr_enabled()
+for operation in OPERATIONS:
+    for case in random_cases(operation, 3, 2):
+        check_lazily(case, np.random.default_rng(0))
+"""
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

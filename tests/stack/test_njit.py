@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from numba.core.errors import TypingError
 
 import numbapool
 from numbapool import conv2d, max_pool2d
+from numbapool._cpu.runtime import table
+from numbapool._interop.njit import callback
 
 from ..operations import OPERATIONS, calls_of, random_cases
 from ..test_arrays import poisoned
@@ -20,24 +23,29 @@ X = np.random.default_rng(0).normal(size=(4, 3, 8, 8)).astype("f4")
 WEIGHT = X[:2, :, :3, :3].copy()
 
 
-def jitted(name, *args, **options):
-    """Call by that name from compiled code. Only `return_indices` is a constant there."""
+def compiled(name, args, options):
+    """A caller of that function. Only `return_indices` is a constant there."""
     flag = ", return_indices=True" * options.pop("return_indices", False)
     places = [f"a{n}" for n in range(len(args))]
     given = ", ".join([*places, *(f"{key}={key}" for key in options)])
     caller = eval(f"lambda {', '.join([*places, *options])}: numbapool.{name}({given}{flag})")
-    return njit(caller)(*args, **options)
+    return njit(caller)
+
+
+def jitted(name, *args, **options):
+    return compiled(name, args, options)(*args, **options)
 
 
 @pytest.mark.parametrize("operation", OPERATIONS, ids=str)
-def test_the_same_bits_as_from_python(operation, request):
-    cases = random_cases(operation, 6, 4)
-    for case in (
-        cases if request.config.getoption("long") else [cases[OPERATIONS.index(operation) % 6]]
-    ):
-        for name, args, options in calls_of(case):
-            expected = getattr(numbapool, name)(*args, **options)
-            np.testing.assert_equal(jitted(name, *args, **options), expected)
+def test_the_same_bits_as_from_python_and_then_without_it(operation):
+    for case in random_cases(operation, 6, 4):
+        renewed = calls_of(case.with_floats(lambda a: a * a - 2))
+        for (name, args, options), (_, others, _) in zip(calls_of(case), renewed, strict=True):
+            expected = [getattr(numbapool, name)(*given, **options) for given in (args, others)]
+            caller = compiled(name, args, options)
+            np.testing.assert_equal(caller(*args, **options), expected[0])
+            with mock.patch.multiple(callback, _plan=None, _run=None):
+                np.testing.assert_equal(caller(*others, **options), expected[1])
 
 
 @pytest.mark.parametrize(
@@ -71,15 +79,13 @@ def test_in_a_prange_loop():
     np.testing.assert_allclose(out, max_pool2d(conv2d(X, WEIGHT, padding=1), 2), atol=1e-5)
 
 
-def pytest_generate_tests(metafunc):
-    if "text" in metafunc.fixturenames:
-        rows = [row for row in REFUSED if "stride must be below" not in row.id]  # not an int64
-        step = 1 if metafunc.config.getoption("long") else 7
-        metafunc.parametrize(("error", "name", "args", "options", "text"), rows[::step])
-
-
+@pytest.mark.filterwarnings("ignore::numba.NumbaPendingDeprecationWarning")  # for a list
+@pytest.mark.parametrize(
+    ("error", "name", "args", "options", "text"),
+    [row for row in REFUSED if "stride must be below" not in row.id],  # that is no int64
+)
 def test_the_same_errors(error, name, args, options, text):
-    with pytest.raises(error, match=f"^{name}: {text}" if error is ValueError else None):
+    with pytest.raises(error, match=f"^{name}: {text}"):
         jitted(name, *args, **options)
 
 
@@ -91,6 +97,71 @@ def test_bad_indices_and_a_shared_out():
         jitted("max_pool1d", x[::2], 1, out=x[6::-2])
     jitted("max_pool1d", x[::2], 1, out=x[1::2])
     assert x.tolist() == [0, 0, 2, 2, 4, 4, 6, 6]
+
+
+def test_lists_and_scalars_for_arrays_and_options():
+    @njit
+    def calls(x, mode):
+        pooled = numbapool.max_pool1d([1.0, 4.0, 2.0], [2], np.array([1]), [(0, 1)])
+        return pooled, numbapool.conv1d(x, (1, 2), 0.5, padding=mode[1:])
+
+    pooled, filtered = calls(np.arange(3), "_same")
+    assert (pooled.tolist(), filtered.tolist()) == ([4, 4, 2], [2.5, 5.5, 2.5])
+
+
+def test_an_error_can_be_caught_in_compiled_code():
+    @njit
+    def fits(x, kernel):
+        try:
+            max_pool2d(x, kernel)
+        except Exception:
+            return False
+        return True
+
+    assert [fits(X, kernel) for kernel in (8, 9, 2)] == [True, False, True]
+
+
+def test_values_that_the_fast_kernels_cannot_take():
+    x = np.array([3e200, 4e200, 3.0, 4.0])
+    np.testing.assert_allclose(jitted("lp_pool1d", x, 2, 2), [5e200, 5], 1e-14)
+
+
+def test_a_divisor_beyond_int64():
+    assert jitted("avg_pool3d", np.ones((2, 2, 2)), 2**21, padding=2**20).item() == 2.0**-60
+
+
+def test_threads_that_meet_more_shapes_than_are_kept():
+    @njit(parallel=True)
+    def totals(x, count):
+        found = np.empty(count)
+        for n in prange(count):
+            found[n] = numbapool.sum_pool1d(x[: n % 3000 + 1], 1).sum()
+        return found
+
+    np.testing.assert_array_equal(totals(np.ones(3000), 12_000), np.arange(12_000) % 3000 + 1)
+    assert len(table._entries) + len(table._retired) < 3000
+
+
+def test_an_error_in_a_prange_loop_is_lost_as_numbas_own_are():
+    """The manual warns of this. If it fails, Numba has learnt to raise there."""
+    program = """
+import numba, numpy as np
+@numba.njit
+def refuse(n):
+    if n == 3:
+        raise IndexError
+    return 1
+@numba.njit(parallel=True)
+def rows(out):
+    for n in numba.prange(len(out)):
+        out[n] = refuse(n)
+    return out
+print(rows(np.zeros(4, int)))
+"""
+    environment = os.environ | {"NUMBA_NUM_THREADS": "2"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], env=environment) == b"[1 1 1 0]\n"
+    )
 
 
 def test_return_indices_must_be_a_constant():

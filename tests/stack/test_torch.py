@@ -5,7 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
-from torch.autograd import gradcheck, gradgradcheck
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import numbapool
 
@@ -145,3 +146,57 @@ def test_other_dtypes_and_devices_are_refused():
 def test_host_arrays_beside_a_tensor_are_checked(x, error, text, tracked):
     with pytest.raises(error, match=f"^conv2d: x {text}"):
         numbapool.conv2d(x, torch.ones((2, 2), requires_grad=tracked))
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    "trace",
+    [
+        torch.jit.trace,
+        lambda f, x: make_fx(f)(x),
+        lambda f, x: make_fx(f, pre_dispatch=True)(x),
+        lambda f, x: torch.func.functionalize(f)(x),
+        lambda f, x: torch.func.vmap(f)(x),
+        lambda f, x: torch.func.grad(lambda x: f(x).sum())(x),
+    ],
+    ids=["jit", "make_fx", "before dispatch", "functionalize", "vmap", "grad"],
+)
+def test_tracing_is_refused(trace):
+    with pytest.raises(RuntimeError, match="max_pool2d: cannot be traced"):
+        trace(lambda x: numbapool.max_pool2d(x, 2), torch.ones(2, 4, 4))
+
+
+def test_the_negative_bit():
+    def negated(*values):
+        return torch.complex(torch.zeros(len(values)), -torch.tensor(values)).conj().imag
+
+    x, out = negated(1.0, 2.0, 4.0, 3.0), negated(0.0, 0.0)
+    assert out.is_neg()
+    assert numbapool.max_pool1d(x, 2, out=out).tolist() == out.tolist() == [2, 4]
+    for overlapping in x[:2], torch._neg_view(x)[:2]:
+        with pytest.raises(ValueError, match="share memory"):
+            numbapool.max_pool1d(x, 2, out=overlapping)
+    with pytest.raises(ValueError, match="a cell of its own"):
+        numbapool.max_pool1d(x, 2, out=out[:1].expand(2))
+
+
+def test_a_channels_last_result_is_no_view():
+    x = torch.ones(1, 2, 3, 3).contiguous(memory_format=torch.channels_last)
+    weight, bias = torch.ones(2, 2, 2, 2), torch.ones(2)
+    with forward_ad.dual_level():
+        y = numbapool.conv2d(x, weight, forward_ad.make_dual(bias, torch.tensor([1.0, 2.0])))
+        assert forward_ad.unpack_dual(y).tangent[0, :, 1, 1].tolist() == [1, 2]
+    numbapool.conv2d(x.requires_grad_(), weight).relu_().sum().backward()
+    assert x.grad[0, 0, 1].tolist() == [4, 8, 4]
+
+
+def test_gradients_that_pytorch_knows_to_be_zero():
+    x = torch.tensor([1.0, 2.0, -3.0, -4.0], requires_grad=True)
+    numbapool.avg_pool1d(x, 2).sgn().sum().backward()
+    assert x.grad.tolist() == [0] * 4
+    (slope,) = torch.autograd.grad(numbapool.avg_pool1d(x * x, 2).abs().sum(), x, create_graph=True)
+    assert torch.autograd.grad(slope.pow(2).sum(), x)[0].tolist() == [2, 4, -6, -8]
+
+
+def test_sizes_given_as_tensors():
+    assert numbapool.max_pool1d(torch.arange(4.0), torch.tensor([2])).tolist() == [1, 3]

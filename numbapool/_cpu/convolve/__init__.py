@@ -1,147 +1,136 @@
 """Convolution and its gradients.
 
-The input gradient is a correlation for each phase of the stride, so it runs the forward kernels.
-Each direction has four paths, and `costs` chooses among them.
+A path is a module with the `cost` of a correlation, `correlate` and `weight_gradient`. The cheapest
+is chosen from shapes alone, so results repeat. The input gradient is a correlation for each phase
+of the stride. `folded` and `clipped` take whole calls on which those would mostly waste their work.
 """
 
+from typing import Any
+
 from ..._backend import Array
-from ..._geometry.axes import windows_of
-from ..._geometry.convolution import (
-    Conv,
-    bias_planes,
-    depthwise_window,
-    on_padded,
-    padded_sizes,
-    through_patches,
+from ..._geometry.axes import each_axis, sizes_of
+from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_places
+from ..._geometry.correlation import (
+    Correlation,
+    backward,
+    forward,
+    phase_count,
+    phases_cover,
+    phases_of,
 )
-from ..._geometry.correlation import Correlation, backward, forward, phase_count, phases_cover
+from ..._geometry.dtypes import Dtype, is_float, precise
 from ..._geometry.padding import ZEROS
-from ..._geometry.portable import portable
 from ..._geometry.shapes import volume
-from ..arrays import empty, piece_elements, section
 from ..channels import channel_fill
-from ..costs import DEPTHWISE, GEMM, STENCIL, WINOGRAD, choose_path, folds_patches
-from ..jobs import HALF, code_of
-from ..launch import run, workspace
-from ..patches import fold
-from ..sizes import even_block
-from ..totals import add_up
-from . import depthwise, gemm, stencil, winograd
-from .plans import plan_correlation, plan_weight_gradient
-from .unpad import add_unpadded
+from ..memory.padding import Margin, add_unpadded
+from ..runtime.program import empty
+from ..sizes import box_within, boxes_of, piece_elements
+from . import clipped, depthwise, folded, gemm, stencil, winograd
+
+_FEW_PHASES, _MANY_PHASES = 8, 64
+_PLANNING_CYCLES = 500_000
 
 
-@portable
-def _allows_transforms(conv: Conv, first: Array, second: Array) -> bool:
-    return not conv.direct and code_of(first) >= HALF and code_of(second) >= HALF
+def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, Any]:
+    """The cost for all groups, and the path."""
+    paths: list[Any] = [stencil] if problem.bare else [gemm, stencil]
+    if depthwise.fits(problem, work):
+        paths = [depthwise]
+    elif winograd.fits(problem, work, weights):
+        paths.append(winograd)
+    costs = ((path.cost(problem, work, weights) * problem.groups, path) for path in paths)
+    return min(costs, key=lambda pair: pair[0])
 
 
-@portable
 def _correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, transforms: bool
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
 ) -> None:
-    result = code_of(out)
-    for allowed in transforms, False:  # a transform spreads NaN, so such a result is done again
-        path = choose_path(problem, result, allowed, False)
-        job, packing, nbytes, plan = plan_correlation(problem, result, path)
-        if path == STENCIL:
-            run(stencil.correlate_box, job, plan, x, weight, bias, out)
-            return
-        if path == DEPTHWISE:
-            run(depthwise.correlate_box, job, plan, x, weight, bias, out)
-            return
-        packed = workspace(nbytes)
-        if path == GEMM:
-            run(gemm.pack_panel, packing, plan, weight, packed, None, None)
-            run(gemm.correlate_box, job, plan, x, packed, bias, out)
-            return
-        run(winograd.transform_panel, packing, plan, weight, packed, None, None)
-        if not run(winograd.correlate_box, job, plan, x, packed, bias, out):
-            return
+    _cheapest(problem, precise(out.dtype), False)[1].correlate(problem, x, weight, bias, out)
 
 
-@portable
+def _for_operands(conv: Conv, *operands: Array) -> Conv:
+    """Integers stay exact, so they take no transform."""
+    return conv if all(is_float(a.dtype) for a in operands) else conv._replace(algorithm="direct")
+
+
+def _clipping_pays(conv: Conv, plan: clipped.ClippedPlan, cost: float) -> bool:
+    return conv.mode == ZEROS and 2 * clipped.cost(plan) < cost
+
+
 def conv(x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
     if x.size == 0 or out.size == 0:
         channel_fill(bias, out, bias_planes(conv, False))
+        return
+    problem, terms = forward(_for_operands(conv, x, weight)), clipped.plan_terms(conv)
+    cost, path = _cheapest(problem, precise(out.dtype), False)
+    if _clipping_pays(conv, terms, cost):
+        clipped.run(terms, x, weight, bias, out)
     else:
-        _correlate(forward(conv), x, weight, bias, out, _allows_transforms(conv, x, weight))
+        path.correlate(problem, x, weight, bias, out)
 
 
-@portable
-def _by_phases(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
-    if grad.size == 0 or not phases_cover(conv):
-        channel_fill(bias, out, bias_planes(conv, True))
-    for phase in range(phase_count(conv) if grad.size and out.size else 0):
-        problem = backward(conv, phase)
-        if problem.walks[0].results and problem.walks[1].results and problem.walks[2].results:
-            _correlate(problem, grad, weight, bias, out, _allows_transforms(conv, grad, weight))
-
-
-@portable
-def _most_held() -> int:
-    """The elements of patches, or of a box: more than a piece, as no other array is held."""
-    return 4 * piece_elements()
-
-
-@portable
-def _by_patches(grad: Array, weight: Array, out: Array, conv: Conv, each: int) -> None:
-    """A few images at a time: the gradient of their patches, `each` elements, and then `fold`."""
-    block, taken, given = (_most_held() // each, grad.size // conv.batch, out.size // conv.batch)
-    for first in range(0, conv.batch, block):
-        end = min(first + block, conv.batch)
-        unfolding, pointwise = through_patches(conv, end - first)
-        patches = empty("numbapool", ((end - first) * each,), out.dtype)
-        _by_phases(section(grad, (first * taken, end * taken)), weight, None, patches, pointwise)
-        fold(patches, section(out, (first * given, end * given)), unfolding)
-
-
-@portable
-def _by_boxes(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
-    """For a padding mode: the gradient of each box of the padded planes, and then its transpose."""
-    window, (deep, down, across) = depthwise_window(conv), padded_sizes(conv.axes)
-    planes = window.outer * window.inner
-    cells = _most_held() // planes
-    width = even_block(across, cells)
-    height = even_block(down, cells // width)
-    depth = even_block(deep, cells // (width * height))
-    for d in range(0, deep, depth):
-        for h in range(0, down, height):
-            for w in range(0, across, width):
-                sizes = min(depth, deep - d), min(height, down - h), min(width, across - w)
-                box = empty("numbapool", (planes * volume(sizes),), out.dtype)
-                _by_phases(grad, weight, bias, box, on_padded(conv, (d, h, w), sizes))
-                add_unpadded(box, out, window, conv.mode, (d, h, w), sizes)
-
-
-@portable
-def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
-    patches = weight.size // max(conv.filters, 1) * volume(windows_of(conv.axes))
-    if conv.mode != ZEROS and out.size:
-        _by_boxes(grad, weight, bias, out, conv)
-    elif bias is None and out.size and folds_patches(conv) and patches <= _most_held():
-        _by_patches(grad, weight, out, conv, patches)
-    else:
-        _by_phases(grad, weight, bias, out, conv)
-
-
-@portable
 def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
     if grad.size == 0 or x.size == 0:
         channel_fill(None, out, bias_planes(conv, False))
         return
-    problem, result = forward(conv), code_of(out)
-    for allowed in _allows_transforms(conv, grad, x), False:
-        path = choose_path(problem, result, allowed, True)
-        job, totals, nbytes, plan = plan_weight_gradient(problem, result, path)
-        partials = workspace(nbytes)
-        if path == STENCIL:
-            run(stencil.weight_gradient_part, job, plan, x, grad, partials, None)
-        elif path == DEPTHWISE:
-            run(depthwise.weight_gradient_part, job, plan, x, grad, partials, None)
-        elif path == GEMM:
-            run(gemm.weight_gradient_part, job, plan, x, grad, partials, None)
-        else:
-            run(winograd.weight_gradient_part, job, plan, x, grad, partials, None)
-        if add_up(partials, out, totals, job.work) or path != WINOGRAD:
-            return
+    problem, terms = forward(_for_operands(conv, grad, x)), clipped.plan_terms(conv, weights=True)
+    cost, path = _cheapest(problem, precise(out.dtype), True)
+    if _clipping_pays(conv, terms, cost):
+        clipped.run(terms, x, grad, None, out)
+    else:
+        path.weight_gradient(problem, x, grad, out)
+
+
+def _folding_pays(conv: Conv, folding: float, phases: float) -> bool:
+    """With few channels, each phase would read all of `grad` for little."""
+    is_thin = conv.channels <= 4 and conv.filters >= 16 and phase_count(conv) > _FEW_PHASES
+    return folding < phases * (2 if is_thin else 0.5)
+
+
+def _spread(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    """The input gradient for zero padding."""
+
+    def cost(problem: Correlation) -> float:
+        return _cheapest(problem, precise(out.dtype), False)[0]
+
+    count, first = phase_count(conv), backward(conv, 0)
+    typical = first._replace(
+        walks=each_axis(lambda w: w._replace(results=max(w.results, 1)), first.walks)
+    )
+    phases = count * cost(typical) + max(count - _MANY_PHASES, 0) * _PLANNING_CYCLES
+    folding, terms = folded.cost(conv, cost), clipped.plan_terms(conv, spreads=True)
+    if _clipping_pays(conv, terms, min(phases, 2 * folding)):
+        clipped.run(terms, grad, weight, bias, out)
+    elif _folding_pays(conv, folding, phases):
+        folded.input_gradient(conv, _correlate, grad, weight, bias, out)
+    else:
+        if not phases_cover(conv):
+            channel_fill(bias, out, bias_planes(conv, True))
+        for problem in phases_of(conv):
+            _correlate(problem, grad, weight, bias, out)
+
+
+def _spread_and_unpad(grad: Array, weight: Array, out: Array, conv: Conv) -> None:
+    """For a padding mode: the gradient of each box of the padded planes, and then its transpose."""
+    window, padded = depthwise_window(conv), on_places(conv)
+    planes, places = window.outer * window.inner, sizes_of(padded.axes)
+    taps = [
+        a.kernel * (p.size < a.before + a.size + a.after)
+        for a, p in zip(conv.axes, padded.axes, strict=True)
+    ]
+    for lows, sizes in boxes_of(places, box_within(places, 4 * piece_elements() // planes)):
+        box = empty((planes * volume(sizes),), precise(out.dtype))
+        axes = each_axis(
+            lambda axis, low, size: axis._replace(size=size, before=low), padded.axes, lows, sizes
+        )
+        _spread(grad, weight, None, box, padded._replace(axes=axes))
+        add_unpadded(box, out, window, conv.mode, each_axis(Margin, conv.axes, taps, lows, sizes))
+
+
+def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    if grad.size == 0 or out.size == 0:
+        channel_fill(bias, out, bias_planes(conv, True))
+    elif conv.mode == ZEROS:
+        _spread(grad, weight, bias, out, _for_operands(conv, grad, weight))
+    else:
+        _spread_and_unpad(grad, weight, out, _for_operands(conv, grad, weight))

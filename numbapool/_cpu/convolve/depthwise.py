@@ -1,32 +1,53 @@
 """Depthwise convolution with vectors across the groups: for channels-last, and small planes."""
 
-from ..._geometry.correlation import taps_of
+from ..._backend import Array
+from ..._geometry.correlation import Correlation, taps_of
+from ..._geometry.dtypes import Dtype
+from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
-from ..copy import copy_box
-from ..jit import kernel
-from ..jobs import Variant, read_plan, region
-from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length
-from ..simd.tiles import add_products, add_rows, load_rows, offsets_from, store_rows, tile_of
-from ..simd.vectors import lanes, load, zeros
-from ..sizes import DEPTHWISE_ROWS
-from ..staging import (
+from ..memory.copy import copy_box, row_major, with_channels
+from ..memory.staging import (
     advances,
     box_at,
+    choose_blocks,
     list_places,
     list_taps,
+    plan_staging,
     result_place,
-    row_major,
     stage,
-    with_channels,
 )
+from ..runtime.jobs import Variant, read_plan, region
+from ..runtime.program import launch
+from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length
+from ..simd.tiles import add_products, add_rows, load_rows, offsets_from, store_rows, tile_of
+from ..simd.vectors import lanes, load, zeros
+from ..sizes import DEPTHWISE_BYTES, DEPTHWISE_ROWS, SINGLE_TERMS, STAGE_BYTES, even_block, lanes_of
+from ..totals import Totals
 from .multiply import fill_tile
-from .plans.common import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, ConvPlan
-from .tasks import bias_row, share_of
+from .tasks import (
+    EXTRA,
+    PLACES,
+    POINTS,
+    STAGED,
+    SUMS,
+    TAPS,
+    ConvPlan,
+    Layout,
+    bias_row,
+    cells_a_result,
+    for_results,
+    for_weights,
+    pixels_of,
+    share_of,
+    share_out,
+    sum_parts,
+    with_parts,
+)
 
+_SMALL_PLANE = 256  # results, up to which transposing beats a stencil's gaps
 _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
 
 
-@kernel
 def correlate_box(
     task: int,
     words: Buffer,
@@ -70,9 +91,8 @@ def correlate_box(
     return 0
 
 
-@kernel
 def weight_gradient_part(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, grad: Buffer, raw: Buffer, _: Variant
+    task: int, words: Buffer, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
 ) -> int:
     """Overwrite a block of one part's `(taps, groups)` partial sums."""
     keep_loops()
@@ -101,7 +121,58 @@ def weight_gradient_part(
                     tile = add_products(tile, cells, (factors,), zero == zero)
                 store_rows(sums, to, pitch, add_rows(tile, sums, to, pitch))
     to, trips = share.part * taps * problem.groups + share.group, (1, 1, 1, taps, share.groups)
-    copy_box(
-        sums, 0, (0, 0, 0, pitch, 1), aligned(raw, scratch), to, (0, 0, 0, problem.groups, 1), trips
-    )
+    copy_box(sums, 0, (0, 0, 0, pitch, 1), partials, to, (0, 0, 0, problem.groups, 1), trips)
     return 0
+
+
+def fits(problem: Correlation, work: Dtype) -> bool:
+    is_depthwise = problem.channels == problem.filters == 1 and not problem.bare
+    is_small = problem.walks[1].results * problem.walks[2].results <= _SMALL_PLANE
+    has_lanes = problem.groups >= lanes_of(work) and (problem.source.channel == 1 or is_small)
+    return is_depthwise and has_lanes and taps_of(problem.walks) <= SINGLE_TERMS
+
+
+def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
+    return pixels_of(problem) * (taps_of(problem.walks) + 8) / lanes_of(work) / 2
+
+
+def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
+    item = work.itemsize
+    most = DEPTHWISE_BYTES // (1 if problem.source.channel == 1 else 4) // item
+    pitch = round_up(even_block(problem.groups, most), lanes_of(work))
+    groups, others = min(pitch, problem.groups), ceil_div(problem.groups, pitch)
+    wanted = min(STAGE_BYTES // (pitch * item * cells_a_result(problem.walks)), SINGLE_TERMS)
+    blocks = choose_blocks(problem.walks, share_out(problem, work, max(wanted, 16), others))
+    staging = plan_staging(problem.walks, blocks, groups, pitch, False)
+    pixels, taps = volume(blocks) + DEPTHWISE_ROWS, taps_of(problem.walks) + DEPTHWISE_ROWS
+    plan, row = ConvPlan(problem, staging, groups, 1, 1, pitch), pitch * item
+    regions = staging.size * item, 8 * taps, 8 * pixels, pixels * row, taps * row, row
+    return Layout(with_parts(plan, problem, work) if weights else plan, work, regions)
+
+
+def correlate(
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+) -> None:
+    layout = for_results(_lay_out, problem, out)
+    launch(
+        correlate_box,
+        layout.job(cost(problem, layout.work, False)),
+        layout.plan,
+        x,
+        weight,
+        bias,
+        out,
+    )
+
+
+def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
+    layout, taps, groups = (
+        for_weights(_lay_out, problem, out),
+        taps_of(problem.walks),
+        problem.groups,
+    )
+    job, totals = (
+        layout.job(cost(problem, layout.work, True)),
+        Totals(layout.plan.parts, 1, taps, groups, groups, (0, 1, taps)),
+    )
+    sum_parts(weight_gradient_part, job, layout.plan, x, grad, out, totals)

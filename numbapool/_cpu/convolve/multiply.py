@@ -6,7 +6,7 @@ tables. Winograd runs it once for each point of a tile.
 
 from typing import NamedTuple
 
-from ..jit import inlined, routine
+from ..._jit.compiler import inlined, routine
 from ..simd.buffers import Buffer, length
 from ..simd.tiles import add_outer, add_rows, offsets_from, store_rows, tile_of
 from ..simd.vectors import lanes, zeros

@@ -1,20 +1,31 @@
 """Direct convolution with vectors across the pixels: for depthwise, small groups and few filters.
 
 A slice of results is computed as one flat run of the staged planes, gaps between rows included,
-so narrow planes fill the vectors. The variant is the number of filters in a tile.
+so narrow planes fill the vectors.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from numba import types
-
-from ..._geometry.correlation import Correlation, taps_of
-from ..copy import copy_box
-from ..costs import STENCIL_REGISTERS, STENCIL_TAPS
-from ..jit import inlined, kernel, routine
-from ..jobs import Variant, read_plan, region
-from ..simd.buffers import Buffer, aligned, as_ints, clear, keep_loops, length
-from ..simd.instruction import I64, Llvm, Site, Value, instruction
+from ..._backend import Array
+from ..._geometry.correlation import Correlation, results_of, taps_of
+from ..._geometry.dtypes import Dtype
+from ..._geometry.rounding import ceil_div, round_up
+from ..._geometry.shapes import volume
+from ..._jit.compiler import inlined, routine
+from ..memory.copy import copy_box, with_channels
+from ..memory.staging import (
+    advances,
+    box_at,
+    choose_blocks,
+    list_places,
+    list_taps,
+    plan_staging,
+    result_place,
+    stage,
+)
+from ..runtime.jobs import Job, Variant, count_to, read_plan, region
+from ..runtime.program import launch
+from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length
 from ..simd.tiles import (
     add_outer,
     add_products,
@@ -28,29 +39,40 @@ from ..simd.tiles import (
     tile_of,
 )
 from ..simd.vectors import lanes, load, zeros
-from ..sizes import SINGLE_TERMS
-from ..staging import advances, box_at, list_places, list_taps, result_place, stage, with_channels
-from .plans.common import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan
-from .tasks import share_of
+from ..sizes import SINGLE_TERMS, STAGE_BYTES, STENCIL_BYTES, even_block, lanes_of
+from ..totals import Totals
+from .tasks import (
+    EXTRA,
+    MOVE_CYCLES,
+    PLACES,
+    STAGED,
+    SUMS,
+    TAPS,
+    ConvPlan,
+    Layout,
+    cells_a_result,
+    depth_of,
+    for_results,
+    for_weights,
+    pixels_of,
+    share_of,
+    share_out,
+    sum_parts,
+    with_parts,
+)
 
 
-def _count_up(site: Site, *_: Value) -> Llvm:
-    return site.pack([I64(n) for n in range(len(site.result))])
+class Tile(NamedTuple):
+    """The variant."""
+
+    filters: int
+    registers: int  # of results, in the forward kernel
+    taps: int  # in the weight gradient
 
 
-@instruction(lambda variant: types.UniTuple(types.int64, variant.flags))
-def _tile_filters(site: Site, variant: Value) -> Llvm:
-    return _count_up(site)
-
-
-@instruction(lambda variant: types.UniTuple(types.int64, STENCIL_TAPS[variant.flags]))
-def _tile_taps(site: Site, variant: Value) -> Llvm:
-    return _count_up(site)
-
-
-@instruction(lambda variant: types.UniTuple(types.int64, STENCIL_REGISTERS[variant.flags]))
-def _tile_registers(site: Site, variant: Value) -> Llvm:
-    return _count_up(site)
+# With the cycles that a multiply-add takes, since few filters are bound by loads
+_TILES = {Tile(1, 8, 9): 1.0, Tile(2, 4, 4): 0.75, Tile(3, 3, 3): 0.65, Tile(4, 3, 2): 0.62}
+_LONG_ROW = 1024
 
 
 @routine
@@ -83,7 +105,6 @@ def _add_taps(
     return tile
 
 
-@kernel
 def correlate_box(
     task: int,
     words: Buffer,
@@ -97,7 +118,7 @@ def correlate_box(
     """Overwrite one box of `out`, for a block of groups or of one group's filters."""
     keep_loops()
     plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
-    tile_rows, registers = _tile_filters(variant), _tile_registers(variant)
+    tile_rows, registers = count_to(variant, "filters"), count_to(variant, "registers")
     problem, staging, layout = plan.problem, plan.staging, plan.problem.weights
     share = share_of(plan, task, problem.channels, plan.filter_block)
     box, taps = box_at(problem.walks, staging, share.first_box), taps_of(problem.walks)
@@ -117,7 +138,9 @@ def correlate_box(
         for group in range(share.groups):
             start = layout.at + (share.group + group) * layout.group + share.filter * layout.filter
             start += channel * layout.channel
-            first_bias = ((share.group + group) * problem.filters + share.filter) * layout.bias
+            first_bias = (
+                0 if problem.bare else (share.group + group) * problem.filters + share.filter
+            )
             for first in range(0, share.filters, len(tile_rows)):
                 rows = offsets_up_to(start, first, layout.filter, last, tile_rows)
                 biases = offsets_up_to(0, first, 1, last, tile_rows)
@@ -144,20 +167,19 @@ def correlate_box(
     return 0
 
 
-@kernel
 def weight_gradient_part(
     task: int,
     words: Buffer,
     scratch: Buffer,
     x: Buffer,
     grad: Buffer,
-    raw: Buffer,
+    partials: Buffer,
     variant: Variant,
 ) -> int:
     """Overwrite a block of one part's `(groups, filters, channels * taps)` partial sums."""
     keep_loops()
     plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
-    tile_rows, tile_taps = _tile_filters(variant), _tile_taps(variant)
+    tile_rows, tile_taps = count_to(variant, "filters"), count_to(variant, "taps")
     problem, staging, taps = plan.problem, plan.staging, taps_of(plan.problem.walks)
     share = share_of(plan, task, plan.channel_block, plan.filter_block)
     staged, grads = region(words, scratch, STAGED), region(words, scratch, SUMS)
@@ -205,5 +227,85 @@ def weight_gradient_part(
     to = first_filter * whole + share.channel * taps
     steps, pitches = (0, 0, height * pitch, pitch, 1), (0, 0, problem.filters * whole, whole, 1)
     trips = 1, 1, share.groups, share.filters, depth
-    copy_box(sums, 0, steps, aligned(raw, scratch), to, pitches, trips)
+    copy_box(sums, 0, steps, partials, to, pitches, trips)
     return 0
+
+
+def _tile(filters: int) -> Tile:
+    return [*_TILES][filters - 1 if filters < 4 else 2 if filters in (5, 6, 9) else 3]
+
+
+def _flat(problem: Correlation, work: Dtype, rows: int, width: int) -> float:
+    """The lanes that a box of so many rows computes for each of its results."""
+    pitch = plan_staging(problem.walks, (1, rows, width), 1, 0, True).pitches[1]
+    tile = _tile(problem.filters).registers * lanes_of(work)
+    return round_up((rows - 1) * pitch + width, tile) / (rows * width)
+
+
+def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
+    tile, (_, down, across) = _tile(problem.filters), results_of(problem.walks)
+    flat = min(_flat(problem, work, down, across), 2 * _flat(problem, work, 1, across))
+    products = depth_of(problem) * round_up(problem.filters, tile.filters)
+    turning = 2.0 if problem.result.channel == 1 else 1.0
+    moves = (problem.channels + problem.filters) * MOVE_CYCLES * turning
+    return pixels_of(problem) * flat / lanes_of(work) * (products * _TILES[tile] + moves)
+
+
+def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
+    tile, item, lanes, taps = (
+        _tile(problem.filters),
+        work.itemsize,
+        lanes_of(work),
+        taps_of(problem.walks),
+    )
+    channels = even_block(problem.channels, SINGLE_TERMS // taps)
+    filters, groups = round_up(even_block(problem.filters, 64), tile.filters), 1
+    if problem.source.channel == 1:  # whole cache lines of channels, for the transposition
+        channels = min(round_up(channels, 16), problem.channels)
+        groups = ceil_div(16, min(problem.channels, problem.filters))
+    is_whole = channels == problem.channels and filters >= problem.filters
+    filters, groups = min(filters, problem.filters), min(groups, problem.groups) if is_whole else 1
+    held = groups * (channels * cells_a_result(problem.walks) + filters) * item
+    wanted = max(STENCIL_BYTES // held, min(4 * STAGE_BYTES // held, 1024), 64)
+    wanted = min(wanted, lanes * SINGLE_TERMS) if weights else wanted
+    blocks = choose_blocks(
+        problem.walks, share_out(problem, work, wanted, ceil_div(problem.groups, groups))
+    )
+    row = even_block(problem.walks[2].results, min(wanted, _LONG_ROW))
+    if _flat(problem, work, *blocks[1:]) > 2 * _flat(problem, work, 1, row):  # gaps would dominate
+        blocks = 1, 1, row
+    elif is_whole:
+        groups = min(groups * max(wanted // volume(blocks), 1), problem.groups)
+    staging = plan_staging(problem.walks, blocks, groups * channels, 0, True)
+    width = lanes if weights else tile.registers * lanes
+    pitch = round_up((blocks[1] - 1) * staging.pitches[1] + blocks[2], width)
+    depth, sums = (
+        channels * taps + tile.taps,
+        (groups * filters + tile.filters) * (blocks[0] * pitch + 16),
+    )
+    places, extra = (
+        (pitch * item, groups * (filters + tile.filters) * depth) if weights else (8 * depth, 0)
+    )
+    plan = ConvPlan(problem, staging, groups, channels, filters, pitch)
+    regions = (staging.size + width) * item, 8 * depth, places, sums * item, extra * item
+    return Layout(with_parts(plan, problem, work) if weights else plan, work, regions)
+
+
+def _job(layout: Layout) -> Job:
+    problem = layout.plan.problem
+    return layout.job(cost(problem, layout.work, False) / 2, _tile(problem.filters))
+
+
+def correlate(
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+) -> None:
+    layout = for_results(_lay_out, problem, out)
+    launch(correlate_box, _job(layout), layout.plan, x, weight, bias, out)
+
+
+def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
+    layout, depth, filters = for_weights(_lay_out, problem, out), depth_of(problem), problem.filters
+    parts, groups = layout.plan.parts, problem.groups
+    parts, groups = (parts * groups, 1) if problem.bare else (parts, groups)
+    totals = Totals(parts, groups, filters, depth, depth, (filters * depth, depth, 1))
+    sum_parts(weight_gradient_part, _job(layout), layout.plan, x, grad, out, totals)

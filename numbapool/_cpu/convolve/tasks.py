@@ -1,12 +1,138 @@
-"""Which part of a convolution a task number stands for."""
+"""What the paths share: their plan, how it is cut into tasks, and what a task number means."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from ..._geometry.portable import ceil_div
-from ..jit import inlined, routine
+from ..._backend import Array
+from ..._geometry.correlation import Correlation, Walks, results_of, taps_of
+from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype, precise
+from ..._geometry.rounding import ceil_div
+from ..._geometry.shapes import volume
+from ..._jit.compiler import routine
+from ..memory.staging import Staging, box_count
+from ..runtime.jobs import Job, Plain
+from ..runtime.program import launch, workspace
 from ..simd.buffers import Buffer, clear, length, section
-from ..staging import box_count
-from .plans.common import ConvPlan
+from ..sizes import (
+    DOUBLE_TERMS,
+    LEAST_TASKS,
+    PARTIALS_BYTES,
+    SINGLE_TERMS,
+    TASK_CYCLES,
+    TILE_ROWS,
+    lanes_of,
+    take_block,
+)
+from ..totals import Totals, add_up
+
+# The scratch regions of every path
+STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS = range(6)
+
+# Costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
+MOVE_CYCLES = 2.0  # to stage a vector
+LAUNCH_CYCLES = 15_000.0
+_LEAST_CYCLES = 50_000  # less is not worth a task of its own
+
+
+class ConvPlan(NamedTuple):
+    problem: Correlation
+    staging: Staging
+    group_block: int
+    channel_block: int
+    filter_block: int
+    pitch: int  # of a row of `SUMS`, or of a point of `POINTS`
+    parts: int = 0  # of a weight gradient's boxes
+
+
+class Layout(NamedTuple):
+    """A path's plan for one direction and work dtype, and the bytes of its scratch regions."""
+
+    plan: ConvPlan
+    work: Dtype
+    regions: tuple[int, ...]
+
+    def job(self, cost: float, variant: Any = Plain()) -> Job:  # noqa: B008
+        plan, problem = self.plan, self.plan.problem
+        tasks = box_count(problem, plan.staging) * ceil_div(problem.groups, plan.group_block)
+        tasks *= ceil_div(problem.filters, plan.filter_block)
+        if plan.parts:
+            tasks = plan.parts * _splits(plan)
+        return Job(tasks, int(cost * problem.groups), self.work, self.regions, variant)
+
+
+def pixels_of(problem: Correlation) -> int:
+    return problem.batch * volume(results_of(problem.walks))
+
+
+def depth_of(problem: Correlation) -> int:
+    """The terms of one result."""
+    return problem.channels * taps_of(problem.walks)
+
+
+def cells_a_result(walks: Walks) -> int:
+    return math.prod(min(walk.stride, walk.taps) for walk in walks)
+
+
+def _least_cycles(problem: Correlation, work: Dtype) -> int:
+    results = problem.groups * problem.filters * pixels_of(problem)
+    return results * (depth_of(problem) + 8) // lanes_of(work) // 2
+
+
+def _splits(plan: ConvPlan) -> int:
+    problem, blocks = plan.problem, (plan.group_block, plan.channel_block, plan.filter_block)
+    return math.prod(map(ceil_div, (problem.groups, problem.channels, problem.filters), blocks))
+
+
+def share_out(problem: Correlation, work: Dtype, wanted: int, others: int) -> int:
+    """Lower the results `wanted` in a box until, with `others` splits, all threads have tasks."""
+    tasks = max(min(LEAST_TASKS, _least_cycles(problem, work) // _LEAST_CYCLES) // others, 1)
+    return min(wanted, max(pixels_of(problem) // tasks, 8 * TILE_ROWS))
+
+
+def with_parts(
+    plan: ConvPlan, problem: Correlation, work: Dtype, tasks: int = LEAST_TASKS
+) -> ConvPlan:
+    """Choose how many partial sums a weight gradient's boxes go into."""
+    nbytes = problem.groups * problem.filters * depth_of(problem) * work.itemsize
+    boxes, cycles = box_count(problem, plan.staging), _least_cycles(problem, work)
+    wanted = min(
+        ceil_div(max(tasks, cycles // TASK_CYCLES), _splits(plan)),
+        PARTIALS_BYTES // nbytes,
+        pixels_of(problem) // (128 if problem.channels == 1 else 1024),
+        cycles // _LEAST_CYCLES,
+        boxes,
+    )
+    longest = SINGLE_TERMS if work == FLOAT32 else 2 * DOUBLE_TERMS
+    return plan._replace(parts=max(wanted, ceil_div(boxes, longest)))
+
+
+def for_results(lay_out: Callable[..., Layout], problem: Correlation, out: Array) -> Layout:
+    is_long = depth_of(problem) > SINGLE_TERMS**2  # too many blocks of terms for float32
+    return lay_out(problem, FLOAT64 if is_long else precise(out.dtype), False)
+
+
+def for_weights(lay_out: Callable[..., Layout], problem: Correlation, out: Array) -> Layout:
+    layout = lay_out(problem, precise(out.dtype), True)
+    nbytes = 4 * problem.groups * problem.filters * depth_of(problem)
+    if layout.plan.parts > max(2 * PARTIALS_BYTES // nbytes, 2):
+        return lay_out(problem, FLOAT64, True)  # whose parts may be longer, so fewer
+    return layout
+
+
+def sum_parts(
+    kernel: Callable[..., int],
+    job: Job,
+    plan: Any,
+    x: Array,
+    grad: Array,
+    out: Array,
+    totals: Totals,
+) -> None:
+    """Run a weight gradient's kernel, and add up its parts."""
+    partials = workspace(totals.parts * totals.groups * totals.rows * totals.pitch, job.work)
+    launch(kernel, job, plan, x, grad, partials)
+    add_up(partials, out, totals)
 
 
 class Share(NamedTuple):
@@ -23,25 +149,19 @@ class Share(NamedTuple):
     filters: int
 
 
-@inlined
-def _block(number: int, total: int, block: int) -> tuple[int, int, int]:
-    rest, index = divmod(number, ceil_div(total, block))
-    return rest, index * block, min(block, total - index * block)
-
-
 @routine
 def share_of(plan: ConvPlan, task: int, channel_block: int, filter_block: int) -> Share:
     """A forward task has one box; a weight gradient's has a part of them."""
     problem = plan.problem
     boxes = box_count(problem, plan.staging)
     parts = plan.parts if plan.parts else boxes
-    rest, first_filter, filters = _block(task, problem.filters, filter_block)
-    rest, channel, channels = _block(rest, problem.channels, channel_block)
+    rest, first_filter, filters = take_block(task, problem.filters, filter_block)
+    rest, channel, channels = take_block(rest, problem.channels, channel_block)
     if problem.source.channel == 1:  # neighbouring tasks read neighbouring memory
-        part, group, groups = _block(rest, problem.groups, plan.group_block)
+        part, group, groups = take_block(rest, problem.groups, plan.group_block)
     else:
         rest, part = divmod(rest, parts)
-        _, group, groups = _block(rest, problem.groups, plan.group_block)
+        _, group, groups = take_block(rest, problem.groups, plan.group_block)
     first, end = (
         (boxes * part // parts, boxes * (part + 1) // parts) if plan.parts else (part, part + 1)
     )

@@ -5,15 +5,29 @@ from typing import NamedTuple
 from numba import int64
 
 from ..._backend import Array
-from ..._geometry.portable import ceil_div, portable, remembered
+from ..._geometry.dtypes import INT64, Dtype
+from ..._geometry.rounding import ceil_div
 from ..._geometry.windows import Planes
-from ..jit import inlined, kernel
-from ..jobs import INT64, Job, Variant, read_plan, regions
-from ..launch import run, thread_count, workspace
-from ..simd.buffers import Buffer, aligned, as_ints
-from ..sizes import BAND_BYTES, CHUNK_CELLS, STREAM_CELLS, ZERO_AHEAD_BYTES, even_block
+from ..._jit.compiler import inlined
+from ..runtime.jobs import Job, Variant, read_plan
+from ..runtime.program import empty, launch
+from ..simd.buffers import Buffer
+from ..sizes import (
+    BAND_BYTES,
+    CHUNK_CELLS,
+    MOST_BANDS,
+    SHARED_BANDS,
+    STREAM_CELLS,
+    TASK_CYCLES,
+    ZERO_AHEAD_BYTES,
+)
 
-ADDS, LAST_ONLY = 1, 2
+
+class Indexing(NamedTuple):
+    """The variant of these kernels."""
+
+    adds: bool = False
+    last_only: bool = False
 
 
 class IndexPlan(NamedTuple):
@@ -47,57 +61,44 @@ def chunk_of(
     picks, inner = plan.planes.picks, plan.planes.inner
     start = (plane * picks + chunk * plan.chunk) * inner
     if plan.bands > 1:
-        table, at = aligned(survey, as_ints(survey)), 2 * (plane * plan.chunks + chunk)
-        least, greatest = table[at], table[at + 1]
+        at = 2 * (plane * plan.chunks + chunk)
+        least, greatest = survey[at], survey[at + 1]
         if least >= 0 and greatest < plan.planes.cells and (greatest < low or least >= low + cells):
             return start, start
     return start, (plane * picks + min((chunk + 1) * plan.chunk, picks)) * inner
 
 
-@kernel
 def survey_chunks(
     task: int, words: Buffer, scratch: Buffer, indices: Buffer, survey: Buffer, _: Variant
 ) -> int:
     """Write the least and greatest index of one chunk."""
-    plan, table = read_plan(words, IndexPlan), aligned(survey, as_ints(survey))
+    plan = read_plan(words, IndexPlan)
     plane, chunk = divmod(task, plan.chunks)
     picks, inner = plan.planes.picks, plan.planes.inner
     start = (plane * picks + chunk * plan.chunk) * inner
     least = greatest = int64(indices[start])
     for at in range(start, (plane * picks + min((chunk + 1) * plan.chunk, picks)) * inner):
         least, greatest = min(least, int64(indices[at])), max(greatest, int64(indices[at]))
-    table[2 * task], table[2 * task + 1] = least, greatest
+    survey[2 * task], survey[2 * task + 1] = least, greatest
     return 0
 
 
-@remembered
-def _plan(
-    planes: Planes, work: int, variant: int, scratch_bytes: int, threads: int
-) -> tuple[Job, Job, IndexPlan]:
-    """The survey's job, the kernel's, and their plan. `scratch_bytes` are for each element."""
+def prepare(
+    indices: Array, planes: Planes, work: Dtype, variant: Indexing, scratch_bytes: int
+) -> tuple[Job, IndexPlan, Array]:
+    """A kernel's job, its plan and its survey. `scratch_bytes` are for each element of a band."""
     elements = (planes.cells + planes.picks) * planes.inner
-    band = planes.cells
-    if planes.outer % threads and planes.outer < 4 * threads and elements > 8 * STREAM_CELLS:
-        band = ceil_div(band, threads)
-    if scratch_bytes:
-        band = min(band, BAND_BYTES // (scratch_bytes * planes.inner))
-    band = even_block(planes.cells, band)
+    bands = min(SHARED_BANDS // planes.outer, elements // (4 * STREAM_CELLS))
+    held = ceil_div(scratch_bytes * planes.cells * planes.inner, BAND_BYTES)
+    band = ceil_div(
+        planes.cells, min(max(bands, held, 10 * elements // TASK_CYCLES, 1), MOST_BANDS)
+    )
     bands, block = ceil_div(planes.cells, band), max(STREAM_CELLS // elements, 1)
     chunk = ceil_div(CHUNK_CELLS, planes.inner) if bands > 1 else planes.picks
     ahead = ceil_div(ZERO_AHEAD_BYTES // 4, planes.inner)
     plan = IndexPlan(planes, block, bands, band, ceil_div(planes.picks, chunk), chunk, ahead)
-    cycles, ends = planes.outer * elements, regions(scratch_bytes * band * planes.inner)
-    job = Job(ceil_div(planes.outer, block) * bands, cycles, work, variant, ends)
-    return Job(planes.outer * plan.chunks, cycles, INT64, 0, regions(0)), job, plan
-
-
-@portable
-def prepare(
-    indices: Array, planes: Planes, work: int, variant: int, scratch_bytes: int
-) -> tuple[Job, IndexPlan, Array]:
-    threads = thread_count() if planes.cells * planes.inner > STREAM_CELLS else 1
-    surveying, job, plan = _plan(planes, work, variant, scratch_bytes, threads)
-    survey = workspace(16 * surveying.tasks if plan.bands > 1 else 0)
-    if plan.bands > 1:
-        run(survey_chunks, surveying, plan, indices, survey, None, None)
-    return job, plan, survey
+    chunks = planes.outer * plan.chunks if bands > 1 else 0
+    survey = empty((2 * chunks,), INT64)
+    launch(survey_chunks, Job(chunks, indices.size, INT64), plan, indices, survey)
+    tasks, regions = ceil_div(planes.outer, block) * bands, (scratch_bytes * band * planes.inner,)
+    return Job(tasks, planes.outer * elements, work, regions, variant), plan, survey

@@ -2,11 +2,11 @@
 
 from numba import int64, uint64
 
-from ..jit import inlined, kernel
-from ..jobs import Variant, has, read_plan, region
+from ..._jit.compiler import inlined
+from ..runtime.jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, clear
 from ..simd.vectors import load, store, zero_lanes
-from .bands import LAST_ONLY, IndexPlan, chunk_of, owned
+from .bands import IndexPlan, chunk_of, owned
 
 
 @inlined
@@ -15,7 +15,7 @@ def _take(
 ) -> None:
     zero = zero_lanes(out, 1)
     store(out, at, load(x, base + place, zero))
-    if has(variant, LAST_ONLY):
+    if variant.last_only:
         if seen[place]:
             store(out, at, zero)
         seen[place] = 1
@@ -51,7 +51,6 @@ def _take_while_owned(
     return at
 
 
-@kernel
 def gather_band(
     task: int,
     words: Buffer,
@@ -68,7 +67,7 @@ def gather_band(
     inner = plan.planes.inner
     for plane in range(end - 1, first - 1, -1):
         base = (plane * plan.planes.cells + low) * inner
-        if has(variant, LAST_ONLY):
+        if variant.last_only:
             clear(seen, 0, cells * inner)
         for chunk in range(plan.chunks - 1, -1, -1):
             start, at = chunk_of(plan, survey, plane, chunk, low, cells)

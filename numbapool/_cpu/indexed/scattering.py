@@ -2,19 +2,19 @@
 
 from numba import int64, uint64
 
+from ..._jit.compiler import inlined
 from ..compensated import settled, two_sum
-from ..jit import inlined, kernel
-from ..jobs import Variant, has, read_plan, region
+from ..runtime.jobs import Variant, read_plan, region
 from ..simd.buffers import Buffer, clear, keep_loops
 from ..simd.vectors import load, store, zero_lanes
-from .bands import ADDS, IndexPlan, chunk_of, owned
+from .bands import IndexPlan, chunk_of, owned
 
 
 @inlined
 def _put(x: Buffer, at: int, out: Buffer, to: int, variant: Variant) -> None:
     one = zero_lanes(out, 1)
     value = load(x, at, one)
-    store(out, to, load(out, to, one) + value if has(variant, ADDS) else value)
+    store(out, to, load(out, to, one) + value if variant.adds else value)
 
 
 @inlined
@@ -46,7 +46,6 @@ def _put_while_ready(
     return stop
 
 
-@kernel
 def scatter_band(
     task: int,
     words: Buffer,
@@ -80,7 +79,6 @@ def scatter_band(
     return report
 
 
-@kernel
 def scatter_long_sums(
     task: int,
     words: Buffer,

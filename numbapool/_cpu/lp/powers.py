@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from ..._backend import Array
-from ..._geometry.portable import ceil_div, portable, remembered
-from ..jit import inlined, kernel
-from ..jobs import DOUBLE, Job, Variant, has, read_plan, regions
-from ..launch import run
+from ..._geometry.dtypes import FLOAT64
+from ..._geometry.rounding import ceil_div
+from ..._jit.compiler import inlined
+from ..runtime.jobs import Job, Variant, read_plan
+from ..runtime.program import Report, launch
 from ..simd.buffers import Buffer, keep_loops, length
 from ..simd.exponents import normal_power
 from ..simd.vectors import (
@@ -26,8 +27,12 @@ from ..simd.vectors import (
 from ..sizes import POWER_REGISTERS, STREAM_CELLS
 
 _LIMIT = 2.0**900  # any number of such terms can still be summed
-_WEIGHTED = 1
-_OUT_OF_RANGE = 1
+
+
+class Raising(NamedTuple):
+    """The variant."""
+
+    weighted: bool
 
 
 class Power(NamedTuple):
@@ -37,12 +42,12 @@ class Power(NamedTuple):
 
 
 @inlined
-def is_simple(exponent: float) -> bool:
+def _is_simple(exponent: float) -> bool:
     return exponent == 0 or exponent == 0.5 or exponent == 1 or exponent == 2 or exponent == 3
 
 
 @inlined
-def simple_power(base: Vector, exponent: float) -> Vector:
+def _simple_power(base: Vector, exponent: float) -> Vector:
     if exponent == 0:
         return splat(1, base)
     if exponent == 1:
@@ -56,9 +61,9 @@ def simple_power(base: Vector, exponent: float) -> Vector:
 
 @inlined
 def _marked(marks: Vector, operand: Vector, size: Vector, limit: float) -> Vector:
-    """Set the lanes where `size` is not within a factor `limit` of 1, unless `operand` is 0."""
-    is_moderate = (size > splat(1 / limit, size)) & (size < splat(limit, size))
-    return nan_where(~(is_moderate | (operand == splat(0, size))), marks)
+    """Set the lanes where `size` is beyond a factor `limit` from 1, unless `operand` is 0."""
+    is_extreme = (size < splat(1 / limit, size)) | (size > splat(limit, size))
+    return nan_where(is_extreme & ~(operand == splat(0, size)), marks)
 
 
 @inlined
@@ -68,8 +73,8 @@ def _raise(
     """Write one vector, and mark the lanes that left the range."""
     zero, cell, exponent = splat(0, marks), load(x, at, marks), abs(plan.exponent)
     size = magnitude(cell)
-    value = simple_power(size, exponent) if is_simple(exponent) else normal_power(size, exponent)
-    if has(variant, _WEIGHTED):
+    value = _simple_power(size, exponent) if _is_simple(exponent) else normal_power(size, exponent)
+    if variant.weighted:
         weight = load(weights, at, marks)
         value = weight / value if plan.exponent < 0 else weight * value
         value = where(cell == zero, zero, where(cell < zero, zero - value, value))
@@ -80,7 +85,6 @@ def _raise(
     return _marked(marks, cell, size, plan.limit)
 
 
-@kernel
 def raise_cells(
     task: int,
     words: Buffer,
@@ -90,7 +94,7 @@ def raise_cells(
     out: Buffer,
     variant: Variant,
 ) -> int:
-    """Overwrite one stretch of `out`."""
+    """Overwrite one stretch of `out`. Reports 1 if that is of no use."""
     keep_loops()
     plan, marks = read_plan(words, Power), zeros(scratch, POWER_REGISTERS)
     at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
@@ -100,24 +104,15 @@ def raise_cells(
     mark = zero_lanes(scratch, 1)
     for rest in range(at, end):
         mark = _raise(x, weights, out, rest, plan, mark, variant)
-    return 0 if total(marks) + total(mark) == 0 else _OUT_OF_RANGE
+    return 0 if total(marks) + total(mark) == 0 else 1
 
 
-@remembered
-def _plan(cells: int, variant: int, exponent: float, factor: float) -> tuple[Job, Power]:
-    job = Job(ceil_div(cells, STREAM_CELLS), 2 * cells, DOUBLE, variant, regions(0))
-    return job, Power(exponent, factor, _LIMIT ** (1 / max(abs(exponent), 1.0)))
-
-
-@portable
-def raised(x: Array, exponent: float, out: Array) -> bool:
-    """Write `abs(x) ** exponent`, for an exponent above 0. False means that `out` is of no use."""
-    job, plan = _plan(out.size, 0, exponent, 1.0)
-    return run(raise_cells, job, plan, x, None, out, None) != _OUT_OF_RANGE
-
-
-@portable
-def weighted(x: Array, exponent: float, weights: Array, factor: float, out: Array) -> bool:
-    """As `raised`, for any exponent, times `sign(x) * weights * factor`. A zero cell gives 0."""
-    job, plan = _plan(out.size, _WEIGHTED, exponent, factor)
-    return run(raise_cells, job, plan, x, weights, out, None) != _OUT_OF_RANGE
+def raise_to(
+    x: Array, exponent: float, out: Array, weights: Array | None = None, factor: float = 1
+) -> None:
+    """Write `abs(x) ** exponent`, or that times `sign(x) * weights * factor`. Zero gives 0."""
+    job = Job(
+        ceil_div(out.size, STREAM_CELLS), 2 * out.size, FLOAT64, (), Raising(weights is not None)
+    )
+    plan = Power(float(exponent), float(factor), _LIMIT ** (1 / max(abs(exponent), 1.0)))
+    launch(raise_cells, job, plan, x, weights, out, report=Report.ALERTS)

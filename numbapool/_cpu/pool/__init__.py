@@ -1,104 +1,109 @@
 """Maxima, minima and sums over windows, and the transpose of the sum.
 
-`costs` chooses among the paths. `box` serves every call; `direct` and `repeat` are for small
-windows, and `blocks` for sums of consecutive cells.
+`box` serves every call; `direct` and `repeat` are for small windows, and `blocks` for sums of
+consecutive cells. The shape alone chooses among them, so results repeat.
 """
 
 from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM, Array
-from ..._geometry.axes import block_cells, flipped, sizes_of
-from ..._geometry.portable import portable, remembered
+from ..._geometry.axes import block_cells, flipped, kernel_of, most_windows, side_by_side, sizes_of
+from ..._geometry.dtypes import INT32, Dtype, computed_as, is_float
 from ..._geometry.shapes import volume
-from ..._geometry.windows import BY_NOTHING, FIXED, UNDIVIDED, Divisor, Window, common_divisor
-from ..costs import BLOCKS, BOX, DIRECT, REPEAT, choose_pooling
-from ..jobs import HALF, INT32, ITEMSIZES, code_of, work_for
-from ..launch import run
+from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
+from ..runtime.program import launch
+from ..sizes import DIRECT_LANES, DIRECT_STRIDE, SINGLE_TERMS
 from .blocks import plan_blocks, spread_blocks, sum_blocks
 from .box import pool_box
 from .direct import pool_rows
 from .plan import plan_boxes
+from .reductions import Reduction
 from .repeat import repeat_rows
 from .rows import plan_rows
-from .rules import ABSOLUTE, DIVIDES_APART, LOWEST, PAIRED, SKIPS_NAN, SUMS, WIDE_INDICES
+
+# What pooling through a box costs beyond its sweeps, in merges for each window
+_BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
+_MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
+_MOST_REPEATS = 9  # windows on one cell
 
 
-@remembered
-def _for_extremes(
-    window: Window, result: int, kind: int, skipna: bool, indexed: bool
-) -> tuple[int, int, int]:
-    """The path, the dtype to work in, and the variant."""
-    work = work_for(result)
-    variant = LOWEST if kind == MINIMUM else ABSOLUTE if kind == MAGNITUDE else 0
-    if skipna and result >= HALF:
-        variant |= SKIPS_NAN
-    if indexed:
-        work = max(work, INT32)  # as wide as an index, so that their lanes match
-        variant |= PAIRED
-    if indexed and (ITEMSIZES[work] == 8 or volume(sizes_of(window.axes)) >= 2**31):
-        variant |= WIDE_INDICES
-    is_plain = not variant & (ABSOLUTE | SKIPS_NAN)
-    return choose_pooling(window, work, False, False, indexed) if is_plain else BOX, work, variant
+def _fills_lanes(window: Window, work: Dtype) -> bool:
+    """Whether the kernels that make one pass have vectors along a row, or across the channels."""
+    across = window.axes[2]
+    along_rows = 1 <= across.stride <= DIRECT_STRIDE and across.dilation == 1
+    along_rows &= min(across.windows, across.size) >= DIRECT_LANES // 2 and across.size < 2**30
+    return work.itemsize >= 4 and (
+        along_rows if window.inner == 1 else window.inner >= DIRECT_LANES
+    )
 
 
-@portable
+def _is_direct(window: Window, work: Dtype, indexed: bool) -> bool:
+    """Compare the merges for each window: all its taps, or a sweep along each axis."""
+    (deep, down, across), taps = window.axes, volume(kernel_of(window.axes))
+    direct = taps * (across.stride + 1) / 2 if window.inner == 1 else taps
+    swept = across.kernel + across.stride * (down.kernel + down.stride * deep.kernel)
+    swept += _INDEXED_BOX_MERGES if indexed else _BOX_MERGES
+    return _fills_lanes(window, work) and taps <= SINGLE_TERMS and direct <= swept
+
+
 def window_extreme(
     x: Array, out: Array, indices: Array | None, window: Window, kind: int, skipna: bool
 ) -> None:
     if out.size == 0:
         return
-    path, work, variant = _for_extremes(window, code_of(out), kind, skipna, indices is not None)
-    if path == DIRECT:
-        job, rows = plan_rows(window, work, variant, 1, False)
-        run(pool_rows, job, rows, x, out, indices, None)
+    work, indexed = computed_as(out.dtype), indices is not None
+    if indexed and work.itemsize < 4:
+        work = INT32  # as wide as an index, so that their lanes match
+    variant = Reduction(
+        lowest=kind == MINIMUM,
+        absolute=kind == MAGNITUDE,
+        skips_nan=skipna and is_float(work),
+        paired=indexed,
+        wide_indices=indexed and (work.itemsize == 8 or volume(sizes_of(window.axes)) >= 2**31),
+    )
+    if not (variant.absolute or variant.skips_nan) and _is_direct(window, work, indexed):
+        launch(pool_rows, *plan_rows(window, work, variant, 1, False), x, out, indices)
     else:
-        job, boxes = plan_boxes(window, work, variant, False, BY_NOTHING, False)
-        run(pool_box, job, boxes, x, out, indices, None)
+        launch(pool_box, *plan_boxes(window, work, variant), x, out, indices, None, None)
 
 
-@remembered
-def _for_sums(
-    window: Window, work: int, divisor: Divisor, nan: int, spreads: bool
-) -> tuple[int, int, Divisor]:
-    """The path, the variant, and the divisor, which is fixed if all windows have the same."""
-    common = common_divisor(window.axes, divisor)
-    if nan == KEEP_NAN and common:
-        return choose_pooling(window, work, True, spreads, False), SUMS, Divisor(FIXED, common)
-    if nan == KEEP_NAN:
-        return BOX, SUMS | DIVIDES_APART, divisor
-    counts = 0 if divisor.kind == UNDIVIDED else PAIRED | DIVIDES_APART
-    return BOX, SUMS | SKIPS_NAN | counts, divisor
+def _sum_evenly(x: Array, out: Array, window: Window, divisor: int, spreads: bool) -> None:
+    """Where all windows have the same divisor."""
+    axes, work, variant = window.axes, computed_as(out.dtype), Reduction(sums=True)
+    cells = block_cells(axes) if is_float(work) and window.inner == 1 else 0
+    # At stride 1, the transpose of a sum is the sum over flipped windows.
+    flips = spreads and all((axis.stride, axis.dilation) == (1, 1) for axis in axes)
+    repeats = (
+        spreads and not flips and side_by_side(axes[2]) and most_windows(axes) <= _MOST_REPEATS
+    )
+    if DIRECT_LANES <= cells <= _MOST_BLOCK_CELLS:
+        job, blocks = plan_blocks(min(x.size, out.size), cells, work, divisor)
+        launch(spread_blocks if spreads else sum_blocks, job, blocks, x, out)
+    elif repeats and _fills_lanes(window, work):
+        launch(repeat_rows, *plan_rows(window, work, variant, divisor, True), x, out)
+    elif flips == spreads and _is_direct(window, work, False):
+        window = window._replace(axes=flipped(axes)) if flips else window
+        launch(pool_rows, *plan_rows(window, work, variant, divisor, False), x, out, None)
+    else:
+        job, boxes = plan_boxes(window, work, variant, spreads, Divisor(FIXED, divisor))
+        launch(pool_box, job, boxes, x, out, None, None, None)
 
 
-@portable
-def _sums(x: Array, out: Array, window: Window, given: Divisor, nan: int, spreads: bool) -> None:
+def _sum(x: Array, out: Array, window: Window, divisor: Divisor, nan: int, spreads: bool) -> None:
     if out.size == 0:
         return
-    work = work_for(code_of(out))
-    path, variant, divisor = _for_sums(window, work, given, nan, spreads)
-    if path == BOX:
-        job, boxes = plan_boxes(window, work, variant, spreads, divisor, nan == DIVISORS)
-        run(pool_box, job, boxes, x, out, None, None)
-    elif path == BLOCKS:
-        job, blocks = plan_blocks(
-            min(x.size, out.size), block_cells(window.axes), work, divisor.value
-        )
-        if spreads:
-            run(spread_blocks, job, blocks, x, out, None, None)
-        else:
-            run(sum_blocks, job, blocks, x, out, None, None)
-    elif path == REPEAT:
-        job, rows = plan_rows(window, work, variant, divisor.value, True)
-        run(repeat_rows, job, rows, x, out, None, None)
-    else:  # at stride 1, the transpose of a sum is the sum over flipped windows
-        window = Window(window.outer, window.inner, flipped(window.axes)) if spreads else window
-        job, rows = plan_rows(window, work, variant, divisor.value, False)
-        run(pool_rows, job, rows, x, out, None, None)
+    if nan == KEEP_NAN and (common := common_divisor(window.axes, divisor)):
+        _sum_evenly(x, out, window, common, spreads)
+        return
+    skips, divides = nan != KEEP_NAN, divisor.kind != UNDIVIDED
+    variant = Reduction(sums=True, skips_nan=skips, paired=skips and divides, divides_apart=divides)
+    job, plan = plan_boxes(
+        window, computed_as(out.dtype), variant, spreads, divisor, nan == DIVISORS
+    )
+    launch(pool_box, job, plan, x, out, None, None, None)
 
 
-@portable
 def window_sum(x: Array, out: Array, window: Window, divisor: Divisor, nan: int) -> None:
-    _sums(x, out, window, divisor, nan, False)
+    _sum(x, out, window, divisor, nan, False)
 
 
-@portable
 def window_spread(grad: Array, out: Array, window: Window, divisor: Divisor) -> None:
-    _sums(grad, out, window, divisor, KEEP_NAN, True)
+    _sum(grad, out, window, divisor, KEEP_NAN, True)

@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-from ..._geometry.portable import ceil_div, remembered
-from ..jit import inlined, kernel
-from ..jobs import Job, Variant, read_plan, regions
+from ..._geometry.dtypes import Dtype
+from ..._geometry.rounding import ceil_div
+from ..._jit.compiler import inlined
+from ..runtime.jobs import Job, Variant, read_plan
 from ..simd.buffers import Buffer, keep_loops
 from ..simd.spaced import lane_numbers
 from ..simd.vectors import Vector, lanes_like, load, splat, store, total, where, zero_lanes
 from ..sizes import DIRECT_LANES, SINGLE_TERMS, STREAM_CELLS
-from .rules import for_indices
+from .reductions import Reduction, for_indices
 
 _STRETCH = SINGLE_TERMS * DIRECT_LANES
 
@@ -28,7 +29,6 @@ def _added(sums: Vector, x: Buffer, at: int, end: int) -> Vector:
     return sums
 
 
-@kernel
 def sum_blocks(
     task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, variant: Variant
 ) -> int:
@@ -46,7 +46,6 @@ def sum_blocks(
     return 0
 
 
-@kernel
 def spread_blocks(
     task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant
 ) -> int:
@@ -62,8 +61,7 @@ def spread_blocks(
     return 0
 
 
-@remembered
-def plan_blocks(windows: int, cells: int, work: int, divisor: int) -> tuple[Job, BlockPlan]:
+def plan_blocks(windows: int, cells: int, work: Dtype, divisor: int) -> tuple[Job, BlockPlan]:
     block = ceil_div(2 * STREAM_CELLS, cells)
-    job = Job(ceil_div(windows, block), windows * cells // 3, work, 0, regions(0))
+    job = Job(ceil_div(windows, block), windows * cells // 3, work, variant=Reduction(sums=True))
     return job, BlockPlan(windows, cells, block, divisor)

@@ -5,19 +5,33 @@ follow that axis in memory. Where too few follow the last axis, as in channels-f
 box is first transposed, so that the vectors run across its rows.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..._geometry.arguments import Triple
 from ..._geometry.axes import Axis, cells_in, windows_over
-from ..._geometry.portable import ceil_div, round_up
-from ..copy import Five, Loop, copy_box
-from ..jit import inlined, kernel, routine
-from ..jobs import Variant, has, only_with, read_plan, region
+from ..._geometry.rounding import round_up
+from ..._jit.compiler import inlined, routine
+from ..memory.copy import Five, Loop, copy_box, dense_steps
+from ..runtime.jobs import Variant, only_with, read_plan, region
 from ..simd.buffers import Buffer, as_ints, keep_loops, length, section
+from ..simd.instruction import Llvm, Site, Value, instruction
 from ..simd.vectors import lanes, zeros
-from .divide import count_row, divide_box
+from ..sizes import take_block
+from .finish import count_row, divide_box, unscale_box
 from .plan import COMPANIONS, ROW_DIVISORS, SAVED_COMPANIONS, SAVED_VALUES, TABLES, VALUES, PoolPlan
-from .rules import DIVIDES_APART, PAIRED, SUMS, for_companions
+from .reductions import for_companions
 from .sweep import Pair, Sweep, sweep_box
+
+
+class Reach(NamedTuple):
+    """A box of results from `firsts` on, and of the sources that they reach from `lows` on."""
+
+    plane: int
+    channel: int
+    firsts: Triple
+    counts: Five
+    lows: Triple
+    spans: Five
 
 
 @routine
@@ -36,12 +50,6 @@ def _list_windows(
 
 
 @inlined
-def _dense(sizes: Five) -> Five:
-    row = sizes[3] * sizes[4]
-    return sizes[1] * sizes[2] * row, sizes[2] * row, row, sizes[4], 1
-
-
-@inlined
 def _turned(sizes: Five, rows: int) -> Five:
     return sizes[1] * sizes[2], sizes[2], 1, sizes[4] * rows, rows
 
@@ -57,7 +65,7 @@ def _arrange(axis: int, sizes: Five, steps: Five, results: int) -> Any:
         results if axis == 2 else width,
         run,
     )
-    pitches = _dense(after)
+    pitches = dense_steps(after)
     if axis < 2 and steps[3] == run:
         run, width = run * width, 1
         if axis == 0 and steps[2] == run:
@@ -67,7 +75,125 @@ def _arrange(axis: int, sizes: Five, steps: Five, results: int) -> Any:
     return after, (Loop(outer, steps[0], pitches[0]), second, third), run
 
 
-@kernel
+@inlined
+def _place(plane: int, cells: Triple, channel: int, steps: Five) -> int:
+    return (
+        plane * steps[0] + cells[0] * steps[1] + cells[1] * steps[2] + cells[2] * steps[3] + channel
+    )
+
+
+@inlined
+def _table(plan: PoolPlan, tables: Buffer, axis: int, counts: Five) -> Buffer:
+    starts = 0, plan.cuts[0].block, plan.cuts[0].block + plan.cuts[1].block
+    return section(tables, 2 * starts[axis], 2 * counts[axis + 1])
+
+
+@inlined
+def _locate(plan: PoolPlan, task: int, words: Buffer, scratch: Buffer, variant: Variant) -> Reach:
+    """Find a task's box, and fill the tables of its windows and its row's divisors.
+
+    The memo says which box each table is for, so that neighbouring tasks share them. For each
+    axis it has 1 + the first result, the first source, and the sources; then the row's channels.
+    """
+    (deep, down, across), memo = plan.cuts, as_ints(scratch)
+    rest, h, rows = take_block(task, down.results, down.block)
+    rest, d, slices = take_block(rest, deep.results, deep.block)
+    rest, w, cells = take_block(rest, across.results, across.block)
+    rest, channel, channels = take_block(rest, plan.inner, plan.inner_block)
+    _, plane, planes = take_block(rest, plan.outer, plan.outer_block)
+    firsts, counts = (d, h, w), (planes, slices, rows, cells, channels)
+    row_is_stale = memo[6] != w + 1 or memo[9] != channels
+    for axis in range(3):
+        if memo[3 * axis] != firsts[axis] + 1:
+            table = _table(plan, as_ints(region(words, scratch, TABLES)), axis, counts)
+            low, span = _list_windows(
+                plan.axes[axis], plan.spreads, firsts[axis], counts[axis + 1], table
+            )
+            memo[3 * axis], memo[3 * axis + 1], memo[3 * axis + 2] = firsts[axis] + 1, low, span
+    if row_is_stale:
+        memo[9], row = channels, region(words, scratch, ROW_DIVISORS)
+        first, windows = (memo[7], memo[8]) if plan.spreads else (w, cells)
+        count_row(plan, first, windows, channels, row, only_with(variant, "divides_apart"))
+    lows, spans = (memo[1], memo[4], memo[7]), (planes, memo[2], memo[5], memo[8], channels)
+    return Reach(plane, channel, firsts, counts, lows, spans)
+
+
+@inlined
+def _halves(words: Buffer, scratch: Buffer, variant: Variant) -> tuple[Pair, Pair]:
+    values = region(words, scratch, VALUES)
+    companions = for_companions(region(words, scratch, COMPANIONS), variant)
+    half, other = length(values) // 2, length(companions) // 2
+    first = Pair(section(values, 0, half), section(companions, 0, other))
+    return first, Pair(section(values, half, half), section(companions, other, other))
+
+
+@instruction(
+    lambda weights, companions, variant: weights if variant.constants.scaled else companions
+)
+def _beside_cells(site: Site, weights: Value, companions: Value, variant: Value) -> Llvm:
+    """Only a scaled sum reads these. The others share a type, and so a sweep's code."""
+    return (weights if variant.type.constants.scaled else companions).llvm
+
+
+@inlined
+def _sweep_axes(
+    plan: PoolPlan,
+    box: Reach,
+    words: Buffer,
+    scratch: Buffer,
+    x: Buffer,
+    weights: Buffer,
+    variant: Variant,
+) -> tuple[Pair, Pair, Five]:
+    """Returns the half of the scratch that holds the results, the other, and their steps."""
+    (deep, down, across), (held, spare) = plan.cuts, _halves(words, scratch, variant)
+    saved_companions = for_companions(region(words, scratch, SAVED_COMPANIONS), variant)
+    saved = Pair(region(words, scratch, SAVED_VALUES), saved_companions)
+    cells, sizes = Pair(x, _beside_cells(weights, held.companions, variant)), box.spans
+    steps = dense_steps((plan.outer, deep.sources, down.sources, across.sources, plan.inner))
+    at, in_x, fresh = _place(box.plane, box.lows, box.channel, steps), True, True
+    divisor = 1 if variant.divides_apart else plan.divisor.value
+    if variant.divides_apart and plan.spreads:
+        copy_box(x, at, steps, spare.values, 0, dense_steps(sizes), sizes)
+        row, dividing = region(words, scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
+        divide_box(plan, spare, held.values, box.lows, sizes, row, dividing)
+        in_x, at, steps = False, 0, dense_steps(sizes)
+    flat = down.sources * across.sources, across.sources, 1
+    rows = round_up(box.counts[0] * box.counts[1] * box.counts[2], lanes(zeros(scratch, 1)))
+    for axis in range(3):
+        cut, count = plan.cuts[axis], box.counts[axis + 1]
+        if axis < 2 and cut.skipped:
+            continue
+        if axis == 2 and plan.turns:
+            pitches = _turned(sizes, rows)
+            if in_x:
+                copy_box(x, at, steps, spare.values, 0, pitches, sizes)
+                if variant.scaled and length(weights):
+                    copy_box(cells.companions, at, steps, spare.companions, 0, pitches, sizes)
+            else:
+                copy_box(held.values, 0, steps, spare.values, 0, pitches, sizes)
+            if variant.paired and not fresh:
+                copy_box(held.companions, 0, steps, spare.companions, 0, pitches, sizes)
+            held, spare, in_x, at = spare, held, False, 0
+            sizes = 1, 1, 1, sizes[3], sizes[4] * rows
+            steps = dense_steps(sizes)
+        sizes, loops, run = _arrange(axis, sizes, steps, count)
+        # Divide once, where there is least to divide.
+        now, divisor = (divisor, 1) if plan.spreads or axis == 2 else (1, divisor)
+        step, pitches = steps[axis + 1], dense_steps(sizes)
+        table = _table(plan, as_ints(region(words, scratch, TABLES)), axis, box.counts)
+        sweep = Sweep(
+            table, count, step, pitches[axis + 1], cut.gap, run, flat[axis], fresh, cut.saves, now,
+            plan.powers.inner, length(weights) > 0,
+        )  # fmt: skip
+        if in_x:
+            sweep_box(cells, at - box.lows[axis] * step, spare, loops, sweep, saved, variant)
+        else:
+            sweep_box(held, -box.lows[axis] * step, spare, loops, sweep, saved, variant)
+        held, spare, in_x, fresh, at, steps = spare, held, False, False, 0, pitches
+    return held, spare, _turned(box.counts, rows) if plan.turns else dense_steps(box.counts)
+
+
 def pool_box(
     task: int,
     words: Buffer,
@@ -75,130 +201,32 @@ def pool_box(
     x: Buffer,
     out: Buffer,
     indices: Buffer,
+    weights: Buffer,
+    bases: Buffer,
     variant: Variant,
 ) -> int:
-    """Pool one box of `x`. The task owns that box of `out` and `indices`, and overwrites it."""
+    """Pool one box of `x`. The task owns that box of `out` and `indices`, and overwrites it.
+
+    A scaled sum may have `weights`, laid out like `x`, and `bases`, laid out like `out`.
+    """
     keep_loops()
-    plan, memo = read_plan(words, PoolPlan), as_ints(scratch)
-    deep, down, across = plan.cuts
-    rest, h = divmod(task, ceil_div(down.results, down.block))
-    rest, d = divmod(rest, ceil_div(deep.results, deep.block))
-    rest, w = divmod(rest, ceil_div(across.results, across.block))
-    plane, channel = divmod(rest, ceil_div(plan.inner, plan.inner_block))
-    plane, channel = plane * plan.outer_block, channel * plan.inner_block
-    planes = min(plan.outer_block, plan.outer - plane)
-    channels = min(plan.inner_block, plan.inner - channel)
-    firsts = d * deep.block, h * down.block, w * across.block
-    counts = (
-        min(deep.block, deep.results - firsts[0]),
-        min(down.block, down.results - firsts[1]),
-        min(across.block, across.results - firsts[2]),
-    )
-
-    # The memo says which box each table is for, so that neighbouring tasks share them. For each
-    # axis it has 1 + the first result, the first source, and the sources; then the row's channels.
-    tables, row = as_ints(region(words, scratch, TABLES)), region(words, scratch, ROW_DIVISORS)
-    starts = 0, 2 * deep.block, 2 * (deep.block + down.block)
-    dividing = only_with(variant, DIVIDES_APART)
-    row_is_stale = memo[6] != firsts[2] + 1 or memo[9] != channels
-    for axis in range(3):
-        if memo[3 * axis] != firsts[axis] + 1:
-            table = section(tables, starts[axis], 2 * counts[axis])
-            reached = _list_windows(
-                plan.axes[axis], plan.spreads, firsts[axis], counts[axis], table
-            )
-            memo[3 * axis] = firsts[axis] + 1
-            memo[3 * axis + 1] = reached[0]
-            memo[3 * axis + 2] = reached[1]
-    lows, sizes = (memo[1], memo[4], memo[7]), (planes, memo[2], memo[5], memo[8], channels)
-    if row_is_stale:
-        memo[9] = channels
-        first, windows = (lows[2], sizes[3]) if plan.spreads else (firsts[2], counts[2])
-        count_row(plan, first, windows, channels, row, dividing)
-
-    values = region(words, scratch, VALUES)
-    companions = for_companions(region(words, scratch, COMPANIONS), variant)
-    half, other = length(values) // 2, length(companions) // 2
-    held = Pair(section(values, 0, half), section(companions, 0, other))
-    spare = Pair(section(values, half, half), section(companions, other, other))
-    saved_companions = for_companions(region(words, scratch, SAVED_COMPANIONS), variant)
-    saved = Pair(region(words, scratch, SAVED_VALUES), saved_companions)
-
-    steps = _dense((plan.outer, deep.sources, down.sources, across.sources, plan.inner))
-    at = plane * steps[0] + lows[0] * steps[1] + lows[1] * steps[2] + lows[2] * steps[3] + channel
-    in_x, fresh, divisor = True, True, 1 if has(variant, DIVIDES_APART) else plan.divisor.value
-    if has(variant, DIVIDES_APART) and plan.spreads:
-        copy_box(x, at, steps, spare.values, 0, _dense(sizes), sizes)
-        divide_box(plan, spare, held.values, lows, sizes, row, dividing)
-        in_x, at, steps = False, 0, _dense(sizes)
-
-    weights = down.sources * across.sources, across.sources, 1
-    rows = round_up(planes * counts[0] * counts[1], lanes(zeros(scratch, 1)))
-    for axis in range(3):
-        cut = plan.cuts[axis]
-        if axis < 2 and cut.skipped:
-            continue
-        if axis == 2 and plan.turns:
-            pitches = _turned(sizes, rows)
-            if in_x:
-                copy_box(x, at, steps, spare.values, 0, pitches, sizes)
-            else:
-                copy_box(held.values, 0, steps, spare.values, 0, pitches, sizes)
-            if has(variant, PAIRED) and not fresh:
-                copy_box(held.companions, 0, steps, spare.companions, 0, pitches, sizes)
-            held, spare, in_x, at = spare, held, False, 0
-            sizes = 1, 1, 1, sizes[3], channels * rows
-            steps = _dense(sizes)
-        sizes, loops, run = _arrange(axis, sizes, steps, counts[axis])
-        # Divide once, where there is least to divide.
-        now, divisor = (divisor, 1) if plan.spreads or axis == 2 else (1, divisor)
-        step, pitches = steps[axis + 1], _dense(sizes)
-        table = section(tables, starts[axis], 2 * counts[axis])
-        sweep = Sweep(
-            table,
-            counts[axis],
-            step,
-            pitches[axis + 1],
-            cut.gap,
-            run,
-            weights[axis],
-            fresh,
-            cut.slides,
-            now,
-        )
-        if in_x:
-            sweep_box(
-                Pair(x, held.companions),
-                at - lows[axis] * step,
-                spare,
-                loops,
-                sweep,
-                saved,
-                variant,
-            )
-        else:
-            sweep_box(held, -lows[axis] * step, spare, loops, sweep, saved, variant)
-        held, spare, in_x, fresh, at, steps = spare, held, False, False, 0, pitches
-
-    sizes = planes, counts[0], counts[1], counts[2], channels
-    steps = _turned(sizes, rows) if plan.turns else _dense(sizes)
-    if has(variant, DIVIDES_APART) and not plan.spreads:
+    plan = read_plan(words, PoolPlan)
+    box, (deep, down, across) = _locate(plan, task, words, scratch, variant), plan.cuts
+    held, spare, steps = _sweep_axes(plan, box, words, scratch, x, weights, variant)
+    pitches = dense_steps((plan.outer, deep.results, down.results, across.results, plan.inner))
+    to, sizes = _place(box.plane, box.firsts, box.channel, pitches), box.counts
+    if variant.scaled or (variant.divides_apart and not plan.spreads):
         if plan.turns:
-            copy_box(held.values, 0, steps, spare.values, 0, _dense(sizes), sizes)
-            if has(variant, PAIRED):
-                copy_box(held.companions, 0, steps, spare.companions, 0, _dense(sizes), sizes)
-            held, spare, steps = spare, held, _dense(sizes)
-        divide_box(plan, held, spare.values, firsts, sizes, row, dividing)
+            copy_box(held.values, 0, steps, spare.values, 0, dense_steps(sizes), sizes)
+            if variant.paired:
+                copy_box(held.companions, 0, steps, spare.companions, 0, dense_steps(sizes), sizes)
+            held, spare, steps = spare, held, dense_steps(sizes)
+        row, dividing = region(words, scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
+        divide_box(plan, held, spare.values, box.firsts, sizes, row, dividing)
+        scaling = only_with(variant, "scaled")
+        unscale_box(plan.powers, held, bases, to, pitches, spare.values, steps, sizes, scaling)
         held = spare
-    pitches = _dense((plan.outer, deep.results, down.results, across.results, plan.inner))
-    to = (
-        plane * pitches[0]
-        + firsts[0] * pitches[1]
-        + firsts[1] * pitches[2]
-        + firsts[2] * pitches[3]
-        + channel
-    )
     copy_box(held.values, 0, steps, out, to, pitches, sizes)
-    if has(variant, PAIRED) and not has(variant, SUMS):
+    if variant.paired and not variant.sums:
         copy_box(held.companions, 0, steps, indices, to, pitches, sizes)
     return 0

@@ -10,11 +10,12 @@ from ..._geometry.arguments import Triple
 from ..._geometry.axes import cells_in, sizes_of
 from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
-from ..jit import inlined, kernel, routine
-from ..jobs import Variant, has, read_plan, region
+from ..._jit.compiler import inlined, routine
+from ..runtime.jobs import Variant, count_to, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length
 from ..simd.spaced import is_within, lane_numbers, load_spaced
 from ..simd.vectors import Vector, lanes, lanes_like, splat, store_parts, where
+from .reductions import State, for_indices, merge, neutral
 from .rows import (
     CELLS,
     COLUMNS,
@@ -25,10 +26,8 @@ from .rows import (
     RowPlan,
     next_row,
     owned,
-    spacing_of,
     zero_parts,
 )
-from .rules import PAIRED, SUMS, State, for_indices, merge, neutral
 
 
 class Taps(NamedTuple):
@@ -70,7 +69,7 @@ def _reduce(
     """
     nothing = state[0]
     for tap in range(taps.size):
-        value = load_spaced(x, at + taps.places[tap], parts, spacing_of(variant), nothing)
+        value = load_spaced(x, at + taps.places[tap], parts, count_to(variant, "spacing"), nothing)
         if width:
             columns = starts + splat(taps.columns[tap], starts)
             value = where(is_within(columns, splat(width, starts)), value, nothing)
@@ -101,7 +100,7 @@ def _pool_run(
 ) -> None:
     plan = read_plan(words, RowPlan)
     tile = zero_parts(scratch, variant, 2)
-    stride = len(spacing_of(variant))
+    stride = variant.spacing
     half = lanes(tile) // 2  # a tile is two vectors, which overlap at the end of the lanes
     across, inner, last = plan.window.axes[2], plan.window.inner, run.stop - half
     zero, nothing = lanes_like(tile, taps.cells), neutral(tile, variant)
@@ -131,11 +130,11 @@ def _pool_run(
                 starts = shifts - splat(across.before, zero)
                 state = nothing, where(starts < zero, zero - starts, zero), tile
                 state = _reduce(source, first, parts, listed, starts, width, state, variant)
-            divides = has(variant, SUMS) and plan.divisor != 1
+            divides = variant.sums and plan.divisor != 1
             store_parts(
                 out, to, parts, state[0] / splat(plan.divisor, tile) if divides else state[0]
             )
-            if has(variant, PAIRED):
+            if variant.paired:
                 store_parts(indices, to, parts, state[1] + shifts + splat(origin, zero))
 
 
@@ -158,7 +157,6 @@ def _alike(whole: tuple[int, int], window: int, most: int) -> int:
     return min(whole[1] - window, most) if whole[0] <= window < whole[1] else 1
 
 
-@kernel
 def pool_rows(
     task: int,
     words: Buffer,

@@ -1,13 +1,15 @@
 """Cut a pooling into boxes."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 from ..._geometry.axes import Axes, Axis, joined, overlap, sizes_of
-from ..._geometry.portable import ceil_div, portable, remembered, round_up
+from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype
+from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
-from ..._geometry.windows import Divisor, Window
-from ..jit import VECTOR_BYTES
-from ..jobs import DOUBLE, ITEMSIZES, SINGLE, Job, regions
+from ..._geometry.windows import BY_NOTHING, Divisor, Window
+from ..._jit.compiler import VECTOR_BYTES
+from ..runtime.jobs import Job
 from ..sizes import (
     DOUBLE_TERMS,
     POOL_BOX_BYTES,
@@ -17,11 +19,16 @@ from ..sizes import (
     SINGLE_TERMS,
     SLIDE_OVERLAP,
     TASK_BYTES,
+    TASK_CYCLES,
     even_block,
+    lanes_of,
 )
-from .rules import COMPENSATED, DIVIDES_APART, PAIRED, SLIDES, SUMS, WIDE_INDICES
+from .reductions import Reduction
 
 TABLES, VALUES, COMPANIONS, SAVED_VALUES, SAVED_COMPANIONS, ROW_DIVISORS = range(6)
+
+# Each step doubles the work that is repeated, so the later ones are for more urgent cases.
+_BUDGETS = [TASK_BYTES] * 2 + [3 * TASK_BYTES] * 4
 
 
 class Cut(NamedTuple):
@@ -34,7 +41,18 @@ class Cut(NamedTuple):
     taps: int  # at most this many reach one
     gap: int
     skipped: bool
-    slides: bool
+    saves: int  # suffixes, if its windows slide
+
+
+class Powers(NamedTuple):
+    """A scaled sum's terms are raised to `inner`.
+
+    It ends as its root, or as a multiple of its result's base, raised to `-inner`.
+    """
+
+    inner: float = 0.0
+    factor: float = 1.0
+    signed: bool = True  # by that base
 
 
 class PoolPlan(NamedTuple):
@@ -48,17 +66,16 @@ class PoolPlan(NamedTuple):
     turns: bool
     divisor: Divisor
     gives_divisors: bool
+    powers: Powers
 
 
-@portable
 def _taps(axis: Axis, spreads: bool) -> int:
     return overlap(axis) if spreads else min(axis.kernel, ceil_div(axis.size, axis.dilation))
 
 
-@portable
 def _span(axis: Axis, spreads: bool, block: int) -> int:
     sources = axis.windows if spreads else axis.size
-    if axis.stride == 0:
+    if axis.adaptive:
         taken, given = (axis.parts, axis.cells) if spreads else (axis.cells, axis.parts)
         return min(ceil_div(block * taken, given) + 1, sources)
     reach = (axis.kernel - 1) * axis.dilation
@@ -66,7 +83,6 @@ def _span(axis: Axis, spreads: bool, block: int) -> int:
     return min(span + 1, sources)
 
 
-@portable
 def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool, shrink: int) -> Cut:
     """Boxes of about `wanted` results, or more for wide margins, which `shrink` undoes."""
     sources, results = (axis.windows, axis.size) if spreads else (axis.size, axis.windows)
@@ -75,49 +91,26 @@ def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool, shrink: int) ->
     if slides or not is_first:  # the margin of the first axis is only read, and only once
         margin = _span(axis, spreads, 1) * results // sources - 1
         wanted = max(wanted, 4 * margin >> shrink)
-    block = even_block(results, wanted)
-    skipped = axis.size == axis.windows == 1
-    return Cut(sources, results, block, _span(axis, spreads, block), taps, gap, skipped, slides)
+    block = even_block(results, wanted if slides else min(wanted, TASK_CYCLES // 16 // taps))
+    span, skipped = _span(axis, spreads, block), axis.size == axis.windows == 1
+    starts = span if axis.adaptive else block * (1 if spreads else axis.stride)
+    return Cut(sources, results, block, span, taps, gap, skipped, min(taps, starts) * slides)
 
 
-@portable
-def _for_long_sums(axes: Axes, spreads: bool, work: int, variant: int) -> tuple[int, int]:
-    terms = max(_taps(axes[0], spreads), _taps(axes[1], spreads), _taps(axes[2], spreads))
-    if variant & SUMS and work == DOUBLE and terms > DOUBLE_TERMS:
-        return work, variant | COMPENSATED
-    return DOUBLE if variant & SUMS and work == SINGLE and terms > SINGLE_TERMS else work, variant
-
-
-@portable
-def _plan(
-    window: Window,
-    work: int,
-    variant: int,
-    spreads: bool,
-    divisor: Divisor,
-    gives_divisors: bool,
-    shrink: int,
-) -> tuple[Job, PoolPlan]:
-    work, variant = _for_long_sums(window.axes, spreads, work, variant)
-    item, outer, inner = ITEMSIZES[work], window.outer, window.inner
-    lanes, axes = VECTOR_BYTES // item, window.axes
-    if axes[2].size * inner < 4 * lanes:  # rows too short for a sweep of their own
-        axes = joined(axes, SINGLE_TERMS)
+def _lay_out(pooling: PoolPlan, item: int, shrink: int) -> PoolPlan:
+    """Fill in the blocks."""
+    outer, inner, axes, spreads = pooling.outer, pooling.inner, pooling.axes, pooling.spreads
+    lanes = VECTOR_BYTES // item
     tile, box = POOL_REGISTERS * lanes, POOL_BOX_BYTES // item
 
     # The last axis, and whether its vectors run across rows or across channels.
-    rows = (
-        outer
-        * _cut(axes[0], spreads, 1, True, shrink).results
-        * _cut(axes[1], spreads, 1, True, shrink).results
-    )
-    least = _cut(axes[2], spreads, 1, False, shrink)
+    deep, down, least = (_cut(axis, spreads, 1, False, shrink) for axis in axes)
+    rows = outer * deep.results * down.results
     turns = inner < 2 * lanes and rows * inner >= 4 and rows > 1
     turns = turns and least.span * inner * VECTOR_BYTES <= POOL_TURN_BYTES
     cells = (POOL_ROW_BYTES // item if turns else 2 * box) // min(inner, 4 * tile)
-    across = _cut(
-        axes[2], spreads, cells * least.results // max(least.sources, least.results), False, shrink
-    )
+    wanted = cells * least.results // max(least.sources, least.results)
+    across = _cut(axes[2], spreads, wanted, deep.skipped and down.skipped and not turns, shrink)
     breadth = max(across.span, across.block)
 
     # Then as many rows as fill a box.
@@ -125,58 +118,96 @@ def _plan(
     if turns:
         wanted = max(wanted // tile, 1) * tile
         wanted = min(wanted, max(POOL_TURN_BYTES // 4 // (breadth * inner * item), lanes))
-    down = _cut(axes[1], spreads, wanted, _cut(axes[0], spreads, 1, True, shrink).skipped, shrink)
+    down = _cut(axes[1], spreads, wanted, deep.skipped, shrink)
     deep = _cut(axes[0], spreads, wanted // down.block, True, shrink)
     planes = even_block(outer, wanted // (down.block * deep.block))
-    rows = planes * deep.block * down.block
-    channels = inner
+    rows, channels = planes * deep.block * down.block, inner
     if not turns and rows * breadth * inner > 4 * box:
-        channels = min(
-            inner, round_up(even_block(inner, max(2 * box // (rows * breadth), tile)), lanes)
-        )
+        most = max(2 * box // (rows * breadth), tile)
+        channels = min(inner, round_up(even_block(inner, most), lanes))
+    cuts = deep, down, across
+    return pooling._replace(outer_block=planes, inner_block=channels, cuts=cuts, turns=turns)
+
+
+def _job(plan: PoolPlan, work: Dtype, variant: Reduction) -> Job:
+    (deep, down, across), planes, channels = plan.cuts, plan.outer_block, plan.inner_block
+    item, lanes = work.itemsize, lanes_of(work)
+    rows = round_up(planes * deep.block * down.block, lanes if plan.turns else 1)
 
     # The most that a box holds between two sweeps.
-    held = (round_up(rows, lanes) if turns else rows) * across.block
-    if turns or not (deep.skipped and down.skipped):
-        held = max(held, (round_up(rows, lanes) if turns else rows) * across.span)
+    held = rows * across.block
+    if plan.turns or not (deep.skipped and down.skipped):
+        held = max(held, rows * across.span)
     if not deep.skipped:
         held = max(held, planes * deep.block * down.span * across.span)
-    if spreads and variant & DIVIDES_APART:
+    if plan.spreads and variant.divides_apart:
         held = max(held, planes * deep.span * down.span * across.span)
     held = round_up(held * channels + lanes, 64)
 
-    saved, tasks = 0, ceil_div(outer, planes) * ceil_div(inner, channels)
-    for cut in deep, down, across:
+    saved, merges = 0, 0
+    tasks = ceil_div(plan.outer, planes) * ceil_div(plan.inner, channels)
+    sizes = [planes * channels, *(cut.span for cut in plan.cuts)]
+    for number, cut in enumerate(plan.cuts, 1):
         tasks *= ceil_div(cut.results, cut.block)
-        if cut.slides:
-            variant |= SLIDES
-            saved = max(saved, cut.taps * (tile if held >= lanes * cut.block else POOL_REGISTERS))
-    companion = 0 if not variant & PAIRED else 8 if variant & WIDE_INDICES else max(item, 4)
-    divided = (across.span if spreads else across.block) * channels + lanes
-    ends = regions(
+        sizes[number] = 2 * cut.span + cut.block if cut.saves else cut.block * cut.taps
+        run = (
+            rows * channels
+            if plan.turns and number == 3
+            else channels * math.prod(sizes[number + 1 :])
+        )
+        merges += math.prod(sizes) // min(run, lanes)
+        sizes[number] = cut.block
+        if cut.saves:
+            width = POOL_REGISTERS * (lanes if held >= lanes * cut.block else 1)
+            saved = max(saved, (cut.saves + 1) * width)
+    companion = 0 if not variant.paired else 8 if variant.wide_indices else max(item, 4)
+    divided = (across.span if plan.spreads else across.block) * channels + lanes
+    regions = (
         16 * (deep.block + down.block + across.block),
         2 * held * item,
         2 * held * companion,
         saved * item,
         saved * companion,
-        2 * divided * item if variant & DIVIDES_APART else 0,
+        2 * divided * item * variant.divides_apart,
     )
-    cycles = 2 * outer * inner * volume(sizes_of(axes)) * max(item, companion) // 8
-    cuts = deep, down, across
-    plan = PoolPlan(
-        outer, inner, planes, channels, axes, cuts, spreads, turns, divisor, gives_divisors
-    )
-    return Job(tasks, cycles, work, variant, ends), plan
+    moved = plan.outer * plan.inner * volume(sizes_of(plan.axes)) * max(item, companion) // 4
+    cycles = max(moved, tasks * merges * (30 if variant.scaled else 1))
+    return Job(tasks, cycles, work, regions, variant._replace(slides=saved > 0))
 
 
-@remembered
 def plan_boxes(
-    window: Window, work: int, variant: int, spreads: bool, divisor: Divisor, gives_divisors: bool
+    window: Window,
+    work: Dtype,
+    variant: Reduction,
+    spreads: bool = False,
+    divisor: Divisor = BY_NOTHING,
+    gives_divisors: bool = False,
 ) -> tuple[Job, PoolPlan]:
     """Huge windows get boxes that repeat more work in their margins, to keep scratch small."""
-    shrink = 0
-    while True:
-        job, plan = _plan(window, work, variant, spreads, divisor, gives_divisors, shrink)
-        if job.region_ends[7] <= TASK_BYTES or shrink == 32:
-            return job, plan
-        shrink += 1
+    axes, terms = window.axes, max(_taps(axis, spreads) for axis in window.axes)
+    if variant.sums and work == FLOAT64 and terms > DOUBLE_TERMS:
+        variant = variant._replace(compensated=True)
+    elif variant.sums and work == FLOAT32 and terms > SINGLE_TERMS:
+        work = FLOAT64
+    if axes[2].size * window.inner < 4 * lanes_of(work):  # rows too short for a sweep of their own
+        axes = joined(axes, SINGLE_TERMS)
+    uncut: Any = None
+    pooling = PoolPlan(
+        window.outer,
+        window.inner,
+        0,
+        0,
+        axes,
+        uncut,
+        spreads,
+        False,
+        divisor,
+        gives_divisors,
+        Powers(),
+    )
+    for shrink, budget in enumerate(_BUDGETS):
+        plan = _lay_out(pooling, work.itemsize, shrink)
+        job = _job(plan, work, variant)
+        if job.scratch_bytes <= budget:
+            break
+    return job, plan

@@ -1,12 +1,12 @@
 """The transpose of a sum whose windows lie side by side along the rows, in one pass."""
 
 from ..._geometry.axes import windows_over
-from ..jit import inlined, kernel
-from ..jobs import Variant, read_plan
+from ..._jit.compiler import inlined
+from ..runtime.jobs import Variant, count_to, read_plan
 from ..simd.buffers import Buffer, clear, keep_loops
 from ..simd.spaced import store_repeated
 from ..simd.vectors import Vector, lanes, load, splat, store
-from .rows import RowPlan, next_row, owned, spacing_of, zero_parts
+from .rows import RowPlan, next_row, owned, zero_parts
 
 
 @inlined
@@ -24,7 +24,6 @@ def _share(grad: Buffer, at: int, slices: int, rows: int, plan: RowPlan, zero: V
     return total / splat(plan.divisor, zero)
 
 
-@kernel
 def repeat_rows(
     task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, variant: Variant
 ) -> int:
@@ -44,7 +43,9 @@ def repeat_rows(
             for lane in range(low, high, lanes(zero)):
                 window = min(lane, high - lanes(zero))
                 share = _share(grad, at + window, slices, rows, plan, zero)
-                store_repeated(out, to + window * across.stride, spacing_of(variant), share)
+                store_repeated(
+                    out, to + window * across.stride, count_to(variant, "spacing"), share
+                )
         else:
             for window in range(low, high):
                 for lane in range(0, inner, lanes(zero)):

@@ -2,20 +2,18 @@
 
 from typing import NamedTuple
 
-from numba import types
-
 from ..._geometry.axes import Axis, kernel_of, sizes_of, windows_of
-from ..._geometry.portable import ceil_div, portable, remembered
+from ..._geometry.dtypes import Dtype
+from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
-from ..jit import inlined
-from ..jobs import ITEMSIZES, Job, regions
-from ..simd.instruction import I64, Llvm, Site, Value, instruction, literal
+from ..._jit.compiler import inlined
+from ..runtime.jobs import Job
+from ..simd.instruction import Llvm, Site, Value, instruction, literal
 from ..simd.vectors import VectorType
 from ..sizes import DIRECT_LANES, DIRECT_STRIDE, STREAM_CELLS, even_block
+from .reductions import Reduction
 
-# Bits of the variant that only boxes use otherwise: half as many lanes, and a row's stride less 1
-_NARROW, _STRIDE = 128, 256
 TILE_REACH = 2 * DIRECT_LANES * DIRECT_STRIDE
 PLACES, CELLS, COLUMNS, SPARE_PLACES, SPARE_CELLS = range(5)
 
@@ -32,17 +30,10 @@ class RowPlan(NamedTuple):
     whole_columns: tuple[int, int]
 
 
-@instruction(lambda variant: types.UniTuple(types.int64, variant.flags // _STRIDE + 1))
-def spacing_of(site: Site, variant: Value) -> Llvm:
-    return site.pack([I64(0)] * len(site.result))
-
-
 @instruction(
     lambda scratch, variant, count: (
         literal(count)
-        and VectorType(
-            scratch.element, count.literal_value * DIRECT_LANES >> bool(variant.flags & _NARROW)
-        )
+        and VectorType(scratch.element, count.literal_value * variant.constants.lanes)
     )
 )
 def zero_parts(site: Site, scratch: Value, variant: Value, count: Value) -> Llvm:
@@ -68,17 +59,15 @@ def next_row(plane: int, d: int, h: int, slices: int, rows: int) -> tuple[int, i
     return (plane, d + 1, 0) if d + 1 < slices else (plane + 1, 0, 0)
 
 
-@portable
 def _whole_windows(axis: Axis) -> tuple[int, int]:
-    if axis.stride == 0:
+    if axis.adaptive:
         return 0, 0
     room = axis.size + axis.before - (axis.kernel - 1) * axis.dilation - 1
     return ceil_div(axis.before, axis.stride), min(room // axis.stride + 1, axis.windows)
 
 
-@remembered
 def plan_rows(
-    window: Window, work: int, variant: int, divisor: int, spreads: bool
+    window: Window, work: Dtype, variant: Reduction, divisor: int, spreads: bool
 ) -> tuple[Job, RowPlan]:
     (deep, down, across), inner = window.axes, window.inner
     rows = window.outer * (deep.size * down.size if spreads else deep.windows * down.windows)
@@ -87,10 +76,11 @@ def plan_rows(
     tasks = ceil_div(rows, block) * (across.windows // width)
     cells = window.outer * inner * (volume(sizes_of(window.axes)) + volume(windows_of(window.axes)))
     if inner == 1:
-        variant += _STRIDE * (across.stride - 1) + _NARROW * (across.windows < DIRECT_LANES)
+        lanes = DIRECT_LANES // 2 if across.windows < DIRECT_LANES else DIRECT_LANES
+        variant = variant._replace(lanes=lanes, spacing=across.stride)
     taps = 0 if spreads else volume(kernel_of(window.axes))
-    ends = regions(8 * taps, 8 * taps, 8 * taps, 8 * taps, 8 * taps * TILE_REACH)
+    regions = (8 * taps, 8 * taps, 8 * taps, 8 * taps, 8 * taps * TILE_REACH)
     plan = RowPlan(
         window, rows, block, width, divisor, _whole_windows(down), _whole_windows(across)
     )
-    return Job(tasks, cells * ITEMSIZES[work] // 8, work, variant, ends), plan
+    return Job(tasks, cells * work.itemsize // 8, work, regions, variant), plan

@@ -2,16 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from ..copy import Loop
-from ..jit import inlined, routine
-from ..jobs import Variant, has, only_with
+from ..._jit.compiler import inlined, routine
+from ..memory.copy import Loop
+from ..runtime.jobs import Variant, only_with
 from ..simd.buffers import Buffer, keep_loops
+from ..simd.exponents import scaled_power
 from ..simd.vectors import (
     Vector,
     lanes,
-    lanes_like,
     load,
     load_parts,
+    magnitude,
+    signed_by,
     splat,
     store,
     store_parts,
@@ -19,7 +21,7 @@ from ..simd.vectors import (
     zeros,
 )
 from ..sizes import POOL_REGISTERS
-from .rules import PAIRED, SLIDES, SUMS, State, from_cell, merge, value_of
+from .reductions import State, blank, from_cell, merge, value_of
 
 
 class Pair(NamedTuple):
@@ -36,10 +38,26 @@ class Sweep(NamedTuple):
     pitch: int  # target elements from one window to the next
     gap: int  # cells from one tap to the next
     run: int
-    weight: int  # what a cell adds to a flat index
+    flat: int  # what a cell adds to a flat index
     fresh: bool  # the source holds cells, not states
-    slides: bool
+    saves: int  # the suffixes that are kept for later windows, if they slide
     divisor: int
+    exponent: float  # of the cells of a scaled sum
+    weighted: bool  # their weights are in the place of companions
+
+
+@inlined
+def _raised(
+    source: Pair, at: int, parts: Any, sweep: Sweep, cell: State, variant: Variant
+) -> State:
+    """A scaled sum's term."""
+    if variant is None:
+        return cell
+    weight = splat(1, cell[0])
+    if sweep.weighted:
+        weight = signed_by(load_parts(source.companions, at, parts, weight), cell[0])
+    value, scale = scaled_power(magnitude(cell[0]), sweep.exponent, weight)
+    return value, scale, cell[2]
 
 
 @inlined
@@ -48,22 +66,24 @@ def _tap(
 ) -> State:
     place = at + cell * sweep.step
     state = load_parts(source.values, place, parts, zero[0]), zero[1], zero[2]
-    if sweep.fresh:
+    if sweep.fresh and variant.scaled:
+        state = _raised(source, place, parts, sweep, state, only_with(variant, "scaled"))
+    elif sweep.fresh:
         state = from_cell(state[0], zero, variant)
-    elif has(variant, PAIRED):
+    elif variant.paired:
         state = state[0], load_parts(source.companions, place, parts, zero[1]), zero[2]
-    if has(variant, SUMS):
+    if variant.sums:
         return state
-    return state[0], state[1] + splat(cell * sweep.weight, zero[1]), zero[2]
+    return state[0], state[1] + splat(cell * sweep.flat, zero[1]), zero[2]
 
 
 @inlined
 def _emit(target: Pair, to: int, parts: Any, state: State, sweep: Sweep, variant: Variant) -> None:
     value = value_of(state, variant)
-    if has(variant, SUMS) and sweep.divisor != 1:
+    if variant.sums and sweep.divisor != 1:
         value = value / splat(sweep.divisor, value)
     store_parts(target.values, to, parts, value)
-    if has(variant, PAIRED):
+    if variant.paired:
         store_parts(target.companions, to, parts, state[1])
 
 
@@ -85,7 +105,7 @@ def _reduce(
     source: Pair, at: int, target: Pair, to: int, sweep: Sweep, tile: Vector, variant: Variant
 ) -> None:
     """Each window from its own cells."""
-    zero = tile, lanes_like(tile, target.companions), tile
+    zero = blank(tile, target.companions, variant)
     for window in range(sweep.windows):
         cell, taps = sweep.table[2 * window], sweep.table[2 * window + 1]
         for first in range(0, sweep.run, lanes(tile)):
@@ -112,33 +132,35 @@ def _slide(
     """Each window in three merges or so, whatever its length.
 
     A window is a suffix of the cells before `split`, and a prefix of those after it. The
-    suffixes are saved, and the prefix grows. Nothing is ever subtracted, so NaN stays local.
+    suffixes that a window may start at are saved, and the prefix grows. Nothing is ever
+    subtracted, so NaN stays local.
     """
     if variant is None:
         return
-    zero = tile, lanes_like(tile, target.companions), tile
+    zero = blank(tile, target.companions, variant)
     width = lanes(tile)
     any_order = not sweep.fresh
     for first in range(0, sweep.run, width):
-        parts, prefix, split, end = _parts(first, sweep.run, tile), zero, 0, 0
+        parts, prefix, base, split, end = _parts(first, sweep.run, tile), zero, 0, 0, 0
         for window in range(sweep.windows):
             start, taps, state = sweep.table[2 * window], sweep.table[2 * window + 1], zero
             if start >= split:
-                split = end = start + taps
-                for back in range(taps):
-                    early = _tap(source, at, split - 1 - back, parts, sweep, zero, variant)
-                    state = merge(early, state, any_order, variant) if back else early
-                    store(saved.values, back * width, value_of(state, variant))
-                    if has(variant, PAIRED):
-                        store(saved.companions, back * width, state[1])
+                base, split, end = start, start + taps, start + taps
+                for cell in range(split - 1, start - 1, -1):
+                    early = _tap(source, at, cell, parts, sweep, zero, variant)
+                    state = merge(early, state, any_order, variant) if cell + 1 < split else early
+                    place = min(cell - base, sweep.saves) * width
+                    store(saved.values, place, value_of(state, variant))
+                    if variant.paired:
+                        store(saved.companions, place, state[1])
             elif taps:
                 while end < start + taps:
                     late = _tap(source, at, end, parts, sweep, zero, variant)
                     prefix = merge(prefix, late, any_order, variant) if end > split else late
                     end += 1
-                place = (split - 1 - start) * width
+                place = (start - base) * width
                 state = load(saved.values, place, tile), zero[1], tile
-                if has(variant, PAIRED):
+                if variant.paired:
                     state = state[0], load(saved.companions, place, zero[1]), tile
                 if end > split:
                     state = merge(state, prefix, any_order, variant)
@@ -158,15 +180,15 @@ def sweep_box(
     """Apply `sweep` at every place of `loops`. `at` is where the axis's cell 0 is, or would be."""
     keep_loops()
     wide, narrow = zeros(target.values, POOL_REGISTERS), zero_lanes(target.values, POOL_REGISTERS)
-    is_wide, sliding = sweep.run * POOL_REGISTERS >= lanes(wide), only_with(variant, SLIDES)
+    is_wide, sliding = sweep.run * POOL_REGISTERS >= lanes(wide), only_with(variant, "slides")
     for i in range(loops[0].trips):
         for j in range(loops[1].trips):
             for k in range(loops[2].trips):
                 start = at + i * loops[0].step + j * loops[1].step + k * loops[2].step
                 to = i * loops[0].pitch + j * loops[1].pitch + k * loops[2].pitch
-                if sweep.slides and is_wide:
+                if sweep.saves and is_wide:
                     _slide(source, start, target, to, sweep, saved, wide, sliding)
-                elif sweep.slides:
+                elif sweep.saves:
                     _slide(source, start, target, to, sweep, saved, narrow, sliding)
                 elif is_wide:
                     _reduce(source, start, target, to, sweep, wide, variant)

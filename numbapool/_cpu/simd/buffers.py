@@ -12,12 +12,12 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.extending import NativeValue, models, register_model, unbox
 
-from ... import _numba
-from ..._geometry.dtypes import Dtype
-from ..._numba import cgutils
-from ..jit import CHECKED
-from .elements import computed_as, convert, element_type
-from .instruction import I8, I32, I64, Llvm, Site, Value, instruction, literal
+from ..._geometry.dtypes import BOOL, Dtype, computed_as
+from ..._jit import private
+from ..._jit.compiler import CHECKED
+from ..._jit.private import cgutils
+from .elements import convert, element_type
+from .instruction import I8, I64, Llvm, Site, Value, instruction, literal
 
 Buffer: TypeAlias = Any
 """A `BufferType` value, in annotations."""
@@ -44,16 +44,48 @@ def make_buffer(builder: Any, data: Llvm, nbytes: Llvm) -> Llvm:
     return cgutils.make_anonymous_struct(builder, [builder.bitcast(data, I8.as_pointer()), nbytes])
 
 
+def _field(builder: Any, array: Llvm, number: int) -> Llvm:
+    """A word of a NumPy array's object, whose layout is part of NumPy's ABI."""
+    fields = builder.gep(builder.bitcast(array, I8.as_pointer()), [I64(object.__basicsize__)])
+    return builder.load(builder.gep(builder.bitcast(fields, I64.as_pointer()), [I64(number)]))
+
+
 @unbox(BufferType)
-def _unbox(kind: BufferType, source: Llvm, unboxer: Any) -> Any:
-    """Borrow the memory of any contiguous Python buffer, whatever its dtype and shape."""
-    builder, site = unboxer.builder, Site(unboxer.context, unboxer.builder, kind)
-    view = cgutils.alloca_once_value(builder, ir.Constant(ir.ArrayType(I64, 10), None))
-    failed = site.call("PyObject_GetBuffer", I32, source, view, I32(0))
-    data, _, nbytes = (builder.load(builder.gep(view, [I32(0), I32(n)])) for n in range(3))
-    unboxer.pyapi.release_buffer(builder.bitcast(view, unboxer.pyapi.py_buffer_t.as_pointer()))
-    value = make_buffer(builder, builder.inttoptr(data, I8.as_pointer()), nbytes)
-    return NativeValue(value, is_error=cgutils.is_not_null(builder, failed))
+def _unbox(kind: BufferType, array: Llvm, unboxer: Any) -> Any:
+    """Borrow the memory of a contiguous NumPy array with one axis."""
+    builder, (data, _, shape) = (
+        unboxer.builder,
+        (_field(unboxer.builder, array, n) for n in range(3)),
+    )
+    size = builder.load(builder.inttoptr(shape, I64.as_pointer()))
+    nbytes = builder.mul(size, I64(kind.element.itemsize))
+    return NativeValue(make_buffer(builder, builder.inttoptr(data, I8.as_pointer()), nbytes))
+
+
+class _SlotsType(BufferType):
+    """From Python, a tuple of NumPy arrays. It becomes their addresses, the first aligned."""
+
+    def __init__(self) -> None:
+        super().__init__("i8")
+        self.name = "Slots"
+
+
+SLOTS, MOST_SLOTS = _SlotsType(), 12
+register_model(_SlotsType)(_BufferModel)
+
+
+@unbox(_SlotsType)
+def _unbox_slots(kind: BufferType, arrays: Llvm, unboxer: Any) -> Any:
+    builder, python = unboxer.builder, unboxer.pyapi
+    table = cgutils.alloca_once(builder, I64, size=MOST_SLOTS)
+    with cgutils.for_range(builder, python.tuple_size(arrays)) as loop:
+        array = Site(unboxer.context, builder, kind).call(
+            "PyTuple_GetItem", arrays.type, arrays, loop.index
+        )
+        builder.store(_field(builder, array, 0), builder.gep(table, [loop.index]))
+    first = builder.add(builder.load(table), I64(ALIGNMENT - 1))
+    builder.store(builder.and_(first, I64(-ALIGNMENT)), table)
+    return NativeValue(make_buffer(builder, table, I64(8 * MOST_SLOTS)))
 
 
 def buffer_length(site: Site, buffer: Value) -> Llvm:
@@ -68,7 +100,7 @@ def check_range(site: Site, buffer: Value, at: Llvm, count: Llvm) -> None:
         with cgutils.if_unlikely(
             builder, builder.or_(beyond, builder.icmp_signed("<", at, I64(0)))
         ):
-            _numba.emit_raise(site.context, builder, IndexError, "access outside a buffer")
+            private.emit_raise(site.context, builder, IndexError, "access outside a buffer")
 
 
 def pointer(site: Site, buffer: Value, *offsets: Llvm) -> Llvm:
@@ -136,6 +168,24 @@ def section(site: Site, buffer: Value, at: Value, count: Value) -> Llvm:
     return make_buffer(site.builder, pointer(site, buffer, site.index(at)), nbytes)
 
 
+@instruction(lambda buffer: types.int64)
+def address(site: Site, buffer: Value) -> Llvm:
+    return site.builder.ptrtoint(pointer(site, buffer), I64)
+
+
+@instruction(lambda address, nbytes: INTS)
+def memory_at(site: Site, address: Value, nbytes: Value) -> Llvm:
+    data = site.builder.inttoptr(site.index(address), I8.as_pointer())
+    return make_buffer(site.builder, data, site.index(nbytes))
+
+
+@instruction(lambda counters, at, amount: types.int64)
+def fetch_add(site: Site, counters: Value, at: Value, amount: Value) -> Llvm:
+    """Add atomically, and give what was there."""
+    place = pointer(site, counters, site.index(at))
+    return site.builder.atomic_rmw("add", place, site.index(amount), "acq_rel")
+
+
 @instruction(lambda buffer: INTS)
 def as_ints(site: Site, buffer: Value) -> Llvm:
     return buffer.llvm
@@ -146,6 +196,11 @@ def as_doubles(site: Site, buffer: Value) -> Llvm:
     return buffer.llvm
 
 
+@instruction(lambda buffer: BufferType(f"i{buffer.element.itemsize}"))
+def as_bits(site: Site, buffer: Value) -> Llvm:
+    return buffer.llvm
+
+
 @instruction(lambda buffer: BYTES)
 def as_bytes(site: Site, buffer: Value) -> Llvm:
     return buffer.llvm
@@ -153,7 +208,7 @@ def as_bytes(site: Site, buffer: Value) -> Llvm:
 
 def _moved_type(buffer: Any, other: Any) -> Any:
     bits = {1: "u1", 2: "u2", 4: "f4", 8: "f8"}[buffer.element.itemsize]
-    return BufferType(bits) if buffer == other else buffer
+    return BufferType(bits) if buffer == other and buffer.element != BOOL else buffer
 
 
 @instruction(_moved_type)

@@ -2,16 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 
-from ..._geometry.dtypes import FLOAT16, FLOAT32, Dtype
+from ..._geometry.dtypes import BOOL, FLOAT16, FLOAT32, UINT8, Dtype
 from .instruction import I32, Llvm
-
-
-def computed_as(dtype: Dtype) -> Dtype:
-    """The dtype that a stored one has in registers. float16 is only ever stored."""
-    return FLOAT32 if dtype == FLOAT16 else np.dtype("u1") if dtype.kind == "b" else dtype
 
 
 def element_type(dtype: Dtype) -> Llvm:
@@ -73,6 +67,9 @@ def _to_half(builder: Any, single: Llvm) -> Llvm:
 def convert(builder: Any, value: Llvm, source: Dtype, target: Dtype) -> Llvm:
     if source == target:
         return value
+    if source == BOOL:  # any byte but 0 is true, as in NumPy
+        is_true = builder.icmp_unsigned("!=", value, constant(value.type, 0))
+        return convert(builder, builder.zext(is_true, value.type), UINT8, target)
     if source == FLOAT16:
         return convert(builder, _from_half(builder, value), FLOAT32, target)
     if target == FLOAT16:

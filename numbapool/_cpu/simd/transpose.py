@@ -4,9 +4,9 @@ from typing import Any
 
 from numba import types
 
-from ..jit import VECTOR_BYTES
+from ..._geometry.dtypes import computed_as
+from ..._jit.compiler import VECTOR_BYTES
 from .buffers import read_lanes, write_lanes
-from .elements import computed_as
 from .instruction import I64, Llvm, Site, Value, instruction
 from .vectors import shuffle
 

@@ -4,6 +4,7 @@ A vector may be several registers wide; LLVM splits it. An instruction that make
 another, `like`, for its dtype and lanes.
 """
 
+import math
 import operator
 from typing import Any, TypeAlias
 
@@ -12,10 +13,10 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.extending import models, register_model
 
-from ..._geometry.dtypes import Dtype
-from ..jit import VECTOR_BYTES
+from ..._geometry.dtypes import Dtype, computed_as
+from ..._jit.compiler import VECTOR_BYTES, inlined
 from .buffers import read_lanes, scalar_as, write_lanes
-from .elements import computed_as, constant, element_type
+from .elements import constant, element_type
 from .instruction import I32, I64, Llvm, Site, Value, instruction, literal
 
 Vector: TypeAlias = Any
@@ -178,9 +179,32 @@ def square_root(site: Site, vector: Value) -> Llvm:
     return site.call(f"llvm.sqrt.{vector.type.suffix}", vector.llvm.type, vector.llvm)
 
 
-@instruction(lambda base, exponent: base)
-def power(site: Site, base: Value, exponent: Value) -> Llvm:
-    return site.call(f"llvm.pow.{base.type.suffix}", base.llvm.type, base.llvm, exponent.llvm)
+@instruction(lambda vector: vector)
+def rounded(site: Site, vector: Value) -> Llvm:
+    return site.call(f"llvm.rint.{vector.type.suffix}", vector.llvm.type, vector.llvm)
+
+
+@instruction(lambda first, second: first)
+def larger(site: Site, first: Value, second: Value) -> Llvm:
+    """Of signed integers, or of floats that are not NaN."""
+    builder, is_float = site.builder, first.type.element.kind == "f"
+    compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+    return builder.select(compare(">", first.llvm, second.llvm), first.llvm, second.llvm)
+
+
+@instruction(lambda mask: types.boolean)
+def any_lane(site: Site, mask: Value) -> Llvm:
+    bits = site.builder.bitcast(mask.llvm, ir.IntType(mask.type.lanes))
+    return site.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+@instruction(lambda vector: from_dtype(vector.element))
+def greatest(site: Site, vector: Value) -> Llvm:
+    """The greatest lane, of signed integers or of floats that are neither negative nor NaN."""
+    count, lane = vector.type.lanes, ir.IntType(8 * vector.type.element.itemsize)
+    bits = site.builder.bitcast(vector.llvm, ir.VectorType(lane, count))
+    top = site.call(f"llvm.vector.reduce.smax.v{count}{lane}", lane, bits)
+    return site.builder.bitcast(top, vector.llvm.type.element)
 
 
 def add_lanes(builder: Any, vector: Llvm) -> Llvm:
@@ -233,3 +257,11 @@ _arithmetic(operator.or_, "", "or_")
 _comparison(operator.gt, ">")
 _comparison(operator.lt, "<")
 _comparison(operator.eq, "==")
+
+
+@inlined
+def signed_by(value: Vector, sign: Vector) -> Vector:
+    """`value * sign(sign)`, and 0 wherever `sign` is 0."""
+    zero = splat(0, value)
+    unsigned = where(is_nan(sign), splat(math.nan, value), zero)
+    return where(sign > zero, value, where(sign < zero, zero - value, unsigned))

@@ -4,26 +4,19 @@ The input gradient is a correlation for each phase of the stride, so it runs the
 The weight gradient is summed in parts, which are then added in a fixed order.
 """
 
-from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_padded, padded_sizes
-from ..._geometry.correlation import (
-    Correlation,
-    backward,
-    forward,
-    phase_count,
-    phases_cover,
-    results_of,
-    taps_of,
-)
+from ..._geometry.axes import sizes_of
+from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_padded
+from ..._geometry.correlation import Correlation, forward, phases_cover, phases_of, taps_of
 from ..._geometry.dtypes import FLOAT64, Dtype, precise
 from ..._geometry.padding import ZEROS
 from ..._geometry.shapes import volume
 from .. import sizes
 from ..arrays import View
-from ..cellwise import channel_fill, clear, copy
+from ..memory.cellwise import channel_fill, clear, copy
+from ..memory.padding import pad, pad_adjoint
 from ..pool import sum_axis
-from ..session import Session
+from ..runtime.session import Session
 from . import gemm, stencil
-from .padding import pad, pad_adjoint
 
 
 def _is_stencil(problem: Correlation) -> bool:
@@ -48,7 +41,7 @@ def _correlate(
     fill: Conv | None,
 ) -> None:
     dtype = _sum_dtype(problems, out.dtype)
-    sums = out if dtype == out.dtype else gpu.empty(gpu.name, out.shape, dtype)
+    sums = out if dtype == out.dtype else gpu.empty(out.shape, dtype)
     if fill:
         channel_fill(gpu, bias, sums, bias_planes(fill, True))
     for problem in problems:
@@ -59,9 +52,8 @@ def _correlate(
 
 def _with_padding(gpu: Session, conv: Conv, dtype: Dtype) -> tuple[View, Conv]:
     """Room for the padded planes, and their convolution."""
-    window, padded = depthwise_window(conv), padded_sizes(conv.axes)
-    room = gpu.scratch(window.outer * window.inner * volume(padded), dtype)
-    return room, on_padded(conv, (0, 0, 0), padded)
+    window, padded = depthwise_window(conv), on_padded(conv)
+    return gpu.empty((window.outer * window.inner * volume(sizes_of(padded.axes)),), dtype), padded
 
 
 def _padded(gpu: Session, x: View, conv: Conv) -> tuple[View, Correlation]:
@@ -88,10 +80,7 @@ def conv_grad_input(
         conv_grad_input(gpu, grad, weight, None, padded, whole)
         pad_adjoint(gpu, padded, out, depthwise_window(conv), conv.mode)
         return
-    phases = [
-        backward(conv, phase) for phase in range(phase_count(conv) if grad.size and out.size else 0)
-    ]
-    problems = [problem for problem in phases if volume(results_of(problem.walks))]
+    problems = phases_of(conv) if grad.size and out.size else []
     _correlate(
         gpu, problems, grad, weight, bias, out, None if grad.size and phases_cover(conv) else conv
     )

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.dtypes import Dtype, precise
-from ..._geometry.portable import CACHE_ENTRIES, ceil_div, round_up
+from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
 from .. import sizes
 from ..arrays import View
-from ..cellwise import copy_box
-from ..numbers import Build, computed_as, indexing, reader, writer
-from ..session import Session
-from ..toolkit import SHARED_ALIGNMENT, cuda, device
+from ..memory.cellwise import copy_box
+from ..numbers import Build, indexing, reader, scalar_type, writer
+from ..runtime.session import Session
+from ..runtime.toolkit import SHARED_ALIGNMENT, cuda, device
 from .places import places
 
 _ROWS = 8  # of a thread's tile. They come in runs of four, which are one load from shared memory.
@@ -35,7 +35,7 @@ class Product(NamedTuple):
 
 def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Callable[..., None]:
     (narrow, split, _), (pixel, tap, inside) = indexing(build.wide), places(build.wide)
-    work, write = computed_as(build.dtypes[3]), writer(build.dtypes[3])
+    work, write = scalar_type(build.dtypes[3]), writer(build.dtypes[3])
     read_x, read_right, read_bias, read_out = (reader(dtype, work) for dtype in build.dtypes)
     row_at, term_at = (tap, pixel) if for_weights else (pixel, tap)
     side, depth, chunk, run = sizes.TILE_SIDE, sizes.TILE_DEPTH, sizes.TILE_TERMS, min(columns, 4)
@@ -214,7 +214,7 @@ def _columns(problem: Correlation, dtype: Dtype) -> int:
     return min(next(fitting, 8), 32 // precise(dtype).itemsize)
 
 
-@functools.lru_cache(CACHE_ENTRIES)
+@functools.lru_cache(sizes.CACHE_ENTRIES)
 def _plan(problem: Correlation, dtype: Dtype, for_weights: bool) -> tuple[Product, int, int]:
     """The product, the columns of a thread's tile, and the threads to launch."""
     pixels = problem.batch * volume(results_of(problem.walks))
@@ -249,7 +249,7 @@ def _packed(gpu: Session, problem: Correlation, weight: View, dtype: Dtype) -> V
     trips, steps = zip(
         (problem.groups, layout.group), *taps, (problem.filters, layout.filter), strict=True
     )
-    packed = gpu.empty(gpu.name, trips, dtype)
+    packed = gpu.empty(trips, dtype)
     copy_box(
         gpu,
         weight,
@@ -276,6 +276,6 @@ def correlate(
 def weight_gradient(gpu: Session, problem: Correlation, x: View, grad: View, dtype: Dtype) -> View:
     """Partial sums, each laid out like the weight."""
     plan, columns, threads = _plan(problem, dtype, True)
-    partials = gpu.scratch(plan.parts * problem.groups * problem.filters * plan.rows, dtype)
+    partials = gpu.empty((plan.parts * problem.groups * problem.filters * plan.rows,), dtype)
     gpu.launch(_kernel, (True, False, columns), threads, plan, x, grad, partials, partials)
     return partials

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..._geometry.correlation import Correlation
 from ..numbers import indexing
-from ..toolkit import device
+from ..runtime.toolkit import device
 
 
 class Places(NamedTuple):

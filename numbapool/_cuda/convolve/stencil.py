@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.dtypes import Dtype
-from ..._geometry.portable import ceil_div
+from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from .. import sizes
 from ..arrays import View
-from ..numbers import Build, computed_as, indexing, reader, summing, writer
-from ..session import Session
-from ..threads import Line, each_thread, launch_each
-from ..toolkit import cooperative, cuda
+from ..numbers import Build, indexing, reader, scalar_type, summing, writer
+from ..runtime.session import Session
+from ..runtime.threads import Line, each_thread, launch_each
+from ..runtime.toolkit import cooperative, cuda
 from .places import places
 
 _ROWS, _TAPS = sizes.STENCIL_ROWS, sizes.STENCIL_TAPS
@@ -31,7 +31,7 @@ class Stencil(NamedTuple):
 
 def _column_kernel(build: Build, biased: bool, long: bool) -> Callable[..., None]:
     narrow, split, _ = indexing(build.wide)
-    work, write = computed_as(build.dtypes[3]), writer(build.dtypes[3])
+    work, write = scalar_type(build.dtypes[3]), writer(build.dtypes[3])
     read_x, read_weight, read_bias = (reader(d, work) for d in build.dtypes[:3])
     add, settle = summing(work, long)
 
@@ -50,7 +50,7 @@ def _column_kernel(build: Build, biased: bool, long: bool) -> Callable[..., None
             rest, plane = split(rest, planes)
         (image, i), (group, member) = split(rest, deep.results), split(plane, problem.filters)
         for m in range(_ROWS):
-            sums[m] = read_bias(bias, plane * layout.bias) if biased else work(0)
+            sums[m] = read_bias(bias, 0 if problem.bare else plane) if biased else work(0)
             errors[m] = work(0)
         top, source = narrow(down.origin + j * _ROWS * down.stride), image * problem.source.image
         for channel in range(problem.channels):
@@ -91,7 +91,7 @@ def _column_kernel(build: Build, biased: bool, long: bool) -> Callable[..., None
 
 def _taps_kernel(build: Build, long: bool) -> Callable[..., None]:
     (narrow, split, _), (pixel, tap, inside) = indexing(build.wide), places(build.wide)
-    work = computed_as(build.dtypes[2])
+    work = scalar_type(build.dtypes[2])
     read_x, read_grad = (reader(d, work) for d in build.dtypes[:2])
     add, settle = summing(work, long)
 
@@ -157,7 +157,7 @@ def weight_gradient(gpu: Session, problem: Correlation, x: View, grad: View, dty
         ceil_div(pixels, sizes.STENCIL_PIXELS),
         max(sizes.PARTIALS_BYTES // (planes * depth * dtype.itemsize), 1),
     )
-    partials = gpu.scratch(parts * planes * depth, dtype)
+    partials = gpu.empty((parts * planes * depth,), dtype)
     plan = Stencil(Line(parts * planes * ceil_div(depth, _TAPS)), problem, parts)
     launch_each(gpu, _taps_kernel, (pixels > parts * sizes.SHORT_SUM,), plan, x, grad, partials)
     return partials

@@ -1,34 +1,33 @@
 """Dask arrays: the same functions, lazily and block by block.
 
-Arguments are checked at once, on the whole arrays' shapes. Forward pooling, unpooling and
-convolution keep spatial chunks apart; everything else keeps those of the leading axes.
+Arguments are checked at once, on the whole arrays' shapes. A forward function keeps spatial chunks
+apart if its family says how; everything else keeps those of the leading axes.
 """
 
 import math
 from typing import Any
 
-from ..._dispatch import DEFINITIONS, Options, Public, outs_of
+from ..._cpu.arrays import refuse_mask
+from ..._dispatch.outlines import checked
+from ..._dispatch.routing import outs_of
 from ..._geometry.errors import bad_value
-from ..._ops.shapes_only import bind, result_outlines
-from ..roles import is_public
+from ..._ops.family import Chunking, Operation, Options, Part
 from . import halos, leading, unpool
 from .blocks import Lazy, is_lazy
 
+_CUTS = {Chunking.SLIDING: halos, Chunking.ADAPTIVE: halos, Chunking.SCATTERED: unpool}
 
-def apply(function: Public, args: tuple[Any, ...], options: Options) -> Any:
-    if outs_of(options):
-        bad_value(function.__name__, "out cannot be used with Dask arrays")
-    arguments, pattern = bind(function, args, options), DEFINITIONS[function].pattern
-    for name, value in arguments.items():
-        if is_lazy(value) and math.isnan(value.size):
+
+def apply(operation: Operation, arguments: Options) -> Any:
+    if outs_of(arguments):
+        bad_value(operation.name, "out cannot be used with Dask arrays")
+    for name in operation.arrays:
+        if is_lazy(array := arguments[name]) and math.isnan(array.size):
             bad_value(
-                function.__name__, "{} has chunks of unknown size: call compute_chunk_sizes", name
+                operation.name, "{} has chunks of unknown size: call compute_chunk_sizes", name
             )
-    if not is_public(function):
-        return leading.auxiliary(function, arguments)
-    call = Lazy(function, arguments, result_outlines(function, arguments))
-    if pattern == "max_unpoolNd":
-        return unpool.apply(call)
-    if pattern == "convNd" or pattern.endswith("poolNd"):
-        return halos.apply(call)
-    return leading.apply(call)
+        if is_lazy(array) and hasattr(array._meta, "mask"):
+            refuse_mask(operation.name, name)
+    chunking = operation.family.chunking if operation.part is Part.FORWARD else Chunking.NONE
+    module: Any = _CUTS.get(chunking, leading)
+    return module.apply(Lazy(checked(operation, arguments), arguments))

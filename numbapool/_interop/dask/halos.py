@@ -12,16 +12,15 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from ..._dispatch import Options, Public
+from ..._geometry.arguments import Shape
 from ..._geometry.axes import Axis
-from ..._geometry.convolution import convolution
 from ..._geometry.padding import ZEROS, repeated_cell
-from ..._geometry.portable import ceil_div
-from ..._geometry.windows import adaptive_pooling, pooling
-from .blocks import Lazy, map_numbered, one_thread, pair_dtype, paired, take_ranges
+from ..._geometry.rounding import ceil_div
+from ..._ops.family import Chunking, Operation, Options
+from .blocks import Lazy, map_numbered, pair_dtype, paired, run_block, take_ranges, unpaired
 
 
-class Piece(NamedTuple):
+class Stretch(NamedTuple):
     """One block's share of an axis."""
 
     low: int
@@ -30,7 +29,7 @@ class Piece(NamedTuple):
     windows: int
 
 
-def _sliding_pieces(axis: Axis, chunks: tuple[int, ...]) -> list[Piece]:
+def _sliding_stretches(axis: Axis, chunks: tuple[int, ...]) -> list[Stretch]:
     def reach(end: int) -> int:
         return (end - 1) * axis.stride - axis.before + (axis.kernel - 1) * axis.dilation + 1
 
@@ -40,28 +39,28 @@ def _sliding_pieces(axis: Axis, chunks: tuple[int, ...]) -> list[Piece]:
         for n in starts
         if n < axis.windows and reach(n) > 0 and n * axis.stride - axis.before < axis.size
     )
-    pieces = []
+    stretches = []
     for first, end in itertools.pairwise([0, *sorted(inner), axis.windows]):
         low, high = first * axis.stride - axis.before, reach(end)
         if end == axis.windows:  # it keeps the remainder, which `ceil_mode` may use
             high = axis.size + axis.after
-        pieces.append(
-            Piece(
+        stretches.append(
+            Stretch(
                 max(low, 0),
                 min(high, axis.size),
                 (max(-low, 0), max(high - axis.size, 0)),
                 end - first,
             )
         )
-    return pieces
+    return stretches
 
 
-def _adaptive_pieces(axis: Axis, chunks: tuple[int, ...]) -> list[Piece]:
+def _adaptive_stretches(axis: Axis, chunks: tuple[int, ...]) -> list[Stretch]:
     """Adaptive windows can be cut only where their pattern repeats."""
     unit = axis.size // math.gcd(axis.size, axis.windows)
     edges = sorted({0, *(ceil_div(edge, unit) * unit for edge in itertools.accumulate(chunks))})
     return [
-        Piece(a, b, (0, 0), (b - a) * axis.windows // axis.size)
+        Stretch(a, b, (0, 0), (b - a) * axis.windows // axis.size)
         for a, b in itertools.pairwise(edges)
     ]
 
@@ -69,82 +68,63 @@ def _adaptive_pieces(axis: Axis, chunks: tuple[int, ...]) -> list[Piece]:
 def _repeat_edges(x: Any, place: int, axis: Axis, mode: int) -> Any:
     margins = range(-axis.before, 0), range(axis.size, axis.size + axis.after)
     before, after = ([repeated_cell(cell, axis.size, mode) for cell in cells] for cells in margins)
-    parts = [
-        *([da.take(x, before, place)] if before else []),
-        x,
-        *([da.take(x, after, place)] if after else []),
-    ]
-    return da.concatenate(parts, place)
+    ends = [[da.take(x, cells, place)] if cells else [] for cells in (before, after)]
+    return da.concatenate([*ends[0], x, *ends[1]], place)
 
 
-def _geometry(call: Lazy) -> tuple[Any, tuple[Axis, ...]]:
-    """`x`, with any padding but zeros already done, and its spatial axes."""
-    x = call.arrays["x"]
-    given = call.settings
-    head = call.function.__name__, call.rank, call.arrays["x"].shape
-    if "output_size" in given:
-        return x, adaptive_pooling(*head, call.last, given["output_size"])[0].axes[-call.rank :]
-    if "kernel_size" in given:
-        window = (
-            given[key] for key in ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
-        )
-        return x, pooling(*head, call.last, *window)[0].axes[-call.rank :]
-    window = (
-        given[key]
-        for key in ("stride", "padding", "dilation", "groups", "padding_mode", "algorithm")
-    )
-    conv, _ = convolution(*head, call.arrays["weight"].shape, call.last, *window)
-    axes = conv.axes[-call.rank :]
-    if conv.mode == ZEROS:
-        return x, axes
-    for place, axis in zip(call.spatial_axes(x.ndim), axes, strict=True):
-        x = _repeat_edges(x, place, axis, conv.mode)
-    return x, tuple(a._replace(size=a.before + a.size + a.after, before=0, after=0) for a in axes)
+def _cut(lazy: Lazy, x: Any, place: int, axis: Axis) -> tuple[Any, list[Stretch]]:
+    """`x`, with any padding that a task could not make itself, and its stretches along an axis."""
+    if lazy.operation.family.chunking is Chunking.ADAPTIVE:
+        return x, _adaptive_stretches(axis, x.chunks[place])
+    mode = getattr(lazy.call.geometry, "mode", ZEROS)
+    if mode != ZEROS and (x.numblocks[place] == 1 or axis.before + axis.after > axis.size):
+        return x, [Stretch(0, axis.size, (axis.before, axis.after), axis.windows)]
+    if mode != ZEROS:
+        x = _repeat_edges(x, place, axis, mode)
+        axis = axis._replace(size=x.shape[place], before=0, after=0)
+    return x, _sliding_stretches(axis, x.chunks[place])
 
 
 @dataclass(frozen=True)
 class _Task:
-    function: Public
+    operation: Operation
     settings: Options
     names: list[str]
-    pieces: dict[int, list[Piece]]
-    sizes: list[int]
+    stretches: dict[int, list[Stretch]]
+    sizes: Shape
 
     def __call__(self, numbers: tuple[int, ...], *arrays: Any) -> Any:
-        mine = [pieces[numbers[place]] for place, pieces in self.pieces.items()]
-        local: Options = {"padding": [piece.padding for piece in mine]}
-        if "output_size" in self.settings:
-            local = {"output_size": [piece.windows for piece in mine]}
-        with one_thread():
-            result = self.function(
-                **self.settings | local | dict(zip(self.names, arrays, strict=True))
-            )
+        mine = [line[numbers[place]] for place, line in self.stretches.items()]
+        local: Options = {"padding": [part.padding for part in mine]}
+        if self.operation.family.chunking is Chunking.ADAPTIVE:
+            local = {"output_size": [part.windows for part in mine]}
+        result = run_block(
+            self.operation, self.settings | local | dict(zip(self.names, arrays, strict=True))
+        )
         if not isinstance(result, tuple):
             return result
-        cells = np.unravel_index(result[1], [piece.high - piece.low for piece in mine])
-        moved = [cell + piece.low for cell, piece in zip(cells, mine, strict=True)]
+        cells = np.unravel_index(result[1], [part.high - part.low for part in mine])
+        moved = [cell + part.low for cell, part in zip(cells, mine, strict=True)]
         return paired(result[0], np.ravel_multi_index(moved, self.sizes))
 
 
-def apply(call: Lazy) -> Any:
-    (x, axes), y = _geometry(call), call.results[0]
-    if call.mixes_channels:
-        x = x.rechunk({call.channel_axis(x.ndim): -1})
-    cut = _adaptive_pieces if "output_size" in call.settings else _sliding_pieces
-    pieces = {
-        place: cut(axis, x.chunks[place])
-        for place, axis in zip(call.spatial_axes(x.ndim), axes, strict=True)
-    }
-    chunks = list(x.chunks)
-    for place, line in pieces.items():
-        x = take_ranges(x, place, [(piece.low, piece.high) for piece in line])
-        chunks[place] = tuple(piece.windows for piece in line)
-    if call.mixes_channels:
-        chunks[call.channel_axis(x.ndim)] = (y.shape[call.channel_axis(x.ndim)],)
-    arrays = call.arrays | {"x": x}
-    dtype = y.dtype if len(call.results) == 1 else pair_dtype(y.dtype)
-    task = _Task(call.function, call.settings, list(arrays), pieces, [axis.size for axis in axes])
-    result = map_numbered(
-        call.function.__name__, task, [x], list(arrays.values())[1:], chunks, dtype
+def apply(lazy: Lazy) -> Any:
+    (x, *others), call, frame = lazy.arrays.values(), lazy.call, lazy.frame
+    if call.fit.owns_channels:
+        x = x.rechunk({frame.channel_axis(x.ndim): -1})
+    chunks, stretches, sizes = list(x.chunks), {}, frame.sizes(x.shape)[-frame.rank :]
+    for place, axis in zip(
+        frame.spatial_axes(x.ndim), call.geometry.axes[-frame.rank :], strict=True
+    ):
+        x, stretches[place] = _cut(lazy, x, place, axis)
+        x = take_ranges(x, place, [(part.low, part.high) for part in stretches[place]])
+        chunks[place] = tuple(part.windows for part in stretches[place])
+    if call.fit.owns_channels:
+        chunks[frame.channel_axis(x.ndim)] = (call.fit.y[frame.channel_axis(x.ndim)],)
+    task, dtype = (
+        _Task(lazy.operation, lazy.settings, list(lazy.arrays), stretches, sizes),
+        lazy.operation.result_dtype("y", call.given),
     )
-    return result if len(call.results) == 1 else (result["values"], result["indices"])
+    if len(call.results) == 1:
+        return map_numbered(lazy, task, [x], others, chunks, dtype)
+    return unpaired(map_numbered(lazy, task, [x], others, chunks, pair_dtype(dtype)))

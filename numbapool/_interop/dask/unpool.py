@@ -6,21 +6,20 @@ its own window: such strays, usually none, are collected first and offered to ev
 
 import functools
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 
-from ... import _cpu
+from ..._cpu.arrays import accept
 from ..._geometry.axes import fit_axis
 from ..._geometry.errors import bad_index
-from ..._geometry.portable import ceil_div
+from ..._geometry.rounding import ceil_div
 from ..._geometry.windows import pool_sliding
-from ..._ops.operands import OUTSIDE_PLANE
-from ..._ops.unpool import max_unpool1d
-from .blocks import Lazy, map_numbered, one_thread, take_ranges
+from ..._ops.family import Operation, Part
+from .blocks import Lazy, map_numbered, run_block, take_ranges
 
 Ranges = list[list[tuple[int, int]]]
 
@@ -30,6 +29,7 @@ class _Unpooling:
     """`windows` has each spatial axis's `(stride, before, extent)`."""
 
     name: str
+    flat: Operation  # of rank 1
     pooled: tuple[int, ...]
     shape: tuple[int, ...]
     windows: dict[int, tuple[int, int, int]]
@@ -38,11 +38,11 @@ class _Unpooling:
 
     def picks(self, corner: list[int], x: Any, indices: Any, strays: bool) -> Any:
         """A block's valid picks that are strays, or those that are not, in row-major order."""
-        x, indices = _cpu.accept(self.name, "x", x), _cpu.accept(self.name, "indices", indices)
+        x, indices = accept(self.name, "x", x), accept(self.name, "indices", indices)
         sizes = [self.shape[place] for place in self.windows]
         valid = (indices >= 0) & (indices < np.prod(sizes))
         if self.check and not valid.all():
-            bad_index(self.name, OUTSIDE_PLANE, np.prod(sizes), indices[~valid][0])
+            bad_index(self.name, math.prod(sizes), indices[~valid][0])
         sources = [
             grid + low for grid, low in zip(np.indices(x.shape, sparse=True), corner, strict=True)
         ]
@@ -60,8 +60,11 @@ class _Unpooling:
         picks["value"] = x[chosen]
         return picks
 
-    def strays(self, corner: list[int], x: Any, indices: Any) -> Any:
-        return self.picks(corner, x, indices, True)
+    def strays(self, sources: Ranges, numbers: Any, x: Any, indices: Any) -> Any:
+        """A block with one cell, which holds them."""
+        block = np.empty((1,) * x.ndim, object)
+        block.flat[0] = self.picks(_corner(sources, numbers), x, indices, True)
+        return block
 
     def fill(
         self,
@@ -73,9 +76,7 @@ class _Unpooling:
         indices: Any,
         strays: Any,
     ) -> Any:
-        picks = self.picks(
-            [line[n][0] for line, n in zip(sources, numbers, strict=True)], x, indices, False
-        )
+        picks, strays = self.picks(_corner(sources, numbers), x, indices, False), strays.flat[0]
         if len(strays):
             picks = np.sort(np.concatenate([picks, strays]), order="source")
         bounds = [line[n] for line, n in zip(targets, numbers, strict=True)]
@@ -89,35 +90,50 @@ class _Unpooling:
         local = np.ravel_multi_index(
             [c[inside] - low for c, (low, _) in zip(cells, bounds, strict=True)], shape
         )
-        with one_thread():  # as one plane, with a window that gives it the block's size
-            window = int(np.prod(shape)), 1, [(len(local) - 1, 0)]
-            return max_unpool1d(
-                picks["value"][inside], local, *window, duplicates=self.duplicates
-            ).reshape(shape)
+        # As one plane, with a window that gives it the block's size
+        window = {"kernel_size": math.prod(shape), "stride": 1, "padding": [(len(local) - 1, 0)]}
+        given = {"x": picks["value"][inside], "indices": local, "duplicates": self.duplicates}
+        return run_block(self.flat, self.flat.defaults | window | given).reshape(shape)
+
+
+def _corner(ranges: Ranges, numbers: Any) -> list[int]:
+    return [line[n][0] for line, n in zip(ranges, numbers, strict=True)]
 
 
 def _ranges(chunks: tuple[int, ...]) -> list[tuple[int, int]]:
     return list(itertools.pairwise([0, *itertools.accumulate(chunks)]))
 
 
-def _all_strays(task: _Unpooling, x: Any, indices: Any) -> Any:
-    corners = itertools.product(*([low for low, _ in _ranges(chunks)] for chunks in x.chunks))
-    blocks = (array.to_delayed(optimize_graph=False).flat for array in (x, indices))
-    find = dask.delayed(task.strays, pure=True)
-    found = [find(list(corner), *pair) for corner, *pair in zip(corners, *blocks, strict=True)]
-    return da.from_delayed(dask.delayed(np.concatenate, pure=True)(found), (np.nan,), object)
+def _joined(blocks: Any) -> Any:
+    block = np.empty((1,) * blocks.ndim, object)
+    block.flat[0] = np.concatenate([*blocks.flat])
+    return block
+
+
+def _all_strays(call: Lazy, task: _Unpooling, x: Any, indices: Any) -> Any:
+    find = functools.partial(task.strays, [_ranges(chunks) for chunks in x.chunks])
+    found = map_numbered(call, find, [x, indices], [], [(1,) * n for n in x.numblocks], object)
+    return found.rechunk(-1).map_blocks(
+        _joined, chunks=(1,) * x.ndim, meta=call.meta(x.ndim, object)
+    )
 
 
 def apply(call: Lazy) -> Any:
-    x, (shape, dtype), given = call.arrays["x"], call.results[0], call.settings
+    x, given, name = call.arrays["x"], call.settings, call.frame.name
+    shape, dtype = call.call.fit.y, call.operation.result_dtype("y", call.call.given)
     if 0 in shape:
         return da.zeros(shape, dtype=dtype)
-    indices, name = call.arrays["indices"].rechunk(x.chunks), call.function.__name__
+    indices = call.arrays["indices"].rechunk(x.chunks)
     slide = pool_sliding(
-        name, call.rank, given["kernel_size"], given["stride"], given["padding"], given["dilation"]
+        name,
+        call.frame.rank,
+        given["kernel_size"],
+        given["stride"],
+        given["padding"],
+        given["dilation"],
     )
     sources, targets, windows = [_ranges(c) for c in x.chunks], [_ranges(c) for c in x.chunks], {}
-    for number, place in enumerate(call.spatial_axes(x.ndim), 3 - call.rank):
+    for number, place in enumerate(call.frame.spatial_axes(x.ndim), 3 - call.frame.rank):
         axis, count = fit_axis(slide, number, shape[place], False), x.shape[place]
         stride, before, extent = axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1
         windows[place] = stride, before, extent
@@ -131,16 +147,17 @@ def apply(call: Lazy) -> Any:
         sources[place] = [
             (first, max(end, first + 1)) for first, end in zip(firsts, ends, strict=True)
         ]
+    flat = call.operation.family.operations[Part.FORWARD, 1]
     task = _Unpooling(
-        name, x.shape, shape, windows, given["duplicates"], bool(given["check_indices"])
+        name, flat, x.shape, shape, windows, given["duplicates"], bool(given["check_indices"])
     )
-    strays = _all_strays(task, x, indices)
+    strays = _all_strays(call, task, x, indices)
     for place in windows:
         x = take_ranges(x, place, sources[place])
         indices = take_ranges(indices, place, sources[place])
     chunks = [tuple(high - low for low, high in line) for line in targets]
     return map_numbered(
-        name,
+        call,
         functools.partial(task.fill, sources, targets, dtype),
         [x, indices],
         [strays],

@@ -1,9 +1,11 @@
 """The public functions inside a caller's `@njit`. Importing this compiles nothing.
 
-The definitions, the geometry and the planning compile as they are. What Python decides from a
-value's type has a twin here, which decides from the Numba type.
+A call site spells its arguments as a key of words. Python checks and plans each new key once, and
+from then on the site replays that program without the GIL. Anything unusual goes back to Python.
 """
 
-from . import arguments, arrays, functions, launch
+from ..._dispatch.functions import PUBLIC
+from .site import register
 
-__all__ = ["arguments", "arrays", "functions", "launch"]
+for _function, _operation in PUBLIC.items():
+    register(_function, _operation)

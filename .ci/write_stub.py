@@ -1,0 +1,90 @@
+"""Write `numbapool/__init__.pyi` from the families' records: `python .ci/write_stub.py`."""
+
+import textwrap
+import typing
+from pathlib import Path
+
+from numbapool._dispatch.functions import PUBLIC
+from numbapool._geometry import arguments
+from numbapool._ops.family import Part
+
+HEAD = """\
+# Written by .ci/write_stub.py.
+# fmt: off
+# mypy: disable-error-code="overload-overlap"
+# pyright: reportOverlappingOverload=false
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, TypeVar, overload
+
+from numpy.typing import ArrayLike, NDArray
+
+from . import testing as testing
+from ._autodiff.products import jvp as jvp
+from ._autodiff.products import vjp as vjp
+from ._config import show_config as show_config
+from ._dispatch.functions import output_shape as output_shape
+from ._geometry.arguments import Algorithm, Duplicates, Int, Ints, Padding, PaddingMode, Sizes
+
+__version__: str
+
+class _OnDevice(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
+
+class _Lazy(Protocol):
+    def __dask_graph__(self) -> Any: ...
+    @property
+    def numblocks(self) -> Any: ...
+
+# Tensors, device arrays and Dask arrays give their own kind. Anything else gives NumPy's.
+_Kind = TypeVar("_Kind", bound=_OnDevice | _Lazy)
+"""
+ALIASES = "Algorithm", "Duplicates", "Int", "Ints", "Padding", "PaddingMode", "Sizes"
+SPELLED = {typing.Any: "Any", bool: "bool", float: "float"} | {
+    getattr(arguments, name) | None: f"{name} | None" for name in ("Int", "Ints")
+}
+SPELLED |= {getattr(arguments, name): name for name in ALIASES}
+
+
+def spelled(annotation):
+    return SPELLED.get(annotation) or str(annotation).replace("collections.abc.", "")
+
+
+def parameters(operation, first, indexed):
+    keywords = False
+    for number, (name, given) in enumerate(operation.signature.parameters.items()):
+        if given.kind == given.KEYWORD_ONLY and not keywords:
+            keywords = True
+            yield "*"
+        annotation = first if number == 0 else spelled(given.annotation)
+        default = "" if given.default is given.empty else f" = {given.default!r}".replace("'", '"')
+        if name == "return_indices":
+            annotation, default = indexed, " = ..." if "True" in indexed else default
+        yield f"{name}: {annotation}{default}".replace(" ", "~")
+
+
+def definitions(function, operation):
+    results = {"": "{0}"}
+    if operation.family.picks and operation.part is Part.FORWARD:
+        results = {"Literal[False]": "{0}", "Literal[True]": "tuple[{0}, {0}]"}
+        results["bool"] = "{0} | tuple[{0}, {0}]"
+    elif len(operation.results({})) == 3:
+        results = {"": "tuple[{0}, {0}, {0} | None]"}
+    prose, _, rest = function.__doc__.partition("\n\nParameters")
+    returns = rest[rest.index("Returns\n") : rest.index("\n\nExamples")]
+    body = "\n" + textwrap.indent(f'''"""{prose}\n\n{returns}\n"""''', "    ")
+    for first, kind in ("_Kind", "_Kind"), ("ArrayLike", "NDArray[Any]"):
+        for indexed, result in results.items():
+            listed = textwrap.fill(", ".join(parameters(operation, first, indexed)), 95)
+            listed = textwrap.indent(listed.replace("~", " "), "    ")
+            yield f"@overload\ndef {operation.name}(\n{listed}\n) -> {result.format(kind)}:{body}"
+            body = " ..."
+
+
+def stub():
+    blocks = ("\n".join(definitions(*pair)) + "\n" for pair in PUBLIC.items())
+    return "\n".join([HEAD, *blocks])
+
+
+if __name__ == "__main__":
+    (Path(__file__).parents[1] / "numbapool" / "__init__.pyi").write_text(stub())

@@ -1,0 +1,1 @@
+"""Moving cells: copies, staged boxes, and padding."""

@@ -1,0 +1,109 @@
+"""Copy a box of cells that may reach into a correlation's padding."""
+
+from ..._geometry.arguments import Triple
+from ..._geometry.correlation import Correlation, Walk, Walks
+from ..._geometry.padding import repeated_cell
+from ..._geometry.rounding import ceil_div
+from ..._jit.compiler import inlined, routine
+from ..simd.buffers import Buffer, keep_loops
+from .copy import Five, copy_box
+
+
+@inlined
+def _clip(walk: Walk, start: int, cell: int, length: int) -> tuple[int, int]:
+    """The first place of a run that is in the source, and how many are."""
+    first = ceil_div(-start, cell) if start < 0 else 0
+    if start + (length - 1) * cell >= walk.size:
+        length = ceil_div(walk.size - start, cell)
+    return first, length - first
+
+
+@routine
+def fetch(
+    source: Buffer,
+    at: int,
+    walks: Walks,
+    starts: Triple,
+    steps: Five,
+    target: Buffer,
+    to: int,
+    pitches: Five,
+    trips: Five,
+) -> None:
+    """`copy_box` from cells `starts` on, leaving out what is not in the source.
+
+    The last three of `steps` count cells, and are scaled by the walks' own.
+    """
+    d, deep = _clip(walks[0], starts[0], steps[2], trips[2])
+    h, down = _clip(walks[1], starts[1], steps[3], trips[3])
+    w, across = _clip(walks[2], starts[2], steps[4], trips[4])
+    slab, row, cell = walks[0].source_step, walks[1].source_step, walks[2].source_step
+    at += (
+        (starts[0] + d * steps[2]) * slab
+        + (starts[1] + h * steps[3]) * row
+        + (starts[2] + w * steps[4]) * cell
+    )
+    to += d * pitches[2] + h * pitches[3] + w * pitches[4]
+    scaled = steps[0], steps[1], steps[2] * slab, steps[3] * row, steps[4] * cell
+    copy_box(source, at, scaled, target, to, pitches, (trips[0], trips[1], deep, down, across))
+
+
+@routine
+def _stretch(walk: Walk, mode: int, start: int, cell: int, most: int) -> Triple:
+    """How far the cells that a run repeats are evenly spaced; their step, and the first."""
+    keep_loops()
+    first = repeated_cell(start, walk.size, mode)
+    step, count = repeated_cell(start + cell, walk.size, mode) - first, 1
+    if first == start and step == cell:
+        count = min(ceil_div(walk.size - start, cell), most)
+    while (
+        count < most
+        and repeated_cell(start + count * cell, walk.size, mode) == first + count * step
+    ):
+        count += 1
+    return count, step * walk.source_step, first * walk.source_step
+
+
+@routine
+def fetch_repeating(
+    source: Buffer,
+    at: int,
+    problem: Correlation,
+    starts: Triple,
+    steps: Five,
+    target: Buffer,
+    to: int,
+    pitches: Five,
+    trips: Five,
+) -> None:
+    """`fetch`, with the cells that a padding mode repeats for what is not in the source."""
+    keep_loops()
+    walks, d = problem.walks, 0
+    while d < trips[2]:
+        slices, slab, front = _stretch(
+            walks[0], problem.mode, starts[0] + d * steps[2], steps[2], trips[2] - d
+        )
+        h = 0
+        while h < trips[3]:
+            rows, row, top = _stretch(
+                walks[1], problem.mode, starts[1] + h * steps[3], steps[3], trips[3] - h
+            )
+            w = 0
+            while w < trips[4]:
+                cells, cell, left = _stretch(
+                    walks[2], problem.mode, starts[2] + w * steps[4], steps[4], trips[4] - w
+                )
+                place = to + d * pitches[2] + h * pitches[3] + w * pitches[4]
+                counts = 1, trips[1], slices, rows, cells
+                copy_box(
+                    source,
+                    at + front + top + left,
+                    (0, steps[1], slab, row, cell),
+                    target,
+                    place,
+                    pitches,
+                    counts,
+                )
+                w += cells
+            h += rows
+        d += slices

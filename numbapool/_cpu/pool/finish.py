@@ -1,0 +1,106 @@
+"""Finish the sums of a box: divide them window by window, or undo their scaling."""
+
+import math
+
+from ..._geometry.arguments import Triple
+from ..._geometry.axes import cells_in, padded_taps
+from ..._geometry.windows import CELLS, FIXED
+from ..._jit.compiler import routine
+from ..memory.copy import Five, copy_box
+from ..runtime.jobs import Variant
+from ..simd.buffers import Buffer, keep_loops, length
+from ..simd.exponents import scaled_power, scaled_root, unscaled
+from ..simd.vectors import lanes, load, magnitude, signed_by, splat, store, where, zeros
+from .plan import PoolPlan, Powers
+from .sweep import Pair
+
+
+@routine
+def count_row(
+    plan: PoolPlan, first: int, windows: int, channels: int, row: Buffer, variant: Variant
+) -> None:
+    """For each element of a row: its window's input cells, and in the second half its taps."""
+    if variant is None:
+        return
+    keep_loops()
+    half = length(row) // 2
+    for window in range(windows):
+        cells = cells_in(plan.axes[2], first + window)[1]
+        taps = padded_taps(plan.axes[2], first + window)
+        for at in range(window * channels, (window + 1) * channels):
+            row[at], row[half + at] = cells, taps
+
+
+@routine
+def divide_box(
+    plan: PoolPlan,
+    sums: Pair,
+    target: Buffer,
+    firsts: Triple,
+    sizes: Five,
+    row: Buffer,
+    variant: Variant,
+) -> None:
+    """Divide a dense box of windows from `firsts` on. A row's last vector runs into the next."""
+    if variant is None:
+        return
+    keep_loops()
+    zero = zeros(target, 1)
+    half = length(row) // 2
+    run = sizes[3] * sizes[4]
+    kind = plan.divisor.kind
+    for number in range(sizes[0] * sizes[1] * sizes[2]):
+        deep, down = firsts[0] + number // sizes[2] % sizes[1], firsts[1] + number % sizes[2]
+        row_cells = splat(cells_in(plan.axes[0], deep)[1] * cells_in(plan.axes[1], down)[1], zero)
+        row_taps = splat(padded_taps(plan.axes[0], deep) * padded_taps(plan.axes[1], down), zero)
+        for column in range(0, run, lanes(zero)):
+            at = number * run + column
+            cells = row_cells * load(row, column, zero)
+            taps = row_taps * load(row, half + column, zero)
+            if not variant.skips_nan:
+                store(target, at, load(sums.values, at, zero) / (cells if kind == CELLS else taps))
+                continue
+            left = load(sums.companions, at, zero)
+            divisor = left if kind == CELLS else left + (taps - cells)
+            if kind == FIXED:
+                divisor = splat(plan.divisor.value, zero)
+            if plan.gives_divisors:
+                store(target, at, where(left == zero, splat(math.inf, zero), divisor))
+            else:
+                mean = load(sums.values, at, zero) / divisor
+                store(target, at, where(left == zero, splat(math.nan, zero), mean))
+
+
+@routine
+def unscale_box(
+    powers: Powers,
+    sums: Pair,
+    bases: Buffer,
+    at: int,
+    steps: Five,
+    target: Buffer,
+    pitches: Five,
+    sizes: Five,
+    variant: Variant,
+) -> None:
+    """Overwrite a dense box with the results of its scaled sums, as `Powers` describes them."""
+    if variant is None:
+        return
+    keep_loops()
+    zero = zeros(target, 1)
+    if length(bases):
+        copy_box(bases, at, steps, target, 0, pitches, sizes)
+    for n in range(0, sizes[0] * pitches[0], lanes(zero)):
+        value, scale = load(sums.values, n, zero), load(sums.companions, n, zero)
+        if length(bases) == 0:
+            store(target, n, scaled_root(value, scale, powers.inner))
+            continue
+        base = load(target, n, zero)
+        if powers.signed:
+            value = signed_by(value, base)
+        elif powers.inner == 0:
+            base = splat(1, zero)
+        value, more = scaled_power(
+            magnitude(base), -powers.inner, value * splat(powers.factor, zero)
+        )
+        store(target, n, unscaled(value, scale + more))

@@ -1,0 +1,150 @@
+"""Fractional max pooling. Each lane has a window of its own, and gathers its taps."""
+
+import math
+from typing import Any, NamedTuple
+
+from ..._backend import Array, Refusal
+from ..._geometry.dtypes import UINT8, computed_as, is_float
+from ..._geometry.fractional import Fractional, window_start
+from ..._geometry.rounding import ceil_div
+from ..._jit.compiler import inlined
+from ..runtime.jobs import Job, Variant, read_plan, region
+from ..runtime.program import launch
+from ..simd.buffers import Buffer, as_ints, keep_loops, length
+from ..simd.tiles import offsets_from, offsets_up_to
+from ..simd.vectors import lanes_like, load_parts, splat, store_parts, zero_lanes
+from ..sizes import DIRECT_LANES, FRACTIONAL_ROW, STREAM_CELLS, even_block, take_block
+from .reductions import Reduction, State, merge
+
+_COLUMNS, _TOPS, _CELLS, _PLACES = range(4)
+_LANES = tuple(range(DIRECT_LANES))
+
+
+class FractionalPlan(NamedTuple):
+    pooling: Fractional
+    outer_block: int
+    row_block: int
+    width_block: int
+    inner_block: int
+
+
+@inlined
+def _start(pooling: Fractional, samples: Buffer, first: int, axis: int, window: int) -> int:
+    """`first` is the place of a channel's first sample, before they repeat."""
+    if pooling.axes[axis].windows == 1:
+        return window_start(pooling.axes[axis], window, 0.0)
+    sample = float(samples[(first + axis - 3 + pooling.rank) % length(samples)])
+    return window_start(pooling.axes[axis], window, sample)
+
+
+@inlined
+def _pool_lanes(
+    pooling: Fractional, x: Buffer, at: int, places: Any, zero: State, variant: Variant
+) -> State:
+    (deep, down, across), state = (
+        pooling.axes,
+        (load_parts(x, at, places, zero[0]), zero[1], zero[2]),
+    )
+    for d in range(deep.kernel):
+        for h in range(down.kernel):
+            line = (d * down.size + h) * across.size
+            for cell in range(max(line, 1), line + across.kernel):
+                value = load_parts(x, at + cell * pooling.inner, places, zero[0])
+                state = merge(state, (value, splat(cell, zero[1]), zero[2]), False, variant)
+    return state
+
+
+def pool_fractions(
+    task: int,
+    words: Buffer,
+    scratch: Buffer,
+    x: Buffer,
+    samples: Buffer,
+    out: Buffer,
+    indices: Buffer,
+    variant: Variant,
+) -> int:
+    """Overwrite a stretch of some rows of `out` and `indices`, in a block of planes."""
+    keep_loops()
+    plan, like = read_plan(words, FractionalPlan), zero_lanes(scratch, DIRECT_LANES)
+    pooling, (deep, down, across), inner = plan.pooling, plan.pooling.axes, plan.pooling.inner
+    columns, tops = (
+        as_ints(region(words, scratch, _COLUMNS)),
+        as_ints(region(words, scratch, _TOPS)),
+    )
+    cells, places = (
+        as_ints(region(words, scratch, _CELLS)),
+        as_ints(region(words, scratch, _PLACES)),
+    )
+    rest, channel, channels = take_block(task, inner, plan.inner_block)
+    rest, low, width = take_block(rest, across.windows, plan.width_block)
+    rest, first_row, rows = take_block(rest, deep.windows * down.windows, plan.row_block)
+    rest, first_plane, planes = take_block(rest, pooling.outer, plan.outer_block)
+    zero, count = (like, lanes_like(like, cells), like), width * channels  # one stretch of `out`
+    for plane in range(first_plane, first_plane + planes):
+        first = pooling.first + (plane * inner + channel) * pooling.rank
+        for w in range(width):
+            for c in range(channels):
+                columns[w * channels + c] = _start(
+                    pooling, samples, first + c * pooling.rank, 2, low + w
+                )
+        at = plane * deep.size * down.size * across.size * inner + channel
+        for row in range(first_row, first_row + rows):
+            d, h = divmod(row, down.windows)
+            for c in range(channels):
+                own = first + c * pooling.rank
+                tops[c] = (
+                    _start(pooling, samples, own, 0, d) * down.size
+                    + _start(pooling, samples, own, 1, h)
+                ) * across.size
+            c = 0
+            for n in range(count):
+                cells[n] = columns[n] + tops[c]
+                places[n], c = cells[n] * inner + c, c + 1 if c + 1 < channels else 0
+            to = (
+                (plane * deep.windows * down.windows + row) * across.windows + low
+            ) * inner + channel
+            for n in range(0, count, DIRECT_LANES):  # spare lanes repeat the last
+                own_lanes = offsets_up_to(0, n, 1, count - 1, _LANES)
+                state = _pool_lanes(
+                    pooling, x, at, offsets_from(places, 0, own_lanes), zero, variant
+                )
+                store_parts(out, to, own_lanes, state[0])
+                if variant.paired:
+                    store_parts(
+                        indices, to, own_lanes, state[1] + load_parts(cells, 0, own_lanes, zero[1])
+                    )
+    return 0
+
+
+def find_outside(
+    task: int, words: Buffer, scratch: Buffer, unused: Buffer, samples: Buffer, _: Variant
+) -> int:
+    """Report one more than the position of a sample that is not in [0, 1)."""
+    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(samples))):
+        if not 0 <= samples[at] < 1:
+            return at + 1
+    return 0
+
+
+def check_samples(samples: Array, refuse: Refusal) -> None:
+    job = Job(ceil_div(samples.size, STREAM_CELLS), samples.size, UINT8)
+    launch(find_outside, job, (), None, samples, refuse=refuse)
+
+
+def fractional_max(
+    x: Array, samples: Array, out: Array, indices: Array | None, pooling: Fractional, skipna: bool
+) -> None:
+    if out.size == 0:
+        return
+    (deep, down, across), work = pooling.axes, computed_as(out.dtype)
+    rows, taps = deep.windows * down.windows, deep.kernel * down.kernel * across.kernel
+    channels = even_block(pooling.inner, FRACTIONAL_ROW)
+    width = even_block(across.windows, FRACTIONAL_ROW // pooling.inner)
+    row_block = even_block(rows, 4 * STREAM_CELLS // (taps * width * channels))
+    planes = even_block(pooling.outer, 4 * STREAM_CELLS // (taps * width * channels * row_block))
+    plan = FractionalPlan(pooling, planes, row_block, width, channels)
+    tasks = math.prod(map(ceil_div, (pooling.outer, rows, across.windows, pooling.inner), plan[1:]))
+    variant = Reduction(skips_nan=skipna and is_float(work), paired=indices is not None)
+    job = Job(tasks, 2 * out.size * (taps + 2), work, (8 * width * channels,) * 4, variant)
+    launch(pool_fractions, job, plan, x, samples, out, indices)

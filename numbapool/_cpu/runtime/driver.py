@@ -1,0 +1,169 @@
+"""The compiled loops that run launches: a serial one, and one `@njit(parallel=True)`.
+
+They reach a kernel by its address, so they are compiled once, and the kernel is not optimised
+again inside them. That works because all kernels take machine words alone, and a callee
+ignores the words that it does not declare.
+
+An encoded launch is its length, its kernel's address, whether a report stops a replay, a
+`(slot, offset, bytes)` for each buffer, and then the kernel's own words. `slots` holds the address
+of the arena of temporaries, and then of each of the call's arrays.
+"""
+
+import functools
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, prange, types
+
+from ..._jit import private
+from ..._jit.compiler import CHECKED, FLAGS, inlined, load
+from ..._jit.private import cgutils
+from ..simd.buffers import (
+    ALIGNMENT,
+    BYTES,
+    INTS,
+    SLOTS,
+    Buffer,
+    address,
+    aligned,
+    as_bytes,
+    as_ints,
+    clear,
+    fetch_add,
+    length,
+    make_buffer,
+    memory_at,
+    pointer,
+    section,
+)
+from ..simd.instruction import I8, I64, Llvm, Site, Value, instruction
+from .jobs import MEMO_BYTES, SCRATCH_BYTES, TASKS
+
+BUFFERS = 5
+_LENGTH, _ADDRESS, _STOPS, _PLACES = range(4)
+HEAD_WORDS = _PLACES + 3 * BUFFERS
+OUT_OF_MEMORY, FAULT, BUSY = range(2**62, 2**62 + 3)
+RANGE = types.int64, types.int64, INTS, SLOTS
+
+_LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to themselves
+
+
+@instruction(lambda address, task, words, scratch, buffers: types.int64)
+def _call(site: Site, address: Value, *given: Value) -> Llvm:
+    unused = Value(types.int64, I64(0))  # the variant of a kernel that takes every buffer
+    kinds, values = zip(*given[:-1], *site.members(given[-1]), unused, strict=True)
+    report, raised = private.call_address(site.context, site.builder, address.llvm, kinds, values)
+    return site.builder.select(raised, I64(FAULT), report)
+
+
+@instruction(lambda nbytes: BYTES)
+def _allocate(site: Site, nbytes: Value) -> Llvm:
+    """Memory from the C library, or an empty buffer. Checked mode fills it with NaN."""
+    builder = site.builder
+    data = site.call("malloc", I8.as_pointer(), nbytes.llvm)
+    size = builder.select(cgutils.is_null(builder, data), I64(0), nbytes.llvm)
+    if CHECKED:
+        cgutils.memset(builder, data, size, 0xFF)
+    return make_buffer(builder, data, size)
+
+
+@instruction(lambda memory: types.none)
+def _free(site: Site, memory: Value) -> None:
+    site.call("free", ir.VoidType(), pointer(site, memory))
+
+
+@inlined
+def _buffer(launch: Buffer, slots: Buffer, number: int) -> Buffer:
+    at = _PLACES + 3 * number
+    return as_bytes(memory_at(slots[launch[at]] + launch[at + 1], launch[at + 2]))
+
+
+@inlined
+def _run_task(task: int, launch: Buffer, slots: Buffer, scratch: Buffer) -> int:
+    words = section(launch, HEAD_WORDS, launch[_LENGTH] - HEAD_WORDS)
+    buffers = (
+        _buffer(launch, slots, 0),
+        _buffer(launch, slots, 1),
+        _buffer(launch, slots, 2),
+        _buffer(launch, slots, 3),
+        _buffer(launch, slots, 4),
+    )
+    return _call(launch[_ADDRESS], task, words, scratch, buffers)
+
+
+@inlined
+def run_serial(first: int, end: int, launch: Buffer, slots: Buffer) -> int:
+    """Run a range of tasks in the calling thread, and return the greatest report."""
+    memory = _allocate(launch[HEAD_WORDS + SCRATCH_BYTES] + ALIGNMENT)
+    if length(memory) == 0:
+        return OUT_OF_MEMORY
+    scratch, report = aligned(memory, memory), 0
+    clear(scratch, 0, MEMO_BYTES)
+    for task in range(first, end):
+        report = max(report, _run_task(task, launch, slots, scratch))
+    _free(memory)
+    return report
+
+
+@inlined
+def replay(program: Buffer, slots: Buffer) -> int:
+    """Run a whole program in the calling thread. Unless this gives 0, Python must run it again."""
+    arena = _allocate(program[0] + ALIGNMENT)
+    slots[0], at = address(aligned(arena, arena)), 1
+    status = 0 if length(arena) else OUT_OF_MEMORY
+    while status == 0 and at < length(program):
+        launch = section(program, at, program[at])
+        report = run_serial(0, launch[HEAD_WORDS + TASKS], launch, slots)
+        status = report if launch[_STOPS] or report >= OUT_OF_MEMORY else 0
+        at += length(launch)
+    _free(arena)
+    return status
+
+
+@inlined
+def _work(
+    worker: int, workers: int, first: int, count: int, launch: Buffer, slots: Buffer, shared: Buffer
+) -> None:
+    """Work through one's own run of tasks, which are neighbours in memory, then help the others."""
+    counters, nbytes = as_ints(shared), launch[HEAD_WORDS + SCRATCH_BYTES]
+    scratch, report = section(shared, workers * ALIGNMENT + worker * nbytes, nbytes), 0
+    clear(scratch, 0, MEMO_BYTES)
+    for turn in range(workers):
+        owner = (worker + turn) % workers
+        start, end = first + count * owner // workers, first + count * (owner + 1) // workers
+        task = start + fetch_add(counters, owner * _LINE, 1)
+        while task < end:
+            report = max(report, _run_task(task, launch, slots, scratch))
+            task = start + fetch_add(counters, owner * _LINE, 1)
+    counters[worker * _LINE + 1] = report
+
+
+@functools.cache
+@private.compiling()
+def parallel_loop() -> Any:
+    """`run_serial` on `workers` of Numba's threads, or `BUSY` if another call has them.
+
+    Numba's workqueue layer aborts the process on a second parallel region. `users` counts them in
+    here, where no KeyboardInterrupt can come between taking and giving back.
+    """
+
+    @njit(parallel=True, **FLAGS)
+    def run_parallel(
+        users: Buffer, workers: int, first: int, end: int, launch: Buffer, slots: Buffer
+    ) -> int:
+        memory = _allocate(workers * (launch[HEAD_WORDS + SCRATCH_BYTES] + ALIGNMENT) + ALIGNMENT)
+        if length(memory) == 0:
+            return OUT_OF_MEMORY
+        shared, report = aligned(memory, memory), BUSY
+        if fetch_add(users, 0, 1) == 0:
+            clear(shared, 0, workers * ALIGNMENT)
+            for worker in prange(workers):
+                _work(types.int64(worker), workers, first, end - first, launch, slots, shared)
+            report = 0
+            for other in range(workers):
+                report = max(report, as_ints(shared)[other * _LINE + 1])
+        fetch_add(users, 0, -1)
+        _free(memory)
+        return report
+
+    return private.entry_point(load(run_parallel, (INTS, types.int64, *RANGE)))

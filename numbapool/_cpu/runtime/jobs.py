@@ -1,0 +1,139 @@
+"""What a kernel is, and how it learns its job.
+
+A kernel is `kernel(task, words, scratch, *buffers, variant) -> int`, with up to five buffers. It
+is serial, does the one numbered task, and returns 0 or a positive report. `words` holds its `Job`
+and its plan, a `NamedTuple` of numbers. It is compiled once for each choice of buffer dtypes and
+`variant`, a `NamedTuple` whose fields are constants to it; sizes are never part of that choice.
+"""
+
+import itertools
+import typing
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import models, register_model
+
+from ..._geometry.dtypes import Dtype
+from ..._geometry.rounding import round_up
+from ..._jit import private
+from ..._jit.compiler import inlined
+from ..simd.buffers import ALIGNMENT, Buffer, aligned, as_bytes, pointer, section
+from ..simd.instruction import I64, Llvm, Site, Value, instruction
+
+Variant: TypeAlias = Any
+"""A `VariantType` value, in annotations."""
+
+_REGIONS = 12
+
+MEMO_BYTES = 2 * ALIGNMENT
+"""The head of a worker's scratch is zero at its first task, and its own from then on."""
+
+
+class Plain(NamedTuple):
+    """The variant of a kernel that has only one."""
+
+
+class Job(NamedTuple):
+    tasks: int
+    cycles: int  # a rough estimate, which decides whether threads are worth waking
+    work: Dtype  # of the scratch
+    regions: tuple[int, ...] = ()  # the bytes of each, in one worker's scratch
+    variant: Any = Plain()
+
+    @property
+    def region_ends(self) -> list[int]:
+        sizes = (round_up(size, ALIGNMENT) for size in (*self.regions, *[0] * _REGIONS))
+        return [*itertools.accumulate(sizes, initial=MEMO_BYTES)][: _REGIONS + 1]
+
+    @property
+    def scratch_bytes(self) -> int:
+        return self.region_ends[-1]
+
+
+# Places among the words of an encoded job
+TASKS, _FIRST_REGION, SCRATCH_BYTES, _JOB_WORDS = 0, 1, _REGIONS + 1, _REGIONS + 2
+
+
+@inlined
+def region(words: Buffer, scratch: Buffer, number: int) -> Buffer:
+    start, end = words[_FIRST_REGION + number], words[_FIRST_REGION + number + 1]
+    return aligned(section(as_bytes(scratch), start, end - start), scratch)
+
+
+def _numbers(record: Any) -> Iterator[int]:
+    for member in record:
+        if isinstance(member, tuple):
+            yield from _numbers(member)
+        elif isinstance(member, float):
+            yield int(np.float64(member).view(np.int64))
+        else:  # a step along an axis of one trip may be too large, and is never taken
+            yield (member + 2**63) % 2**64 - 2**63
+
+
+def encode(job: Job, plan: tuple[Any, ...]) -> list[int]:
+    return [job.tasks, *job.region_ends, *_numbers(plan)]
+
+
+def _record_type(annotation: Any) -> Any:
+    if annotation in (int, bool, float):
+        return {int: types.int64, bool: types.boolean, float: types.float64}[annotation]
+    if typing.get_origin(annotation) is tuple:
+        return types.BaseTuple.from_types([*map(_record_type, typing.get_args(annotation))])
+    fields = typing.get_type_hints(annotation).values()
+    return types.BaseTuple.from_types([*map(_record_type, fields)], annotation)
+
+
+@instruction(lambda words, record: _record_type(record.instance_class))
+def read_plan(site: Site, words: Value, record: Value) -> Llvm:
+    """The plan in `words`, as an instance of the `NamedTuple` class `record`."""
+    builder, places = site.builder, iter(range(_JOB_WORDS, 1 << 16))
+
+    def read(kind: Any) -> Llvm:
+        if isinstance(kind, types.BaseTuple):
+            return site.context.make_tuple(builder, kind, [read(member) for member in kind])
+        word = builder.load(pointer(site, words, I64(next(places))))
+        if kind == types.float64:
+            return builder.bitcast(word, ir.DoubleType())
+        return site.context.cast(builder, word, types.int64, kind)
+
+    return read(site.result)
+
+
+class VariantType(types.Type):
+    def __init__(self, constants: Any) -> None:
+        self.constants = constants
+        super().__init__(f"{type(constants).__module__}.{constants}")
+
+
+register_model(VariantType)(models.OpaqueModel)
+# LLVM drops the branch that `if variant.name` does not take.
+private.define_constants(VariantType, lambda kind, name: getattr(kind.constants, name))
+
+
+def _chosen(variant: Any, name: Any) -> Any:
+    if isinstance(name, types.StringLiteral):
+        return variant if getattr(variant.constants, name.literal_value) else types.none
+    return None
+
+
+@instruction(_chosen)
+def only_with(site: Site, variant: Value, name: Value) -> None:
+    """`variant` if its field of that name is set, or else `None`.
+
+    Numba compiles nothing that follows `if variant is None: return` in a routine given `None`.
+    """
+
+
+def _counted(variant: Any, name: Any) -> Any:
+    if isinstance(name, types.StringLiteral):
+        return types.UniTuple(types.int64, getattr(variant.constants, name.literal_value))
+    return None
+
+
+@instruction(_counted)
+def count_to(site: Site, variant: Value, name: Value) -> Llvm:
+    """`(0, 1, ...)`, as long as the variant's field of that name says."""
+    return site.pack([I64(n) for n in range(len(site.result))])

@@ -1,0 +1,83 @@
+"""Run a program from Python: in one compiled call if it is small, or else launch by launch."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._geometry.rounding import round_up
+from ..._jit import private
+from ..._jit.compiler import CHECKED, compiled
+from ..._jit.threads import thread_count
+from ..simd.buffers import ALIGNMENT, INTS, SLOTS
+from ..sizes import WORKERS_BYTES
+from . import driver
+from .jobs import SCRATCH_BYTES
+from .program import Launch, Program, Report
+
+_PARALLEL_CYCLES = 100_000
+
+# A long launch comes back to Python this often, so that it can be interrupted.
+_FIRST_CYCLES, _TURN_SECONDS = 200_000_000, 0.1
+
+_users, _NO_ARENA = np.zeros(1, np.int64), np.empty(0)
+
+
+@functools.cache
+def serial_loop() -> Callable[..., int]:
+    return private.entry_point(compiled(driver.run_serial, driver.RANGE))
+
+
+@functools.cache
+def _replay() -> Callable[..., int]:
+    return private.entry_point(compiled(driver.replay, (INTS, SLOTS)))
+
+
+def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[Any, ...]) -> int:
+    report = driver.BUSY
+    if workers > 1:
+        report = driver.parallel_loop()(_users, workers, first, end, launch.words, slots)
+    if report == driver.BUSY:
+        report = serial_loop()(first, end, launch.words, slots)
+    if report == driver.OUT_OF_MEMORY:
+        raise MemoryError("numbapool: cannot allocate scratch memory")
+    if report == driver.FAULT:
+        raise RuntimeError("numbapool: a kernel reached outside its buffers")
+    return report
+
+
+def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
+    job, workers, first, report = launch.job, 1, 0, 0
+    if job.cycles > _PARALLEL_CYCLES:
+        scratch = int(launch.words[driver.HEAD_WORDS + SCRATCH_BYTES])
+        workers = min(thread_count(), job.tasks, max(WORKERS_BYTES // scratch, 2))
+    count = job.tasks * _FIRST_CYCLES * workers // max(job.cycles, 1)
+    while first < job.tasks:
+        end, began = min(first + round_up(max(count, 1), workers), job.tasks), time.perf_counter()
+        report = max(report, _run_tasks(launch, workers, first, end, slots))
+        growth = _TURN_SECONDS / max(time.perf_counter() - began, _TURN_SECONDS / 4)
+        first, count = end, int((end - first) * growth)
+    return report
+
+
+def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
+    arena = np.empty(program.arena_bytes + ALIGNMENT, np.uint8)
+    if CHECKED:
+        arena.fill(0xFF)
+    slots, alerted = (arena, *arrays), False
+    for launch in program.launches:
+        if launch.report is Report.REPAIRS and not alerted:
+            continue
+        report = _run_launch(launch, slots)
+        if report and launch.refuse and (checked := launch.arrays[1]):
+            launch.refuse(slots[checked.memory.slot].flat[report - 1])
+        if launch.report is Report.REPAIRS or (report and launch.report is Report.ALERTS):
+            alerted = launch.report is Report.ALERTS
+
+
+def run(program: Program, arrays: tuple[Any, ...]) -> None:
+    """`arrays` are C-contiguous, and in the order of the program's slots."""
+    if program.cycles > _PARALLEL_CYCLES or _replay()(program.words, (_NO_ARENA, *arrays)):
+        _run_launches(program, arrays)

@@ -1,0 +1,112 @@
+"""Programs that compiled callers look up and replay without the GIL.
+
+A caller fills a block of words: its key's length, a bucket, the slots, the key, and room for its
+results' sizes. Python enters a program when `_serve` misses one, and frees those that it pushed out
+when no caller is reading.
+"""
+
+import itertools
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from numba import types
+
+from ..._jit import private
+from ..._jit.compiler import compiled, inlined, source_stamp
+from ..simd.buffers import MOST_SLOTS, Buffer, fetch_add, keep_loops, length, memory_at, section
+from .driver import replay
+
+COUNT, BUCKET, FIRST_SLOT, KEY = 0, 1, 2, 2 + MOST_SLOTS
+STAMP, SERVE, _READERS, _FIRST_WAY = 0, 1, 8, 16
+TABLE_SYMBOL = "numbapool_programs"
+SERVE_ARGUMENTS = (types.int64,) * 3
+_BUCKETS, _WAYS, _MOST_RETIRED = 512, 4, 256
+_ANY_LENGTH, _MIXER = 2**40, 0x2545F4914F6CDD1D
+
+_table = np.zeros(_FIRST_WAY + _BUCKETS * _WAYS, np.int64)
+_entries: dict[int, Any] = {}
+_retired: list[Any] = []
+_turns = itertools.count()
+llvm.add_symbol(TABLE_SYMBOL, _table.ctypes.data)
+
+
+def stamp_word() -> int:
+    """A caller that was cached under other sources may lay out its block otherwise."""
+    return int(source_stamp(), 16)
+
+
+@inlined
+def _field(entry: Buffer, number: int) -> Buffer:
+    """An entry starts with the bounds of the fields that `enter` lists."""
+    return section(entry, entry[number], entry[number + 1] - entry[number])
+
+
+@inlined
+def _equal(first: Buffer, second: Buffer) -> bool:
+    differences = length(first) ^ length(second)
+    for n in range(min(length(first), length(second))):
+        differences |= first[n] ^ second[n]
+    return differences == 0
+
+
+@inlined
+def _find(table: Buffer, block: Buffer) -> int:
+    key, mixed = section(block, KEY, block[COUNT]), 0
+    for n in range(length(key)):
+        mixed = (mixed ^ key[n]) * _MIXER
+        mixed ^= mixed >> 32
+    block[BUCKET] = _FIRST_WAY + (mixed & (_BUCKETS - 1)) * _WAYS
+    for way in range(_WAYS):
+        found = table[block[BUCKET] + way]
+        if found and _equal(key, _field(memory_at(found, _ANY_LENGTH), 0)):
+            return found
+    return 0
+
+
+@inlined
+def _overlaps(entry: Buffer, slots: Buffer) -> bool:
+    nbytes, inputs = section(entry, entry[2], entry[4] - entry[2]), entry[3] - entry[2]
+    for result in range(inputs, length(nbytes)):
+        for other in range(result):
+            distance = slots[1 + result] - slots[1 + other]
+            if -nbytes[result] < distance < nbytes[other]:
+                return True
+    return False
+
+
+def _serve(table_at: int, block_at: int, runs: int) -> int:
+    """Write the results' sizes, or run the call. Unless this gives 0, Python has to."""
+    keep_loops()
+    table, block = memory_at(table_at, _ANY_LENGTH), memory_at(block_at, _ANY_LENGTH)
+    fetch_add(table, _READERS, 1)
+    found, status = _find(table, block), 1
+    entry, slots = memory_at(found, _ANY_LENGTH), section(block, FIRST_SLOT, MOST_SLOTS)
+    if found and not runs:
+        sizes, status = _field(entry, 1), 0
+        for n in range(length(sizes)):
+            block[KEY + block[COUNT] + n] = sizes[n]
+    elif found and length(_field(entry, 4)) and not _overlaps(entry, slots):
+        status = replay(_field(entry, 4), slots)
+    fetch_add(table, _READERS, -1)
+    return status
+
+
+@private.compiling()
+def enter(
+    block: Any, sizes: list[int], inputs: list[int], results: list[int], program: Any
+) -> None:
+    """For the key in `block`, unless another thread was first. It may have no `program`."""
+    serve = compiled(_serve, SERVE_ARGUMENTS)
+    _table[SERVE] = private.address_of(serve)
+    _table[STAMP] = stamp_word()
+    if not _table[_READERS]:
+        _retired.clear()
+    if len(_retired) < _MOST_RETIRED and serve(_table.ctypes.data, block.ctypes.data, 0):
+        fields = [block[KEY : KEY + block[COUNT]], sizes, inputs, results, program]
+        bounds = [*itertools.accumulate(map(len, fields), initial=len(fields) + 1)]
+        entry = np.concatenate([np.array(words, np.int64) for words in (bounds, *fields)])
+        ways = range(block[BUCKET], block[BUCKET] + _WAYS)
+        way = next((way for way in ways if way not in _entries), ways[next(_turns) % _WAYS])
+        _retired.append(_entries.get(way))
+        _entries[way], _table[way] = entry, entry.ctypes.data

@@ -1,0 +1,1 @@
+"""Moving cells: copies, fills, and padding."""

@@ -1,0 +1,119 @@
+"""The public functions. A repeated call on plain NumPy arrays goes straight to its program."""
+
+import inspect
+import marshal
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._cpu.arrays import allocate
+from .._cpu.runtime.running import run
+from .._geometry.arguments import Shape, is_shape
+from .._geometry.dtypes import DTYPES, INT64
+from .._geometry.errors import bad_type
+from .._ops import OPERATIONS
+from .._ops.call import Outline
+from .._ops.docstrings import docstring
+from .._ops.family import Operation, Options, Part
+from .outlines import checked
+from .plans import remembered
+from .routing import dispatch
+
+Public: TypeAlias = Callable[..., Any]
+
+# Python then binds the arguments, many times faster than `inspect` would.
+_SOURCE = "def {name}{parameters}: return enter(operation, ({arrays},), ({options},), out)"
+
+
+def _enter(
+    operation: Operation, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any
+) -> Any:
+    outlines: list[Any] = []
+    slots = []
+    for array in arrays if out is None else ():
+        if type(array) is np.ndarray and array.flags.c_contiguous and array.dtype in DTYPES:
+            outlines.append((array.shape, array.dtype))
+            slots.append(array)
+        elif array is None and operation.defaults[operation.arrays[len(outlines)]] is None:
+            outlines.append(None)
+        elif operation.arrays[len(outlines)] in operation.stand_ins and _is_plain_shape(array):
+            outlines.append((array, None))
+        else:
+            break
+    try:
+        key = marshal.dumps(options, 2) if len(outlines) == len(arrays) else None
+    except ValueError:
+        key = None
+    if key and (plan := remembered(operation, key, *outlines)):
+        if len(results := plan.call.results) == 1:
+            y = allocate(operation.name, *results[0])  # type: ignore[misc]
+            run(plan.program, (*slots, y))
+            return y
+        ys = [outline and allocate(operation.name, *outline) for outline in results]
+        run(plan.program, (*slots, *ys[: len(ys) - (ys[-1] is None)]))
+        return tuple(ys)
+    names = *operation.arrays, *operation.options, "out"
+    return dispatch(operation, dict(zip(names, (*arrays, *options, out), strict=True)))
+
+
+def _is_plain_shape(value: Any) -> bool:
+    return type(value) is tuple and {int}.issuperset(map(type, value))
+
+
+def _define(operation: Operation) -> Public:
+    signature = operation.signature
+    bare = signature.replace(
+        parameters=[p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    )
+    arrays, options = ", ".join(operation.arrays), ", ".join(operation.options)
+    scope: Options = {"__name__": "numbapool", "enter": _enter, "operation": operation}
+    exec(
+        _SOURCE.format(name=operation.name, parameters=bare, arrays=arrays, options=options), scope
+    )
+    function = scope[operation.name]
+    function.__doc__ = docstring(operation)
+    function.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+    return function
+
+
+PUBLIC = {
+    _define(operation): operation for operation in OPERATIONS.values() if operation.member.doc
+}
+
+
+def bind(
+    caller: str, function: Any, args: Sequence[Any], options: Options
+) -> tuple[Operation, Options]:
+    """A public function's operation, and every argument of a call by name."""
+    if not inspect.isfunction(function) or function not in PUBLIC:
+        bad_type(caller, "f must be one of numbapool's operations, got {!r}", function)
+    operation = PUBLIC[function]
+    try:
+        return operation, operation.defaults | operation.signature.bind(*args, **options).arguments
+    except TypeError as error:
+        raise TypeError(f"{operation.name}: {error}") from None
+
+
+def output_shape(f: Callable[..., Any], *args: Any, **options: Any) -> Shape:
+    """The shape of `f(*args, **options)` for a forward function `f`, without computing it.
+
+    A tuple of ints may stand in for any of the arrays. Bad arguments raise as they would in `f`.
+
+    Returns
+    -------
+    shape : tuple of int
+        That of the values, if `f` would return indices too.
+
+    Examples
+    --------
+    >>> output_shape(conv2d, (8, 3, 32, 32), (16, 3, 5, 5), stride=2)
+    (8, 16, 14, 14)
+    """
+    operation, arguments = bind("output_shape", f, args, options)
+    if operation.part is not Part.FORWARD:
+        bad_type("output_shape", "f must be a forward function, got {}", operation.name)
+    for name in operation.arrays:
+        if is_shape(arguments[name]):
+            arguments[name] = Outline(tuple(map(int, arguments[name])), INT64)
+    return checked(operation, arguments).fit.y

@@ -1,0 +1,78 @@
+"""What a call site asks of Python: to check and plan a new key, or to run an unusual call."""
+
+import ctypes
+import itertools
+import marshal
+import threading
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from ..._cpu.runtime.table import COUNT, FIRST_SLOT, KEY, enter, stamp_word
+from ..._dispatch.routing import execute, members_of, one_or_all, outs_of, prepared
+from ..._geometry.dtypes import INT64
+from ..._geometry.results import array_at
+from ..._jit.threads import one_thread
+from ..._ops import OPERATIONS
+from ..._ops.family import Operation, Options
+from .words import read
+
+CALLBACK_SYMBOL = "numbapool_callback"
+_STALE = "numbapool has changed since this function was cached: clear Numba's cache of it"
+
+_raised: dict[int, BaseException] = {}
+
+
+class Pending(Exception):
+    """Compiled code raises this class, and Python sees what the callback met in that thread."""
+
+    def __new__(cls) -> "Pending":
+        raise _raised.pop(threading.get_ident(), KeyboardInterrupt())
+
+
+def _plan(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:
+    plan, arrays, results = prepared(operation, arguments)
+    results = [result for result in results if result is not None]
+    if [(result.dtype.str, result.ndim) for result in results] != expected:
+        raise RuntimeError(_STALE)
+    sizes = [size for result in results for size in result.shape]
+    block[KEY + block[COUNT] :][: len(sizes)] = sizes
+    is_plain = all(array.flags.c_contiguous for array in (*arrays, *outs_of(arguments)))
+    nbytes = [array.nbytes for array in arrays], [array.nbytes for array in results]
+    enter(block, sizes, *nbytes, plan.program.words if is_plain else [])
+
+
+def _run(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:
+    sizes, slots = iter(block[KEY + block[COUNT] :].tolist()), block[FIRST_SLOT + 1 :].tolist()
+    count, given = len(operation.results(arguments)), arguments["out"]
+    outs = [None] * count if given is None else [*members_of(given)]
+    slots = slots[sum(isinstance(arguments[name], np.ndarray) for name in operation.arrays) :]
+    for n, (dtype, ndim) in enumerate(expected):
+        array = array_at(
+            slots[n], tuple(itertools.islice(sizes, ndim)), np.dtype(dtype), None, True
+        )
+        outs[n] = array if outs[n] is None else outs[n]
+    with one_thread():
+        execute(operation, arguments | {"out": one_or_all(outs)})
+
+
+@ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
+def _callback(site: int, nbytes: int, block_at: int, words: int, runs: int) -> int:
+    """Gives 1 if all went well."""
+    try:
+        stamp, *details = marshal.loads(ctypes.string_at(site, nbytes))
+        if stamp != stamp_word():
+            raise RuntimeError(_STALE)
+        name, forms, expected = details
+        block = array_at(block_at, (words,), INT64, None, True)
+        key, addresses = iter(block[KEY + 1 :].tolist()), iter(block[::-1].tolist())
+        arguments = OPERATIONS[name].defaults | {n: read(form, key, addresses) for n, form in forms}
+        (_run if runs else _plan)(OPERATIONS[name], arguments, block, expected)
+    except BaseException as error:
+        _raised[threading.get_ident()] = error.with_traceback(None)
+        return 0
+    return 1
+
+
+llvm.add_symbol(CALLBACK_SYMBOL, ctypes.cast(_callback, ctypes.c_void_p).value)

@@ -1,0 +1,167 @@
+"""The type of a call in compiled code, and the code that is emitted for it."""
+
+import hashlib
+import itertools
+import marshal
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from llvmlite import ir
+from numba import from_dtype, types
+
+from ..._cpu.runtime.table import KEY, SERVE, SERVE_ARGUMENTS, STAMP, TABLE_SYMBOL, stamp_word
+from ..._cpu.simd.instruction import I64, Llvm, Site, Value
+from ..._geometry.dtypes import DTYPES, FLOAT64
+from ..._jit import private
+from ..._jit.private import TypingError, as_dtype, cgutils
+from ..._ops.call import Outline
+from ..._ops.family import Operation, Role
+from .callback import CALLBACK_SYMBOL, Pending
+from .words import Words, array_type, is_shape_type, spell, spell_array
+
+
+class _Constants(dict[str, Any]):
+    """What the types say of the arguments. A result's type may depend on nothing else."""
+
+    def __init__(self, operation: Operation, kinds: dict[str, Any]) -> None:
+        self.name = operation.name
+        for name, kind in kinds.items():
+            if isinstance(kind, types.Omitted | types.Literal):
+                self[name] = kind.value if isinstance(kind, types.Omitted) else kind.literal_value
+            if (
+                name in operation.arrays
+                and kind != types.none
+                and not isinstance(kind, types.Omitted)
+            ):
+                array = array_type(kind) or types.float64[:]
+                ndim = (
+                    len(kind) if name in operation.stand_ins and is_shape_type(kind) else array.ndim
+                )
+                self[name] = Outline(
+                    (1,) * ndim,
+                    as_dtype(array.dtype) if as_dtype(array.dtype) in DTYPES else FLOAT64,
+                )
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise TypingError(f"{self.name}: {name} must be a constant inside @njit")
+
+
+def _new_types(operation: Operation, kinds: dict[str, Any]) -> list[Any]:
+    """Of each result, if it is allocated here. A call that is invalid raises when it runs."""
+    given = _Constants(operation, kinds)
+    for name in operation.arrays:
+        if operation.defaults[name] is not None and not given.get(name):
+            given[name] = Outline((), FLOAT64)
+    ndims = {name: len(given[name].shape) for name in operation.arrays if given.get(name)}
+    change = {None: 0, Role.INPUT: operation.rank - 1, Role.RESULT: 1 - operation.rank}
+    ndims["y"] = ndims["indices"] = max(ndims["x"] + change[operation.family.patches], 0)
+    return [
+        types.Array(from_dtype(operation.result_dtype(name, given)), ndims[name], "C")
+        if name in ndims
+        else types.none
+        for name in operation.results(given)
+    ]
+
+
+def _result_type(operation: Operation, kinds: dict[str, Any]) -> Any:
+    results, out = _new_types(operation, kinds), kinds["out"]
+    outs = [*out] if isinstance(out, types.BaseTuple) else [out]
+    if len(outs) == len(results):
+        results = [
+            out if isinstance(out, types.Array) else new
+            for out, new in zip(outs, results, strict=True)
+        ]
+    return types.Tuple(results) if len(results) > 1 else results[0]
+
+
+def _ask(site: Site, description: bytes, block: Llvm, runs: int, owned: list[Value]) -> None:
+    """Ask the table of programs, and then Python. If that raises, release what is `owned`."""
+    builder, module = site.builder, site.builder.module
+    table = module.globals.get(TABLE_SYMBOL) or ir.GlobalVariable(module, I64, TABLE_SYMBOL)
+    at, status = builder.ptrtoint(block, I64), cgutils.alloca_once_value(builder, I64(1))
+    stamp = builder.load_atomic(builder.gep(table, [I64(STAMP)]), "acquire", 8)
+    with builder.if_then(builder.icmp_signed("==", stamp, I64(stamp_word())), likely=True):
+        serve, values = (
+            builder.load(builder.gep(table, [I64(SERVE)])),
+            (builder.ptrtoint(table, I64), at, I64(runs)),
+        )
+        builder.store(
+            private.call_address(site.context, builder, serve, SERVE_ARGUMENTS, values)[0], status
+        )
+    with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.load(status))):
+        text = builder.ptrtoint(site.context.insert_const_bytes(module, description), I64)
+        numbers = I64(len(description)), at, I64(block.type.pointee.count), I64(runs)
+        with builder.if_then(
+            cgutils.is_null(builder, site.call(CALLBACK_SYMBOL, I64, text, *numbers))
+        ):
+            for value in owned:
+                site.context.nrt.decref(builder, *value)
+            private.emit_raise(site.context, builder, Pending)
+
+
+def _emit(operation: Operation, site: Site, given: dict[str, Value]) -> Llvm:
+    builder, context, words, forms = site.builder, site.context, Words(), []
+    new = _new_types(operation, {name: value.type for name, value in given.items()})
+    for name, value in given.items():
+        is_array = name in operation.arrays and not (
+            name in operation.stand_ins and is_shape_type(value.type)
+        )
+        if name == "out":
+            inputs = [*words.addresses]
+        if not isinstance(value.type, types.Omitted):
+            forms.append(
+                (
+                    name,
+                    spell_array(site, value, words)
+                    if is_array
+                    else spell(site, value, words, name == "out"),
+                )
+            )
+    expected = [(as_dtype(kind.dtype).str, kind.ndim) for kind in new if kind != types.none]
+    description = marshal.dumps((stamp_word(), operation.name, forms, expected), 2)
+    key = [I64(int(hashlib.sha256(description).hexdigest()[:15], 16)), *words.key]
+    head = [I64(len(key)), I64(0), I64(0), *inputs]
+    sizes = [I64(0)] * sum(ndim for _, ndim in expected)
+    filled = [*head, *[I64(0)] * (KEY - len(head)), *key, *sizes, *words.addresses[::-1]]
+    block = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, filled))
+    _ask(site, description, block, 0, [])
+
+    places = (cgutils.gep_inbounds(builder, block, 0, n) for n in itertools.count(KEY + len(key)))
+    outs = (
+        site.members(given["out"])
+        if isinstance(given["out"].type, types.BaseTuple)
+        else [given["out"]]
+    )
+    kinds, results = [*site.result] if len(new) > 1 else [site.result], []
+    for n, kind in enumerate(kinds):
+        shape = [builder.load(next(places)) for _ in range(getattr(new[n], "ndim", 0))]
+        if len(outs) == len(new) and outs[n].type == kind:
+            context.nrt.incref(builder, *outs[n])
+            results.append(outs[n])
+        else:
+            results.append(
+                Value(
+                    kind,
+                    context.get_dummy_value()
+                    if kind == types.none
+                    else private.empty_array(context, builder, kind, shape),
+                )
+            )
+        if kind != types.none:
+            data = context.make_array(kind)(context, builder, results[-1].llvm).data
+            builder.store(
+                builder.ptrtoint(data, I64), cgutils.gep_inbounds(builder, block, 0, len(head) + n)
+            )
+    _ask(site, description, block, 1, results)
+    return site.pack([result.llvm for result in results]) if len(new) > 1 else results[0].llvm
+
+
+def register(function: Callable[..., Any], operation: Operation) -> None:
+    def result(kinds: tuple[Any, ...]) -> Any:
+        return _result_type(operation, dict(zip(operation.defaults, kinds, strict=True)))
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Llvm:
+        given = dict(zip(operation.defaults, map(Value, signature.args, args), strict=True))
+        return _emit(operation, Site(context, builder, signature.return_type), given)
+
+    private.define_call(function, result, lower, literals=True)

@@ -1,0 +1,1 @@
+"""The compiler's flags, the kernel cache, and Numba's threads."""

@@ -1,0 +1,173 @@
+"""The record of a family of operations, and the functions that follow from it."""
+
+import enum
+import inspect
+import itertools
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from inspect import Parameter
+from typing import Any, NamedTuple, TypeAlias
+
+from .._geometry.arguments import Shape
+from .._geometry.dtypes import INT64, Dtype, floating
+
+Options: TypeAlias = dict[str, Any]
+"""Arguments by name."""
+
+
+class Role(enum.Enum):
+    """How an array is laid out."""
+
+    INPUT = enum.auto()  # as `x`
+    RESULT = enum.auto()  # as the forward result, `y`
+    SHARED = enum.auto()  # whole, by every plane
+    PER_PLANE = enum.auto()  # it broadcasts to the axes of `x` that are not spatial, and one more
+
+
+class Part(enum.Enum):
+    """A kind of member: its suffix, the arrays before the family's, and its results."""
+
+    FORWARD = "", dict[str, Role](), ("y",)
+    BACKWARD = "_backward", {"grad": Role.RESULT}, ("x", "weight", "bias")
+    BACKWARD_INPUT = "_backward_input", {"grad": Role.RESULT}, ("x",)
+    BACKWARD_WEIGHT = "_backward_weight", {"grad": Role.RESULT}, ("weight",)
+    BACKWARD_BIAS = "_backward_bias", {"grad": Role.RESULT}, ("bias",)
+    BIAS_TANGENT = "_bias_tangent", {"grad_grad": Role.SHARED}, ("y",)
+    TANGENT = "_double_backward", {"grad_grad": Role.INPUT}, ("y",)
+    CURVATURE = "_curvature", {"grad_grad": Role.INPUT, "grad": Role.RESULT}, ("x",)
+    FORM = "_form", {"grad_grad": Role.INPUT, "other": Role.INPUT}, ("y",)
+
+    def __init__(self, suffix: str, leading: dict[str, Role], results: tuple[str, ...]) -> None:
+        self.suffix, self.leading, self.results = suffix, leading, results
+
+
+class Linearity(enum.Enum):
+    """Which derivative rules hold."""
+
+    LINEAR = enum.auto()  # in `x`, at least between ties
+    BILINEAR = enum.auto()  # in `x` and `weight`, plus `bias`
+    CURVED = enum.auto()  # it has a `CURVATURE` and a `FORM`, and no third derivative
+    SUM = enum.auto()  # of its arrays
+    CONSTANT = enum.auto()
+
+
+class Chunking(enum.Enum):
+    """How the forward function may be cut along its spatial axes."""
+
+    NONE = enum.auto()
+    SLIDING = enum.auto()  # between the windows of its geometry, by changing `padding`
+    ADAPTIVE = enum.auto()  # where the pattern of windows repeats, by changing `output_size`
+    SCATTERED = enum.auto()  # by the cells that `indices` point to
+
+
+class Fit(NamedTuple):
+    """What a family's arguments settle into."""
+
+    geometry: Any
+    y: Shape
+    setting: Any = None  # whatever else its members need
+    owns_channels: bool = False  # its channels cannot be computed apart
+
+
+class Member(NamedTuple):
+    """`compute(backend, call, *results, **arrays)` calls primitives, and overwrites the results.
+
+    It gets the arrays that it reads: any that is not an operand, and the operands that `reads`
+    names. A member without a docstring is private.
+    """
+
+    compute: Callable[..., None]
+    reads: Callable[[Options], Iterable[str]] = lambda given: ()
+    doc: str = ""
+
+
+def reading(*names: str) -> Callable[[Options], Iterable[str]]:
+    return lambda given: names
+
+
+@dataclass(eq=False)
+class Family:
+    """`settle(frame, ...)` checks a call. Its other parameters are those of the forward function,
+    less the common keywords, and it gets a shape for each array."""
+
+    name: str
+    settle: Callable[..., Fit]
+    members: dict[Part, Member]
+    dtype: Callable[[Options], Dtype]  # of the forward result, from outlines and options
+    arrays: dict[str, Role] = field(default_factory=lambda: {"x": Role.INPUT})
+    operands: tuple[str, ...] = ("x",)  # they have gradients, and a shape may stand in for them
+    linearity: Linearity = Linearity.LINEAR
+    is_straight: Callable[[Options], bool] = lambda given: False  # though it is `CURVED`
+    chunking: Chunking = Chunking.NONE
+    picks: bool = False  # it has `return_indices`, and its derivatives take saved `indices`
+    patches: Role | None = None  # these arrays have two axes for their channel and spatial ones
+    whole_shapes: tuple[str, ...] = ()  # options that may be a shape with all the axes of `x`
+    words: dict[str, str] = field(default_factory=dict)  # for its docstrings
+    ranks: tuple[int, ...] = (1, 2, 3)
+
+    def __post_init__(self) -> None:
+        self.parameters = dict([*inspect.signature(self.settle).parameters.items()][1:])
+        both = itertools.product(self.members, self.ranks)
+        self.operations = {(part, rank): Operation(self, part, rank) for part, rank in both}
+
+
+def _keyword(name: str, default: Any, annotation: Any = bool) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+class Operation:
+    """One function. `arrays` and `options` name its parameters, apart from `out`."""
+
+    def __init__(self, family: Family, part: Part, rank: int) -> None:
+        self.family, self.part, self.rank, self.member = family, part, rank, family.members[part]
+        self.name = f"{family.name}{rank}d{part.suffix}"
+        self.roles = part.leading | family.arrays
+        self.stand_ins = () if part is Part.FORWARD else family.operands
+        given = {name: Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in part.leading}
+        given |= family.parameters
+        if family.picks and part is not Part.FORWARD:
+            del given["return_indices"]
+            given |= {
+                "indices": _keyword("indices", None),
+                "check_indices": _keyword("check_indices", True),
+            }
+            self.roles["indices"] = Role.RESULT
+        common = (
+            _keyword("channels_last", False),
+            _keyword("deterministic", False),
+            _keyword("out", None, Any),
+        )
+        own = (p.replace(annotation=Any) if name in self.roles else p for name, p in given.items())
+        self.signature = inspect.Signature([*own, *common])
+        self.defaults = {name: p.default for name, p in self.signature.parameters.items()}
+        self.arrays = [name for name in self.defaults if name in self.roles]
+        self.options = [name for name in self.defaults if name not in (*self.roles, "out")]
+
+    def __reduce__(self) -> Any:
+        return _named, (self.name,)
+
+    def relative(self, part: Part) -> "Operation":
+        return self.family.operations[part, self.rank]
+
+    def results(self, given: Options) -> list[str]:
+        """For each result: `y`, `indices`, or the operand whose gradient it is."""
+        names = [name for name in self.part.results if name in ("y", *self.family.operands)]
+        return (
+            [*names, "indices"]
+            if "return_indices" in self.defaults and given["return_indices"]
+            else names
+        )
+
+    def result_role(self, name: str) -> Role:
+        return Role.RESULT if name in ("y", "indices") else self.roles[name]
+
+    def result_dtype(self, name: str, given: Options) -> Dtype:
+        """`given` has outlines for arrays."""
+        if self.part is not Part.FORWARD:
+            return floating(given[self.arrays[0]].dtype)
+        return INT64 if name == "indices" else self.family.dtype(given)
+
+
+def _named(name: str) -> Operation:
+    return sys.modules[__package__].OPERATIONS[name]

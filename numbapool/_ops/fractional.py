@@ -1,0 +1,107 @@
+"""Fractional max pooling. The setting is the shape that `samples` broadcasts to."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .._backend import Array, Backend, Refusal
+from .._geometry.arguments import Ints, Shape
+from .._geometry.axes import whole_axis
+from .._geometry.dtypes import FLOAT64
+from .._geometry.errors import bad_value
+from .._geometry.fractional import fractional_pooling
+from .._geometry.pieces import Piece
+from .._geometry.shapes import Frame
+from .._geometry.windows import BY_NOTHING, Window
+from .call import Call
+from .family import Fit, Role
+from .winners import Search, picking
+
+
+def _settle(
+    frame: Frame,
+    x: Shape,
+    kernel_size: Ints,
+    output_size: Ints | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    *,
+    samples: Shape,
+    skipna: bool = False,
+) -> Fit:
+    windows, y = fractional_pooling(frame, x, kernel_size, output_size, output_ratio)
+    whole = (*frame.others(x), frame.rank)
+    if len(samples) > len(whole) or any(
+        n not in (1, m) for n, m in zip(samples[::-1], whole[::-1], strict=False)
+    ):
+        bad_value(frame.name, "samples must broadcast to shape {}, got {}", whole, samples)
+    return Fit(windows, y, whole)
+
+
+class _Search(Search):
+    def __init__(self, backend: Backend, call: Call, samples: Array) -> None:
+        super().__init__(backend, call)
+        rule = "samples must be at least 0 and below 1, got {}"
+        backend.check_samples(samples, functools.partial(bad_value, call.frame.name, rule))
+        shape = [1] * (len(call.setting) - len(samples.shape)) + [*samples.shape]
+        for axis, size in enumerate(call.setting):  # the kernels repeat along the first axes alone
+            outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+            if shape[axis] < size and outer > 1:
+                shape[axis], unit = size, whole_axis(1)
+                spread, window = (
+                    backend.empty(tuple(shape), FLOAT64),
+                    Window(outer, inner, (unit, unit, whole_axis(size))),
+                )
+                backend.window_spread(samples, spread, window, BY_NOTHING)
+                samples = spread
+        self.samples = samples
+
+    def pieces(self) -> Iterator[Piece]:
+        windows = self.call.geometry
+        outer, inner, picks, cells = windows.planes
+        block = max(self.backend.piece_elements() // max(picks * inner, 1), 1)
+        for first in range(0, outer if inner else 0, block):
+            low, high = first * inner, min(first + block, outer) * inner
+            part = windows._replace(outer=(high - low) // inner, first=low * windows.rank)
+            yield Piece(part, (low * picks, high * picks), (low * cells, high * cells), 0)
+
+    def find(self, x: Array, y: Array, indices: Array | None, window: Any) -> None:
+        self.backend.fractional_max(x, self.samples, y, indices, window, self.call["skipna"])
+
+    def add(self, grad: Array, indices: Array, out: Array, window: Any, refuse: Refusal) -> None:
+        terms = max(window.most_windows, 2)
+        self.backend.scatter(
+            grad, indices, out, window.planes, terms, self.call["deterministic"], refuse
+        )
+
+
+_FORWARD = """$rank max pooling to any smaller size, over windows that `samples` shift.
+
+Give exactly one of `output_size` and `output_ratio`. On an axis of `n` cells and `m` windows,
+with a sample `u` and `a = (n - kernel) / (m - 1)`, window `i` starts at
+`int((i + u) * a) - int(u * a)`, and the last at `n - kernel`.
+
+Ties and NaN are as in `max_pool$Nd`.
+
+>>> x = np.arange(7.0)$lift
+>>> [$f(x, $two, $three, samples=u).ravel().tolist() for u in (0.0, 0.3)]
+[[1.0, 3.0, 6.0], [1.0, 4.0, 6.0]]
+"""
+_BACKWARD = """The gradient of `$f` for `x`, routed as by `max_pool${Nd}_backward`.
+
+>>> x, grad = np.arange(7.0)$lift, np.array([1.0, 2.0, 3.0])$lift
+>>> ${f}_backward(grad, x, $two, $three, samples=0.3).ravel().tolist()
+[0.0, 1.0, 0.0, 0.0, 2.0, 0.0, 3.0]
+"""
+
+FAMILIES = [
+    picking(
+        "fractional_max_pool",
+        _settle,
+        [_FORWARD, _BACKWARD],
+        _Search,
+        arrays={"x": Role.INPUT, "samples": Role.PER_PLANE},
+        words={"y": "Each window's maximum"},
+    )
+]

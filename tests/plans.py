@@ -1,0 +1,43 @@
+"""Look at the launches that a call is planned as, and patch what plans it."""
+
+import contextlib
+from unittest import mock
+
+import numpy as np
+
+from numbapool._cpu.runtime import program
+from numbapool._dispatch.functions import bind
+from numbapool._dispatch.outlines import checked
+from numbapool._dispatch.plans import Plan, remembered
+from numbapool._ops.call import Outline
+
+
+def unmade(*shape, dtype="f4"):
+    """An array for `program_of`, of any size."""
+    return Outline(shape, np.dtype(dtype))
+
+
+def program_of(function, *args, **options):
+    """Nothing is compiled, allocated or run."""
+    return Plan(checked(*bind("program_of", function, args, options))).program
+
+
+def kernel_name(kernel):
+    return f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}"
+
+
+@contextlib.contextmanager
+def replanned(*patches):
+    """Plan anew, under some patches. Yields the set of the kernels that are planned meanwhile."""
+    names, launch = set(), program.Launch
+
+    def noted(kernel, *fields):
+        names.add(kernel_name(kernel))
+        return launch(kernel, *fields)
+
+    with contextlib.ExitStack() as stack:
+        for patch in *patches, mock.patch.object(program, "Launch", noted):
+            stack.enter_context(patch)
+        remembered.cache_clear()
+        stack.callback(remembered.cache_clear)
+        yield names

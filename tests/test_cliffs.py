@@ -1,0 +1,156 @@
+"""No legal call does far more than its useful arithmetic and its bytes justify.
+
+Launches and visited taps are counted from the plans. Nothing is run or timed.
+"""
+
+import math
+
+import numpy as np
+import pytest
+
+import numbapool as nbp
+from numbapool._dispatch.functions import bind
+from numbapool._dispatch.outlines import checked
+
+from .operations import Dice
+from .plans import kernel_name, program_of, unmade
+
+# A path that visits only useful taps is this much slower for each than one that fills its lanes.
+WASTE = {"conv": 100, "pool": 40}
+
+
+def taps_on_cells(axis):
+    """Of all windows of an axis, counted over its taps or its windows, whichever are fewer."""
+    (count, step), (others, gap) = sorted(
+        [(axis.kernel, axis.dilation), (axis.windows, axis.stride)]
+    )
+    starts = np.arange(count) * step - axis.before
+    ends = np.clip(-((starts - axis.size) // gap), 0, others)
+    return int(np.maximum(ends - np.maximum(-(starts // gap), 0), 0).sum())
+
+
+def correlated(problem):
+    taps = math.prod(walk.results * walk.taps for walk in problem.walks)
+    return problem.batch * problem.groups * problem.channels * problem.filters * taps
+
+
+def swept(plan, tasks):
+    sizes, merges = [plan.outer_block * plan.inner_block, *(cut.span for cut in plan.cuts)], 0
+    for number, cut in enumerate(plan.cuts, 1):
+        sizes[number] = 2 * cut.span + cut.block if cut.saves else cut.block * cut.taps
+        merges, sizes[number] = merges + math.prod(sizes), cut.block
+    return tasks * merges
+
+
+def visited(launch):
+    """The taps that a launch visits, on padding too; or the elements that it passes over."""
+    plan, name = launch.plan, kernel_name(launch.kernel)
+    if name.endswith(("correlate_box", "correlate_tiles", "weight_gradient_part")):
+        return correlated(plan.conv.problem) if hasattr(plan, "conv") else correlated(plan.problem)
+    if name == "clipped.sum_terms":
+        lines = math.prod(line.trips for line in (*plan.kept, *plan.summed))
+        return lines * math.prod(map(taps_on_cells, plan.axes))
+    if name == "box.pool_box":
+        return swept(plan, launch.job.tasks)
+    if name == "direct.pool_rows":
+        return launch.arrays[1].size * math.prod(axis.kernel for axis in plan.window.axes)
+    if name.startswith("patches"):
+        return launch.job.cycles
+    return max(array.size for array in launch.arrays if array)
+
+
+def check(function, *args, **options):
+    call = checked(*bind("check", function, args, options))
+    shapes = [
+        call["x"].shape,
+        call.fit.y,
+        *([call["weight"].shape] if "weight" in call.given else []),
+    ]
+    useful, geometry, kind = sum(map(math.prod, shapes)), call.geometry, "pool"
+    if "weight" in call.given:
+        planes = geometry.batch * geometry.groups * geometry.channels * geometry.filters
+        taps = (a.windows * a.kernel if geometry.mode else taps_on_cells(a) for a in geometry.axes)
+        useful, kind = useful + planes * math.prod(taps), "conv"
+    elif "pool" in function.__name__:  # a sweep an axis, whose taps count only if it is dilated
+        planes = geometry.outer * geometry.inner * math.prod(max(a[:2]) for a in geometry.axes)
+        useful += planes * sum(
+            min(a.kernel, a.size) if a.dilation > 1 else 1 for a in geometry.axes
+        )
+    launches = program_of(function, *args, **options).launches
+    context = function.__name__, args, options
+    assert len(launches) <= 200 + useful // 20_000, context
+    assert sum(map(visited, launches)) <= WASTE[kind] * useful + 10**7, context
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options"),
+    [
+        ("fold2d", (unmade(3 * 256 * 256, 16), 1024, 256), {"stride": 256}),
+        ("conv_transpose2d", (unmade(8, 4, 4), unmade(8, 3, 256, 256)), {"stride": 256}),
+        ("lp_pool2d", (unmade(2000, 2000), 2, 733, 1), {}),
+        ("lp_pool2d", (unmade(512, 512), 2, 101, 1), {}),
+        ("lp_pool2d_backward", (unmade(1, 1), unmade(2048, 2048), 2, 2048), {}),
+        (
+            "conv2d_backward_input",
+            (unmade(8, 64, 1, 1), (8, 64, 28, 28), unmade(64, 64, 28, 28)),
+            {},
+        ),
+        ("fold2d", (unmade(256 * 256, 1), 256, 256), {}),
+        ("avg_pool1d", (unmade(4_000_000), 2_000_000, 1), {}),
+        (
+            "conv2d_backward",
+            (unmade(8, 8), unmade(8, 8), unmade(3, 3), None, 1, 10_000, 10_000),
+            {"padding_mode": "reflect"},
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_calls_that_invite_waste(name, args, options):
+    check(getattr(nbp, name), *args, **options)
+
+
+def extreme(dice, most):
+    """Sizes are spread evenly over their orders of magnitude, and often at an end."""
+    return dice.one_of(1, most, *[int(most ** dice.rng.random())] * 3)
+
+
+def draw(dice, family):
+    rank, last = dice.integer(1, 3), dice.one_of(False, True)
+    sizes = [extreme(dice, (10**6, 2000, 150)[rank - 1]) for _ in range(rank)]
+    kernel = tuple(extreme(dice, size + 2) for size in sizes)
+    options = {
+        key: tuple(extreme(dice, most * size) - (key == "padding") for size in sizes)
+        for key, most in [("stride", 1), ("padding", 2), ("dilation", 1)]
+        if dice.one_of(True, False)
+    } | {"channels_last": last}
+    batch, channels, filters = extreme(dice, 8), extreme(dice, 64), extreme(dice, 64)
+    args = [unmade(batch, *sizes, channels) if last else unmade(batch, channels, *sizes)]
+    if family == "conv":
+        options["padding_mode"] = dice.one_of("zeros", "zeros", "reflect", "circular", "replicate")
+    if family.startswith("conv"):
+        pair = (filters, channels) if family == "conv" else (channels, filters)
+        args.append(unmade(*dice.one_of(pair, pair, ()), *kernel))
+    elif family.startswith("adaptive"):
+        options = {"output_size": [extreme(dice, 2 * n) for n in sizes], "channels_last": last}
+    else:
+        options = {"kernel_size": kernel, "stride": 1} | options
+        options |= {"norm_type": 3} if family == "lp_pool" else {}
+    return f"{family}{rank}d", args, options
+
+
+@pytest.mark.parametrize(
+    "family",
+    ["conv", "conv_transpose", "unfold", "max_pool", "avg_pool", "lp_pool", "adaptive_avg_pool"],
+)
+def test_extreme_geometry(family, request):
+    dice, left = Dice([*family.encode()]), 3000 if request.config.getoption("long") else 150
+    while left:
+        name, args, options = draw(dice, family)
+        try:
+            shape = nbp.output_shape(getattr(nbp, name), *(a.shape for a in args), **options)
+        except ValueError:
+            continue
+        if max(map(math.prod, (shape, *(array.shape for array in args)))) < 10**8:
+            check(getattr(nbp, name), *args, **options)
+            check(getattr(nbp, f"{name}_backward"), unmade(*shape), *args, **options)
+            left -= 1
