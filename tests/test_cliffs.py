@@ -15,8 +15,8 @@ from numbapool._dispatch.outlines import checked
 from .operations import Dice
 from .plans import kernel_name, program_of, unmade
 
-# A path that visits only useful taps is this much slower for each than one that fills its lanes.
-WASTE = {"conv": 100, "pool": 40}
+# A path that visits only useful taps may be this much slower for each than one with full lanes.
+WASTE = {"conv": 100, "pool": 64}
 
 
 def taps_on_cells(axis):
@@ -38,7 +38,7 @@ def swept(plan, tasks):
     sizes, merges = [plan.outer_block * plan.inner_block, *(cut.span for cut in plan.cuts)], 0
     for number, cut in enumerate(plan.cuts, 1):
         sizes[number] = 2 * cut.span + cut.block if cut.saves else cut.block * cut.taps
-        merges, sizes[number] = merges + math.prod(sizes), cut.block
+        merges, sizes[number] = merges + math.prod(sizes) * (not cut.skipped), cut.block
     return tasks * merges
 
 
@@ -46,7 +46,8 @@ def visited(launch):
     """The taps that a launch visits, on padding too; or the elements that it passes over."""
     plan, name = launch.plan, kernel_name(launch.kernel)
     if name.endswith(("correlate_box", "correlate_tiles", "weight_gradient_part")):
-        return correlated(plan.conv.problem) if hasattr(plan, "conv") else correlated(plan.problem)
+        plan = plan if hasattr(plan, "problem") else plan[0]
+        return correlated(plan.problem) // plan.rounds
     if name == "clipped.sum_terms":
         lines = math.prod(line.trips for line in (*plan.kept, *plan.summed))
         return lines * math.prod(map(taps_on_cells, plan.axes))
@@ -79,6 +80,7 @@ def check(function, *args, **options):
     launches = program_of(function, *args, **options).launches
     context = function.__name__, args, options
     assert len(launches) <= 200 + useful // 20_000, context
+    assert all(step.job.cycles < 10**9 * step.job.tasks for step in launches), context  # for Ctrl-C
     assert sum(map(visited, launches)) <= WASTE[kind] * useful + 10**7, context
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from numbapool import _cpu
 from numbapool._cpu import convolve, lp, pool, sizes
-from numbapool._cpu.convolve import clipped, folded, gemm, stencil, winograd
+from numbapool._cpu.convolve import clipped, folded, gemm, stencil, tasks, winograd
 from numbapool._jit.compiler import VECTOR_BYTES
 
 from .checks import as_list, assert_close, check, check_backward, check_forward, random_like
@@ -100,6 +100,14 @@ def test_convolution_at_tile_edges(host, path, last, dtype):
 )
 def test_convolution_over_several_blocks(host, path, x, weight, last):
     check(host, conv_case(Dice(0), x, weight, last, padding=1))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_weight_gradient_in_several_rounds(host, path, dtype):
+    case = conv_case(Dice(0), (5, 3, 90, 100), (5, 3, 3, 3), False, dtype)
+    with replanned(mock.patch.multiple(tasks, TASK_CYCLES=1000, PARTIALS_BYTES=2500)) as kernels:
+        check(host, case)
+    assert "elementwise.combine_cells" in kernels
 
 
 def depthwise_cases(dtype):

@@ -27,12 +27,10 @@ class Number(NamedTuple):
     value: float
 
 
-def sum_box(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, partials: Buffer, _: Variant
-) -> int:
+def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Variant) -> int:
     """Overwrite the float64 partial sums of one box."""
     keep_loops()
-    plan, like, sums = read_plan(words, ChannelPlan), zeros(scratch, 1), region(words, scratch, 0)
+    plan, like, sums = read_plan(scratch, ChannelPlan), zeros(scratch, 1), region(scratch, 0)
     outer, inner, cells = plan.planes.outer, plan.planes.inner, plan.planes.cells
     part, low = divmod(task, ceil_div(cells, plan.cell_block))
     first, start = divmod(part, ceil_div(inner, plan.inner_block))
@@ -69,12 +67,10 @@ def sum_box(
     return 0
 
 
-def fill_box(
-    task: int, words: Buffer, scratch: Buffer, values: Buffer, out: Buffer, _: Variant
-) -> int:
+def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
-    planes, like = read_plan(words, Planes), zeros(out, 1)
+    planes, like = read_plan(scratch, Planes), zeros(out, 1)
     at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
     if length(values) == 0:
         clear(out, at, end - at)
@@ -92,8 +88,8 @@ def fill_box(
     return 0
 
 
-def write_number(task: int, words: Buffer, scratch: Buffer, out: Buffer, _: Variant) -> int:
-    out[0] = read_plan(words, Number).value
+def write_number(task: int, scratch: Buffer, out: Buffer, _: Variant) -> int:
+    out[0] = read_plan(scratch, Number).value
     return 0
 
 

@@ -36,17 +36,11 @@ def _apply(first: Buffer, second: Buffer, out: Buffer, at: int, code: int, zero:
 
 
 def combine_cells(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    first: Buffer,
-    second: Buffer,
-    out: Buffer,
-    _: Variant,
+    task: int, scratch: Buffer, first: Buffer, second: Buffer, out: Buffer, _: Variant
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
-    code, like = read_plan(words, Combination).code, zeros(scratch, 1)
+    code, like = read_plan(scratch, Combination).code, zeros(scratch, 1)
     at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
     while end - at >= lanes(like):
         _apply(first, second, out, at, code, like)

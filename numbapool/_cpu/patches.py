@@ -101,12 +101,10 @@ def _run_box(
     return table[i] + table[j] + table[k], steps, to, spaced, trips
 
 
-def unfold_box(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, _: Variant
-) -> int:
+def unfold_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite the taps that are on one box of `x`."""
     keep_loops()
-    plan, table = read_plan(words, PatchPlan), as_ints(region(words, scratch, RUNS))
+    plan, table = read_plan(scratch, PatchPlan), as_ints(region(scratch, RUNS))
     _channel, patch, cell, pitches, sizes, ends = _own(plan, task, table)
     for i in range(0, ends[0], 3):
         for j in range(ends[0], ends[1], 3):
@@ -116,13 +114,11 @@ def unfold_box(
     return 0
 
 
-def fold_box(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer, _: Variant
-) -> int:
+def fold_box(task: int, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite one box of `out`. There may be a bias for each channel, or one for all."""
     keep_loops()
-    plan, table = read_plan(words, PatchPlan), as_ints(region(words, scratch, RUNS))
-    sums, errors = region(words, scratch, SUMS), region(words, scratch, ERRORS)
+    plan, table = read_plan(scratch, PatchPlan), as_ints(region(scratch, RUNS))
+    sums, errors = region(scratch, SUMS), region(scratch, ERRORS)
     channel, patch, cell, pitches, sizes, ends = _own(plan, task, table)
     counts = sizes[2], sizes[3], sizes[4]
     dense = with_channels(volume(counts), row_major(counts, 1))

@@ -30,17 +30,15 @@ class TotalsPlan(NamedTuple):
     row_block: int
 
 
-def add_parts(
-    task: int, words: Buffer, scratch: Buffer, partials: Buffer, out: Buffer, _: Variant
-) -> int:
+def add_parts(task: int, scratch: Buffer, partials: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite some rows of `out`."""
     keep_loops()
-    plan = read_plan(words, TotalsPlan)
+    plan = read_plan(scratch, TotalsPlan)
     parts, groups, rows, columns, pitch, steps = plan.totals
     group, row = divmod(task, ceil_div(rows, plan.row_block))
     group, row = group * plan.group_block, row * plan.row_block
     trips = 1, 1, min(plan.group_block, groups - group), min(plan.row_block, rows - row), columns
-    sums, rounded = as_doubles(region(words, scratch, 0)), region(words, scratch, 1)
+    sums, rounded = as_doubles(region(scratch, 0)), region(scratch, 1)
     like, first, count = zeros(sums, 2), (group * rows + row) * pitch, trips[2] * trips[3] * pitch
     size = groups * rows * pitch
     clear(sums, 0, count + lanes(like))

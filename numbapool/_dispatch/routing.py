@@ -87,10 +87,8 @@ def prepared(
     operation: Operation, arguments: Options, place: Any = host
 ) -> tuple[Plan, list[Any], list[Any]]:
     """Check a call. Gives its plan, its arrays, and the contiguous arrays for its results."""
-    name, given = (
-        operation.name,
-        plain_options(operation, arguments) | stand_ins(operation, arguments),
-    )
+    name = operation.name
+    given = plain_options(operation, arguments) | stand_ins(operation, arguments)
     arrays = {
         key: place.accept(name, key, arguments[key]) for key in operation.arrays if key not in given
     }

@@ -53,15 +53,8 @@ def _on_views(operation: Operation, arguments: Options) -> Any:
     views = arguments | {key: _values(name, key, arguments[key]) for key in operation.arrays}
     targets = tuple(_values(name, "out", out) for out in outs)
     views["out"] = targets if isinstance(arguments["out"], tuple) else targets[0]
-    check_outs_apart(
-        name,
-        arguments,
-        (
-            t
-            for t in map(arguments.get, operation.arrays)
-            if isinstance(t, torch.Tensor) and t.is_neg()
-        ),
-    )
+    tensors = (t for t in map(arguments.get, operation.arrays) if isinstance(t, torch.Tensor))
+    check_outs_apart(name, arguments, (t for t in tensors if t.is_neg()))  # they were copied
     results = [*members_of(execute(operation, views))]
     wraps = isinstance(arguments[operation.arrays[0]], torch.Tensor)
     for number, (result, out) in enumerate(itertools.zip_longest(results, outs)):

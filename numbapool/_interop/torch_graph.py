@@ -34,11 +34,8 @@ class _Node(torch.autograd.Function):
             key: value for key, value in (point.arguments | given).items() if torch.is_tensor(value)
         }
         context.point = point._replace(arguments=point.arguments | dict.fromkeys(kept))
-        context.names, context.saved_names, context.outputs = (
-            names,
-            [*kept],
-            len(members_of(result)),
-        )
+        context.names, context.saved_names = names, [*kept]
+        context.outputs = len(members_of(result))
         context.set_materialize_grads(False)
         context.save_for_backward(*kept.values())
         context.save_for_forward(*kept.values())

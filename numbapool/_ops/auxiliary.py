@@ -31,14 +31,8 @@ def _zeros(backend: Backend, call: Call, y: Array) -> None:
 
 
 def _family(name: str, settle: Callable[..., Fit], member: Member, **fields: Any) -> Family:
-    return Family(
-        name,
-        settle,
-        {Part.FORWARD: member},
-        lambda given: np.dtype(given["dtype"]),
-        ranks=(0,),
-        **fields,
-    )
+    members, dtype = {Part.FORWARD: member}, lambda given: np.dtype(given["dtype"])
+    return Family(name, settle, members, dtype, ranks=(0,), **fields)
 
 
 FAMILIES = [

@@ -49,10 +49,8 @@ class _Search(Search):
             outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
             if shape[axis] < size and outer > 1:
                 shape[axis], unit = size, whole_axis(1)
-                spread, window = (
-                    backend.empty(tuple(shape), FLOAT64),
-                    Window(outer, inner, (unit, unit, whole_axis(size))),
-                )
+                spread = backend.empty(tuple(shape), FLOAT64)
+                window = Window(outer, inner, (unit, unit, whole_axis(size)))
                 backend.window_spread(samples, spread, window, BY_NOTHING)
                 samples = spread
         self.samples = samples

@@ -13,10 +13,8 @@ from .._geometry.windows import Window
 def adding(backend: Backend, piece: Piece, grad_x: Array) -> Iterator[Array]:
     """The part of `grad_x` for a piece to overwrite. What earlier ones put there is kept."""
     part = backend.section(grad_x, piece.cells)
-    shared, earlier = (
-        backend.section(part, (0, piece.shared)),
-        backend.empty((piece.shared,), grad_x.dtype),
-    )
+    shared = backend.section(part, (0, piece.shared))
+    earlier = backend.empty((piece.shared,), grad_x.dtype)
     backend.combine(shared, shared, earlier, COPY)
     yield part
     backend.combine(shared, earlier, shared, ADD)

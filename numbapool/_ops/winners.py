@@ -41,13 +41,8 @@ class Search:
             self.add(grad, indices, grad_x, window, self.call.refusal(window.planes))
         for piece in self.pieces() if indices is None else ():
             with adding(backend, piece, grad_x) as sums:
-                self.add(
-                    backend.section(grad, piece.picks),
-                    self._found(x, piece),
-                    sums,
-                    piece.window,
-                    None,
-                )
+                grads = backend.section(grad, piece.picks)
+                self.add(grads, self._found(x, piece), sums, piece.window, None)
         if self.call["skipna"]:  # a window of NaN alone has a winner, but that gets no gradient
             backend.combine(grad_x, x, grad_x, MASK)
 
@@ -68,10 +63,8 @@ class Search:
             else:  # saved indices count in whole planes
                 chosen, size = section(indices, piece.picks), whole.cells * whole.inner
                 first = cells[0] // size * size
-                planes, cells = (
-                    planes._replace(cells=whole.cells),
-                    (first, first + planes.outer * size),
-                )
+                planes = planes._replace(cells=whole.cells)
+                cells = first, first + planes.outer * size
             if self.call["skipna"]:
                 self._mask_gaps(part, section(x, cells), chosen, planes)
 

@@ -126,18 +126,11 @@ def _sum(
 
 
 def sum_terms(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    first: Buffer,
-    second: Buffer,
-    bias: Buffer,
-    out: Buffer,
-    _: Variant,
+    task: int, scratch: Buffer, first: Buffer, second: Buffer, bias: Buffer, out: Buffer, _: Variant
 ) -> int:
     """Overwrite a block of the spatial places of `out`, for a block of its other axes."""
     keep_loops()
-    plan, table = read_plan(words, ClippedPlan), as_ints(region(words, scratch, 0))
+    plan, table = read_plan(scratch, ClippedPlan), as_ints(region(scratch, 0))
     (deep, down, across), kept, zero = plan.spatial, plan.kept, zero_lanes(scratch, 4)
     rest, low, places = take_block(task, deep.trips * down.trips * across.trips, plan.spatial_block)
     rest, start, count = take_block(

@@ -49,23 +49,16 @@ _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
 
 
 def correlate_box(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    weight: Buffer,
-    bias: Buffer,
-    out: Buffer,
-    _: Variant,
+    task: int, scratch: Buffer, x: Buffer, weight: Buffer, bias: Buffer, out: Buffer, _: Variant
 ) -> int:
     """Overwrite one box of `out`, for a block of groups."""
     keep_loops()
-    plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
+    plan, zero = read_plan(scratch, ConvPlan), zeros(scratch, 1)
     problem, staging, share = plan.problem, plan.staging, share_of(plan, task, 1, 1)
     box, (deep, down, across) = box_at(problem.walks, staging, share.first_box), problem.walks
-    staged, sums = region(words, scratch, STAGED), region(words, scratch, SUMS)
-    terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
-    weights, layout = region(words, scratch, EXTRA), problem.weights
+    staged, sums = region(scratch, STAGED), region(scratch, SUMS)
+    terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
+    weights, layout = region(scratch, EXTRA), problem.weights
     taps = deep.taps, down.taps, across.taps
     stage(x, problem, staging, box, share.group, share.groups, staged)
     list_taps(problem.walks, staging, 1, terms)
@@ -75,7 +68,7 @@ def correlate_box(
     steps = 0, layout.group, deep.weight_step, down.weight_step, across.weight_step
     pitches = with_channels(1, row_major(taps, plan.pitch))
     copy_box(weight, at, steps, weights, 0, pitches, with_channels(share.groups, taps))
-    biases = bias_row(bias, share.group, share.groups, region(words, scratch, POINTS))
+    biases = bias_row(bias, share.group, share.groups, region(scratch, POINTS))
     for pixel in range(0, volume(box.counts), DEPTHWISE_ROWS):
         rows = offsets_from(places, pixel, _ROWS)
         for lane in range(0, share.groups, lanes(zero)):
@@ -92,15 +85,15 @@ def correlate_box(
 
 
 def weight_gradient_part(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
 ) -> int:
     """Overwrite a block of one part's `(taps, groups)` partial sums."""
     keep_loops()
-    plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
+    plan, zero = read_plan(scratch, ConvPlan), zeros(scratch, 1)
     problem, staging, share = plan.problem, plan.staging, share_of(plan, task, 1, 1)
-    staged, grads = region(words, scratch, STAGED), region(words, scratch, SUMS)
-    terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
-    sums, taps, pitch = region(words, scratch, EXTRA), taps_of(problem.walks), plan.pitch
+    staged, grads = region(scratch, STAGED), region(scratch, SUMS)
+    terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
+    sums, taps, pitch = region(scratch, EXTRA), taps_of(problem.walks), plan.pitch
     list_taps(problem.walks, staging, 1, terms)
     fill_tile(terms, taps, DEPTHWISE_ROWS)
     clear(sums, 0, length(sums))
@@ -154,25 +147,13 @@ def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
 ) -> None:
     layout = for_results(_lay_out, problem, out)
-    launch(
-        correlate_box,
-        layout.job(cost(problem, layout.work, False)),
-        layout.plan,
-        x,
-        weight,
-        bias,
-        out,
-    )
+    job = layout.job(cost(problem, layout.work, False))
+    launch(correlate_box, job, layout.plan, x, weight, bias, out)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
-    layout, taps, groups = (
-        for_weights(_lay_out, problem, out),
-        taps_of(problem.walks),
-        problem.groups,
-    )
-    job, totals = (
-        layout.job(cost(problem, layout.work, True)),
-        Totals(layout.plan.parts, 1, taps, groups, groups, (0, 1, taps)),
-    )
-    sum_parts(weight_gradient_part, job, layout.plan, x, grad, out, totals)
+    layout, taps = for_weights(_lay_out, problem, out), taps_of(problem.walks)
+    groups = problem.groups
+    job = layout.job(cost(problem, layout.work, True))
+    totals = Totals(layout.plan.parts, 1, taps, groups, groups, (0, 1, taps))
+    sum_parts(weight_gradient_part, job, layout.plan, (x, grad, out), totals)

@@ -39,10 +39,8 @@ def _most_windows(axis: Axis, size: int) -> int:
 
 def _cut(conv: Conv) -> tuple[int, Any]:
     """The images and the cells of a box. If no box has few enough windows, it has no images."""
-    each, blocks = (
-        conv.groups * conv.channels * volume(kernel_of(conv.axes)),
-        [*sizes_of(conv.axes)],
-    )
+    each = conv.groups * conv.channels * volume(kernel_of(conv.axes))
+    blocks = [*sizes_of(conv.axes)]
     most = max(4 * piece_elements() // each, _FEW_WINDOWS)
     for number, axis in enumerate(conv.axes):
         least = round_up((axis.kernel - 1) * axis.dilation + 1, axis.stride)

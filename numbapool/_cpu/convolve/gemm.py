@@ -30,7 +30,7 @@ from ..sizes import (
     lanes_of,
 )
 from ..totals import Totals
-from .multiply import Left, Right, Rows, multiply, panel_width
+from .multiply import Left, Right, Rows, multiply, no_seed, panel_width
 from .tasks import (
     EXTRA,
     LAUNCH_CYCLES,
@@ -74,40 +74,31 @@ def copy_panel(
     )
 
 
-def pack_panel(
-    task: int, words: Buffer, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant
-) -> int:
+def pack_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
     """Overwrite one panel of the packed weights."""
-    problem = read_plan(words, ConvPlan).problem
+    problem = read_plan(scratch, ConvPlan).problem
     size = problem.channels * taps_of(problem.walks) * panel_width(scratch)
     copy_panel(problem, problem.walks, task, weight, section(packed, task * size, size))
     return 0
 
 
 def correlate_box(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    packed: Buffer,
-    bias: Buffer,
-    out: Buffer,
-    _: Variant,
+    task: int, scratch: Buffer, x: Buffer, packed: Buffer, bias: Buffer, out: Buffer, _: Variant
 ) -> int:
     """Overwrite one box of `out`, for a block of filters."""
     keep_loops()
-    plan, width = read_plan(words, ConvPlan), panel_width(scratch)
+    plan, width = read_plan(scratch, ConvPlan), panel_width(scratch)
     problem, staging = plan.problem, plan.staging
     share = share_of(plan, task, problem.channels, plan.filter_block)
     box, taps = box_at(problem.walks, staging, share.first_box), taps_of(problem.walks)
-    staged, sums = region(words, scratch, STAGED), Rows(region(words, scratch, SUMS), 0, plan.pitch)
-    terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
+    staged, sums = region(scratch, STAGED), Rows(region(scratch, SUMS), 0, plan.pitch)
+    terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
     list_taps(problem.walks, staging, plan.channel_block, terms)
     list_places(box.counts, advances(staging), places)
 
     first, size = share.group * problem.filters + share.filter, problem.channels * taps * width
     at = (share.group * ceil_div(problem.filters, width) + share.filter // width) * size
-    seed = Rows(bias_row(bias, first, share.filters, region(words, scratch, EXTRA)), 0, 0)
+    seed = Rows(bias_row(bias, first, share.filters, region(scratch, EXTRA)), 0, 0)
     for channel in range(0, problem.channels, plan.channel_block):
         channels = min(plan.channel_block, problem.channels - channel)
         stage(x, problem, staging, box, share.group * problem.channels + channel, channels, staged)
@@ -123,19 +114,19 @@ def correlate_box(
 
 
 def weight_gradient_part(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
 ) -> int:
     """Overwrite a block of one part's `(channels * taps, filters)` partial sums."""
     keep_loops()
-    plan, width = read_plan(words, ConvPlan), panel_width(scratch)
+    plan, width = read_plan(scratch, ConvPlan), panel_width(scratch)
     problem, staging, taps = plan.problem, plan.staging, taps_of(plan.problem.walks)
     share = share_of(plan, task, plan.channel_block, plan.filter_block)
-    staged, panels = region(words, scratch, STAGED), region(words, scratch, EXTRA)
-    rows, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
+    staged, panels = region(scratch, STAGED), region(scratch, EXTRA)
+    rows, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
     list_taps(problem.walks, staging, share.channels, rows)
 
-    sums = Rows(region(words, scratch, SUMS), 0, plan.pitch)
-    seed = Rows(section(scratch, 0, 0), 0, 0)
+    sums = Rows(region(scratch, SUMS), 0, plan.pitch)
+    seed = no_seed(scratch)
     size, count = volume(staging.blocks) * width, ceil_div(share.filters, width)
     clear(panels, (count - 1) * size, size)
     for number in range(share.first_box, share.end_box):
@@ -228,4 +219,4 @@ def panel_totals(problem: Correlation, layout: Layout) -> Totals:
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
     layout = for_weights(_lay_out, problem, out)
     job = layout.job(cost(problem, layout.work, True))
-    sum_parts(weight_gradient_part, job, layout.plan, x, grad, out, panel_totals(problem, layout))
+    sum_parts(weight_gradient_part, job, layout.plan, (x, grad, out), panel_totals(problem, layout))

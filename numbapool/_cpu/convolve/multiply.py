@@ -7,7 +7,7 @@ tables. Winograd runs it once for each point of a tile.
 from typing import NamedTuple
 
 from ..._jit.compiler import inlined, routine
-from ..simd.buffers import Buffer, length
+from ..simd.buffers import Buffer, length, section
 from ..simd.tiles import add_outer, add_rows, offsets_from, store_rows, tile_of
 from ..simd.vectors import lanes, zeros
 from ..sizes import SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS, even_block
@@ -46,6 +46,11 @@ def panel_width(scratch: Buffer) -> int:
 
 
 @inlined
+def no_seed(scratch: Buffer) -> Rows:
+    return Rows(section(scratch, 0, 0), 0, 0)
+
+
+@inlined
 def fill_tile(table: Buffer, count: int, rows: int) -> None:
     """Give the spare `rows` of a last tile an offset that is safe to read."""
     for row in range(count, count + rows - 1):
@@ -54,7 +59,7 @@ def fill_tile(table: Buffer, count: int, rows: int) -> None:
 
 @routine
 def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
-    """`sums = seed + left @ right`. `seed` may be `sums`, or empty for zeros.
+    """`sums = seed + left @ right`. `seed` may be `sums`, or `no_seed` for zeros.
 
     Rows are rounded up to a whole tile: both their table and `sums` need room for that.
     """

@@ -107,7 +107,6 @@ def _add_taps(
 
 def correlate_box(
     task: int,
-    words: Buffer,
     scratch: Buffer,
     x: Buffer,
     weight: Buffer,
@@ -117,13 +116,13 @@ def correlate_box(
 ) -> int:
     """Overwrite one box of `out`, for a block of groups or of one group's filters."""
     keep_loops()
-    plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
+    plan, zero = read_plan(scratch, ConvPlan), zeros(scratch, 1)
     tile_rows, registers = count_to(variant, "filters"), count_to(variant, "registers")
     problem, staging, layout = plan.problem, plan.staging, plan.problem.weights
     share = share_of(plan, task, problem.channels, plan.filter_block)
     box, taps = box_at(problem.walks, staging, share.first_box), taps_of(problem.walks)
-    staged, sums = region(words, scratch, STAGED), region(words, scratch, SUMS)
-    terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
+    staged, sums = region(scratch, STAGED), region(scratch, SUMS)
+    terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
     if as_ints(scratch)[0] == 0:  # every task has the same tables
         as_ints(scratch)[0] = 1
         list_taps(problem.walks, staging, plan.channel_block, terms)
@@ -168,23 +167,17 @@ def correlate_box(
 
 
 def weight_gradient_part(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    grad: Buffer,
-    partials: Buffer,
-    variant: Variant,
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, variant: Variant
 ) -> int:
     """Overwrite a block of one part's `(groups, filters, channels * taps)` partial sums."""
     keep_loops()
-    plan, zero = read_plan(words, ConvPlan), zeros(scratch, 1)
+    plan, zero = read_plan(scratch, ConvPlan), zeros(scratch, 1)
     tile_rows, tile_taps = count_to(variant, "filters"), count_to(variant, "taps")
     problem, staging, taps = plan.problem, plan.staging, taps_of(plan.problem.walks)
     share = share_of(plan, task, plan.channel_block, plan.filter_block)
-    staged, grads = region(words, scratch, STAGED), region(words, scratch, SUMS)
-    sums, mask = region(words, scratch, EXTRA), region(words, scratch, PLACES)
-    terms, depth = as_ints(region(words, scratch, TAPS)), share.channels * taps
+    staged, grads = region(scratch, STAGED), region(scratch, SUMS)
+    sums, mask = region(scratch, EXTRA), region(scratch, PLACES)
+    terms, depth = as_ints(region(scratch, TAPS)), share.channels * taps
     list_taps(problem.walks, staging, share.channels, terms)
     clear(terms, depth, len(tile_taps))
     clear(sums, 0, length(sums))
@@ -252,12 +245,8 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
 
 
 def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
-    tile, item, lanes, taps = (
-        _tile(problem.filters),
-        work.itemsize,
-        lanes_of(work),
-        taps_of(problem.walks),
-    )
+    tile, item = _tile(problem.filters), work.itemsize
+    lanes, taps = lanes_of(work), taps_of(problem.walks)
     channels = even_block(problem.channels, SINGLE_TERMS // taps)
     filters, groups = round_up(even_block(problem.filters, 64), tile.filters), 1
     if problem.source.channel == 1:  # whole cache lines of channels, for the transposition
@@ -268,10 +257,10 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
     held = groups * (channels * cells_a_result(problem.walks) + filters) * item
     wanted = max(STENCIL_BYTES // held, min(4 * STAGE_BYTES // held, 1024), 64)
     wanted = min(wanted, lanes * SINGLE_TERMS) if weights else wanted
-    blocks = choose_blocks(
-        problem.walks, share_out(problem, work, wanted, ceil_div(problem.groups, groups))
-    )
-    row = even_block(problem.walks[2].results, min(wanted, _LONG_ROW))
+    least = min(tile.registers * lanes, wanted)
+    most = max(share_out(problem, work, wanted, ceil_div(problem.groups, groups)), least)
+    blocks = choose_blocks(problem.walks, most)
+    row = even_block(problem.walks[2].results, min(most, _LONG_ROW))
     if _flat(problem, work, *blocks[1:]) > 2 * _flat(problem, work, 1, row):  # gaps would dominate
         blocks = 1, 1, row
     elif is_whole:
@@ -279,10 +268,8 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
     staging = plan_staging(problem.walks, blocks, groups * channels, 0, True)
     width = lanes if weights else tile.registers * lanes
     pitch = round_up((blocks[1] - 1) * staging.pitches[1] + blocks[2], width)
-    depth, sums = (
-        channels * taps + tile.taps,
-        (groups * filters + tile.filters) * (blocks[0] * pitch + 16),
-    )
+    depth = channels * taps + tile.taps
+    sums = (groups * filters + tile.filters) * (blocks[0] * pitch + 16)
     places, extra = (
         (pitch * item, groups * (filters + tile.filters) * depth) if weights else (8 * depth, 0)
     )
@@ -308,4 +295,4 @@ def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> 
     parts, groups = layout.plan.parts, problem.groups
     parts, groups = (parts * groups, 1) if problem.bare else (parts, groups)
     totals = Totals(parts, groups, filters, depth, depth, (filters * depth, depth, 1))
-    sum_parts(weight_gradient_part, _job(layout), layout.plan, x, grad, out, totals)
+    sum_parts(weight_gradient_part, _job(layout), layout.plan, (x, grad, out), totals)

@@ -4,15 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._backend import Array
+from ..._backend import ADD, Array
 from ..._geometry.correlation import Correlation, Walks, results_of, taps_of
 from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype, precise
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from ..._jit.compiler import routine
+from ..elementwise import combine
 from ..memory.staging import Staging, box_count
 from ..runtime.jobs import Job, Plain
-from ..runtime.program import launch, workspace
+from ..runtime.program import empty, launch, workspace
 from ..simd.buffers import Buffer, clear, length, section
 from ..sizes import (
     DOUBLE_TERMS,
@@ -42,7 +43,9 @@ class ConvPlan(NamedTuple):
     channel_block: int
     filter_block: int
     pitch: int  # of a row of `SUMS`, or of a point of `POINTS`
-    parts: int = 0  # of a weight gradient's boxes
+    parts: int = 0  # of a weight gradient's boxes, in each of its rounds
+    rounds: int = 1
+    round: int = 0
 
 
 class Layout(NamedTuple):
@@ -85,9 +88,10 @@ def _splits(plan: ConvPlan) -> int:
 
 
 def share_out(problem: Correlation, work: Dtype, wanted: int, others: int) -> int:
-    """Lower the results `wanted` in a box until, with `others` splits, all threads have tasks."""
+    """Lower the results `wanted` in a box for short tasks, and with `others` splits, enough."""
     tasks = max(min(LEAST_TASKS, _least_cycles(problem, work) // _LEAST_CYCLES) // others, 1)
-    return min(wanted, max(pixels_of(problem) // tasks, 8 * TILE_ROWS))
+    short = TASK_CYCLES * lanes_of(work) // (depth_of(problem) * min(problem.filters, 256))
+    return min(wanted, max(pixels_of(problem) // tasks, 8 * TILE_ROWS), max(short, 1))
 
 
 def with_parts(
@@ -123,16 +127,25 @@ def for_weights(lay_out: Callable[..., Layout], problem: Correlation, out: Array
 def sum_parts(
     kernel: Callable[..., int],
     job: Job,
-    plan: Any,
-    x: Array,
-    grad: Array,
-    out: Array,
+    plan: ConvPlan,
+    arrays: tuple[Array, ...],
     totals: Totals,
+    *more: Any,
 ) -> None:
-    """Run a weight gradient's kernel, and add up its parts."""
+    """Run a weight gradient's kernel on `x, grad, out`, with `more` after its plan.
+
+    Where there is no room for enough parts to keep its tasks short, it takes several rounds.
+    """
+    (x, grad, out), most = arrays, box_count(plan.problem, plan.staging) // plan.parts
+    rounds = min(ceil_div(job.cycles + 1, 2 * job.tasks * TASK_CYCLES), most)
     partials = workspace(totals.parts * totals.groups * totals.rows * totals.pitch, job.work)
-    launch(kernel, job, plan, x, grad, partials)
-    add_up(partials, out, totals)
+    total, term = (empty(out.shape, dtype) for dtype in (FLOAT64, job.work))
+    for number in range(rounds):
+        own = plan._replace(rounds=rounds, round=number), *more
+        launch(kernel, job._replace(cycles=job.cycles // rounds), own, x, grad, partials)
+        add_up(partials, out if rounds == 1 else term if number else total, totals)
+        if number:
+            combine(total, term, total if number + 1 < rounds else out, ADD)
 
 
 class Share(NamedTuple):
@@ -162,9 +175,10 @@ def share_of(plan: ConvPlan, task: int, channel_block: int, filter_block: int) -
     else:
         rest, part = divmod(rest, parts)
         _, group, groups = take_block(rest, problem.groups, plan.group_block)
-    first, end = (
-        (boxes * part // parts, boxes * (part + 1) // parts) if plan.parts else (part, part + 1)
-    )
+    first, end = part, part + 1
+    if plan.parts:
+        own, every = plan.round * parts + part, plan.rounds * parts
+        first, end = boxes * own // every, boxes * (own + 1) // every
     return Share(part, first, end, group, groups, channel, channels, first_filter, filters)
 
 

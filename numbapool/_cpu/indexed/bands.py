@@ -68,11 +68,9 @@ def chunk_of(
     return start, (plane * picks + min((chunk + 1) * plan.chunk, picks)) * inner
 
 
-def survey_chunks(
-    task: int, words: Buffer, scratch: Buffer, indices: Buffer, survey: Buffer, _: Variant
-) -> int:
+def survey_chunks(task: int, scratch: Buffer, indices: Buffer, survey: Buffer, _: Variant) -> int:
     """Write the least and greatest index of one chunk."""
-    plan = read_plan(words, IndexPlan)
+    plan = read_plan(scratch, IndexPlan)
     plane, chunk = divmod(task, plan.chunks)
     picks, inner = plan.planes.picks, plan.planes.inner
     start = (plane * picks + chunk * plan.chunk) * inner

@@ -53,7 +53,6 @@ def _take_while_owned(
 
 def gather_band(
     task: int,
-    words: Buffer,
     scratch: Buffer,
     x: Buffer,
     indices: Buffer,
@@ -62,7 +61,7 @@ def gather_band(
     variant: Variant,
 ) -> int:
     """Write the picks that read a band of `x`, last to first. The first band has invalid ones."""
-    plan, report, seen = read_plan(words, IndexPlan), 0, region(words, scratch, 0)
+    plan, report, seen = read_plan(scratch, IndexPlan), 0, region(scratch, 0)
     first, end, low, cells = owned(plan, task)
     inner = plan.planes.inner
     for plane in range(end - 1, first - 1, -1):

@@ -48,7 +48,6 @@ def _put_while_ready(
 
 def scatter_band(
     task: int,
-    words: Buffer,
     scratch: Buffer,
     x: Buffer,
     indices: Buffer,
@@ -57,7 +56,7 @@ def scatter_band(
     variant: Variant,
 ) -> int:
     """Overwrite a band of `out`, zeroing just ahead of the indices so that it is in the cache."""
-    plan, report = read_plan(words, IndexPlan), 0
+    plan, report = read_plan(scratch, IndexPlan), 0
     first, end, low, cells = owned(plan, task)
     inner = plan.planes.inner
     for plane in range(first, end):
@@ -80,18 +79,11 @@ def scatter_band(
 
 
 def scatter_long_sums(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    indices: Buffer,
-    survey: Buffer,
-    out: Buffer,
-    _: Variant,
+    task: int, scratch: Buffer, x: Buffer, indices: Buffer, survey: Buffer, out: Buffer, _: Variant
 ) -> int:
     """`scatter_band` for cells that may get many terms: compensated sums in float64."""
     keep_loops()
-    plan, report, sums = read_plan(words, IndexPlan), 0, region(words, scratch, 0)
+    plan, report, sums = read_plan(scratch, IndexPlan), 0, region(scratch, 0)
     first, end, low, cells = owned(plan, task)
     inner = plan.planes.inner
     for plane in range(first, end):

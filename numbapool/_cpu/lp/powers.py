@@ -86,17 +86,11 @@ def _raise(
 
 
 def raise_cells(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    weights: Buffer,
-    out: Buffer,
-    variant: Variant,
+    task: int, scratch: Buffer, x: Buffer, weights: Buffer, out: Buffer, variant: Variant
 ) -> int:
     """Overwrite one stretch of `out`. Reports 1 if that is of no use."""
     keep_loops()
-    plan, marks = read_plan(words, Power), zeros(scratch, POWER_REGISTERS)
+    plan, marks = read_plan(scratch, Power), zeros(scratch, POWER_REGISTERS)
     at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
     while end - at >= lanes(marks):
         marks = _raise(x, weights, out, at, plan, marks, variant)

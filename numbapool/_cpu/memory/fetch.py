@@ -95,15 +95,8 @@ def fetch_repeating(
                 )
                 place = to + d * pitches[2] + h * pitches[3] + w * pitches[4]
                 counts = 1, trips[1], slices, rows, cells
-                copy_box(
-                    source,
-                    at + front + top + left,
-                    (0, steps[1], slab, row, cell),
-                    target,
-                    place,
-                    pitches,
-                    counts,
-                )
+                start, spaced = at + front + top + left, (0, steps[1], slab, row, cell)
+                copy_box(source, start, spaced, target, place, pitches, counts)
                 w += cells
             h += rows
         d += slices

@@ -76,23 +76,17 @@ def _list_runs(margin: Margin, mode: int, first: int, count: int, table: Buffer,
             elif follows and cell == table[at - 3] + table[at - 2] * table[at - 1]:
                 table[at - 2] += 1
             else:
-                table[at], table[at + 1], table[at + 2], table[at + 3] = (
-                    place - margin.low,
-                    cell,
-                    run,
-                    1,
-                )
+                table[at], table[at + 1] = place - margin.low, cell
+                table[at + 2], table[at + 3] = run, 1
                 at, follows = at + 4, True
     return at
 
 
-def unpad_box(
-    task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant
-) -> int:
+def unpad_box(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant) -> int:
     """Add to a box of `out` the places of `grad` that repeat it. The first `grad` overwrites."""
     keep_loops()
-    plan, table = read_plan(words, UnpadPlan), as_ints(region(words, scratch, RUNS))
-    sums, errors = region(words, scratch, SUMS), region(words, scratch, ERRORS)
+    plan, table = read_plan(scratch, UnpadPlan), as_ints(region(scratch, RUNS))
+    sums, errors = region(scratch, SUMS), region(scratch, ERRORS)
     (deep, down, across), inner = plan.margins, plan.inner
     rest, w, cells = take_block(task, across.axis.size, across.block)
     rest, h, rows = take_block(rest, down.axis.size, down.block)
@@ -106,10 +100,8 @@ def unpad_box(
         return 0
     steps = dense_steps((0, deep.places, down.places, across.places, inner))
     pitches = dense_steps((0, deep.axis.size, down.axis.size, across.axis.size, inner))
-    own, dense = (
-        plane * pitches[0] + d * pitches[1] + h * pitches[2] + w * inner,
-        dense_steps(sizes),
-    )
+    own = plane * pitches[0] + d * pitches[1] + h * pitches[2] + w * inner
+    dense = dense_steps(sizes)
     clear(sums, 0, length(sums))
     clear(errors, 0, length(errors))
     if not is_first:

@@ -21,6 +21,7 @@ from .rows import plan_rows
 
 # What pooling through a box costs beyond its sweeps, in merges for each window
 _BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
+_SLIDE_MERGES = 8  # what a sweep that slides costs for each cell, if its lanes are full
 _MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
 _MOST_REPEATS = 9  # windows on one cell
 
@@ -39,7 +40,14 @@ def _is_direct(window: Window, work: Dtype, indexed: bool) -> bool:
     """Compare the merges for each window: all its taps, or a sweep along each axis."""
     (deep, down, across), taps = window.axes, volume(kernel_of(window.axes))
     direct = taps * (across.stride + 1) / 2 if window.inner == 1 else taps
-    swept = across.kernel + across.stride * (down.kernel + down.stride * deep.kernel)
+    is_broad = window.outer * window.inner * deep.windows * down.windows >= DIRECT_LANES
+    slices, rows, cells = (
+        min(axis.kernel, _SLIDE_MERGES * axis.stride)
+        if is_broad and axis.dilation == 1
+        else axis.kernel
+        for axis in window.axes
+    )
+    swept = cells + across.stride * (rows + down.stride * slices)
     swept += _INDEXED_BOX_MERGES if indexed else _BOX_MERGES
     return _fills_lanes(window, work) and taps <= SINGLE_TERMS and direct <= swept
 

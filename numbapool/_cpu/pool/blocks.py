@@ -29,11 +29,9 @@ def _added(sums: Vector, x: Buffer, at: int, end: int) -> Vector:
     return sums
 
 
-def sum_blocks(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, out: Buffer, variant: Variant
-) -> int:
+def sum_blocks(task: int, scratch: Buffer, x: Buffer, out: Buffer, variant: Variant) -> int:
     """Overwrite some windows of `out`. The last vector overlaps, so its first lanes are masked."""
-    plan, zero = read_plan(words, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
+    plan, zero = read_plan(scratch, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
     last, numbers = plan.cells - DIRECT_LANES, lanes_like(zero, for_indices(scratch, variant))
     repeated = lane_numbers((0,), numbers) < splat(-plan.cells % DIRECT_LANES, numbers)
     first = task * plan.task_windows
@@ -46,12 +44,10 @@ def sum_blocks(
     return 0
 
 
-def spread_blocks(
-    task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant
-) -> int:
+def spread_blocks(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant) -> int:
     """Overwrite the cells of some windows."""
     keep_loops()
-    plan, zero = read_plan(words, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
+    plan, zero = read_plan(scratch, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
     last, first = plan.cells - DIRECT_LANES, task * plan.task_windows
     for window in range(first, min(first + plan.task_windows, plan.windows)):
         at, share = window * plan.cells, splat(grad[window], zero) / splat(plan.divisor, zero)

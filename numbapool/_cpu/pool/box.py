@@ -89,7 +89,7 @@ def _table(plan: PoolPlan, tables: Buffer, axis: int, counts: Five) -> Buffer:
 
 
 @inlined
-def _locate(plan: PoolPlan, task: int, words: Buffer, scratch: Buffer, variant: Variant) -> Reach:
+def _locate(plan: PoolPlan, task: int, scratch: Buffer, variant: Variant) -> Reach:
     """Find a task's box, and fill the tables of its windows and its row's divisors.
 
     The memo says which box each table is for, so that neighbouring tasks share them. For each
@@ -105,13 +105,13 @@ def _locate(plan: PoolPlan, task: int, words: Buffer, scratch: Buffer, variant: 
     row_is_stale = memo[6] != w + 1 or memo[9] != channels
     for axis in range(3):
         if memo[3 * axis] != firsts[axis] + 1:
-            table = _table(plan, as_ints(region(words, scratch, TABLES)), axis, counts)
+            table = _table(plan, as_ints(region(scratch, TABLES)), axis, counts)
             low, span = _list_windows(
                 plan.axes[axis], plan.spreads, firsts[axis], counts[axis + 1], table
             )
             memo[3 * axis], memo[3 * axis + 1], memo[3 * axis + 2] = firsts[axis] + 1, low, span
     if row_is_stale:
-        memo[9], row = channels, region(words, scratch, ROW_DIVISORS)
+        memo[9], row = channels, region(scratch, ROW_DIVISORS)
         first, windows = (memo[7], memo[8]) if plan.spreads else (w, cells)
         count_row(plan, first, windows, channels, row, only_with(variant, "divides_apart"))
     lows, spans = (memo[1], memo[4], memo[7]), (planes, memo[2], memo[5], memo[8], channels)
@@ -119,9 +119,9 @@ def _locate(plan: PoolPlan, task: int, words: Buffer, scratch: Buffer, variant: 
 
 
 @inlined
-def _halves(words: Buffer, scratch: Buffer, variant: Variant) -> tuple[Pair, Pair]:
-    values = region(words, scratch, VALUES)
-    companions = for_companions(region(words, scratch, COMPANIONS), variant)
+def _halves(scratch: Buffer, variant: Variant) -> tuple[Pair, Pair]:
+    values = region(scratch, VALUES)
+    companions = for_companions(region(scratch, COMPANIONS), variant)
     half, other = length(values) // 2, length(companions) // 2
     first = Pair(section(values, 0, half), section(companions, 0, other))
     return first, Pair(section(values, half, half), section(companions, other, other))
@@ -137,25 +137,19 @@ def _beside_cells(site: Site, weights: Value, companions: Value, variant: Value)
 
 @inlined
 def _sweep_axes(
-    plan: PoolPlan,
-    box: Reach,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    weights: Buffer,
-    variant: Variant,
+    plan: PoolPlan, box: Reach, scratch: Buffer, x: Buffer, weights: Buffer, variant: Variant
 ) -> tuple[Pair, Pair, Five]:
     """Returns the half of the scratch that holds the results, the other, and their steps."""
-    (deep, down, across), (held, spare) = plan.cuts, _halves(words, scratch, variant)
-    saved_companions = for_companions(region(words, scratch, SAVED_COMPANIONS), variant)
-    saved = Pair(region(words, scratch, SAVED_VALUES), saved_companions)
+    (deep, down, across), (held, spare) = plan.cuts, _halves(scratch, variant)
+    saved_companions = for_companions(region(scratch, SAVED_COMPANIONS), variant)
+    saved = Pair(region(scratch, SAVED_VALUES), saved_companions)
     cells, sizes = Pair(x, _beside_cells(weights, held.companions, variant)), box.spans
     steps = dense_steps((plan.outer, deep.sources, down.sources, across.sources, plan.inner))
     at, in_x, fresh = _place(box.plane, box.lows, box.channel, steps), True, True
     divisor = 1 if variant.divides_apart else plan.divisor.value
     if variant.divides_apart and plan.spreads:
         copy_box(x, at, steps, spare.values, 0, dense_steps(sizes), sizes)
-        row, dividing = region(words, scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
+        row, dividing = region(scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
         divide_box(plan, spare, held.values, box.lows, sizes, row, dividing)
         in_x, at, steps = False, 0, dense_steps(sizes)
     flat = down.sources * across.sources, across.sources, 1
@@ -181,7 +175,7 @@ def _sweep_axes(
         # Divide once, where there is least to divide.
         now, divisor = (divisor, 1) if plan.spreads or axis == 2 else (1, divisor)
         step, pitches = steps[axis + 1], dense_steps(sizes)
-        table = _table(plan, as_ints(region(words, scratch, TABLES)), axis, box.counts)
+        table = _table(plan, as_ints(region(scratch, TABLES)), axis, box.counts)
         sweep = Sweep(
             table, count, step, pitches[axis + 1], cut.gap, run, flat[axis], fresh, cut.saves, now,
             plan.powers.inner, length(weights) > 0,
@@ -196,7 +190,6 @@ def _sweep_axes(
 
 def pool_box(
     task: int,
-    words: Buffer,
     scratch: Buffer,
     x: Buffer,
     out: Buffer,
@@ -210,9 +203,9 @@ def pool_box(
     A scaled sum may have `weights`, laid out like `x`, and `bases`, laid out like `out`.
     """
     keep_loops()
-    plan = read_plan(words, PoolPlan)
-    box, (deep, down, across) = _locate(plan, task, words, scratch, variant), plan.cuts
-    held, spare, steps = _sweep_axes(plan, box, words, scratch, x, weights, variant)
+    plan = read_plan(scratch, PoolPlan)
+    box, (deep, down, across) = _locate(plan, task, scratch, variant), plan.cuts
+    held, spare, steps = _sweep_axes(plan, box, scratch, x, weights, variant)
     pitches = dense_steps((plan.outer, deep.results, down.results, across.results, plan.inner))
     to, sizes = _place(box.plane, box.firsts, box.channel, pitches), box.counts
     if variant.scaled or (variant.divides_apart and not plan.spreads):
@@ -221,7 +214,7 @@ def pool_box(
             if variant.paired:
                 copy_box(held.companions, 0, steps, spare.companions, 0, dense_steps(sizes), sizes)
             held, spare, steps = spare, held, dense_steps(sizes)
-        row, dividing = region(words, scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
+        row, dividing = region(scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
         divide_box(plan, held, spare.values, box.firsts, sizes, row, dividing)
         scaling = only_with(variant, "scaled")
         unscale_box(plan.powers, held, bases, to, pitches, spare.values, steps, sizes, scaling)

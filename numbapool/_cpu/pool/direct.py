@@ -89,16 +89,9 @@ def _copy_taps(x: Buffer, at: int, taps: Taps, spare: Buffer, places: Buffer) ->
 
 @inlined
 def _pool_run(
-    words: Buffer,
-    scratch: Buffer,
-    run: Run,
-    taps: Taps,
-    x: Buffer,
-    out: Buffer,
-    indices: Buffer,
-    variant: Variant,
+    scratch: Buffer, run: Run, taps: Taps, x: Buffer, out: Buffer, indices: Buffer, variant: Variant
 ) -> None:
-    plan = read_plan(words, RowPlan)
+    plan = read_plan(scratch, RowPlan)
     tile = zero_parts(scratch, variant, 2)
     stride = variant.spacing
     half = lanes(tile) // 2  # a tile is two vectors, which overlap at the end of the lanes
@@ -118,13 +111,10 @@ def _pool_run(
             else:
                 source, first, listed = x, at, taps
                 if overruns or at + parts[0] * stride < 0:
-                    source = aligned(region(words, scratch, SPARE_CELLS), x)
+                    source = aligned(region(scratch, SPARE_CELLS), x)
                     first = -parts[0] * stride
                     listed = Taps(
-                        as_ints(region(words, scratch, SPARE_PLACES)),
-                        taps.cells,
-                        taps.columns,
-                        taps.size,
+                        as_ints(region(scratch, SPARE_PLACES)), taps.cells, taps.columns, taps.size
                     )
                     _copy_taps(x, at - first, taps, source, listed.places)
                 starts = shifts - splat(across.before, zero)
@@ -158,21 +148,15 @@ def _alike(whole: tuple[int, int], window: int, most: int) -> int:
 
 
 def pool_rows(
-    task: int,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    out: Buffer,
-    indices: Buffer,
-    variant: Variant,
+    task: int, scratch: Buffer, x: Buffer, out: Buffer, indices: Buffer, variant: Variant
 ) -> int:
     """Overwrite some rows of `out` and `indices`."""
     keep_loops()
-    plan, listed = read_plan(words, RowPlan), (0, 0, 0)
+    plan, listed = read_plan(scratch, RowPlan), (0, 0, 0)
     (deep, down, across), inner = plan.window.axes, plan.window.inner
-    (row, end, low, high), places = owned(plan, task), as_ints(region(words, scratch, PLACES))
-    cells = for_indices(region(words, scratch, CELLS), variant)
-    columns = for_indices(region(words, scratch, COLUMNS), variant)
+    (row, end, low, high), places = owned(plan, task), as_ints(region(scratch, PLACES))
+    cells = for_indices(region(scratch, CELLS), variant)
+    columns = for_indices(region(scratch, COLUMNS), variant)
     rest, h = divmod(row, down.windows)
     (plane, d), window = divmod(rest, deep.windows), low
     while row < end:
@@ -194,7 +178,7 @@ def pool_rows(
         if counts != listed:
             listed = counts
             _list_taps(plan.window, counts, taps)
-        _pool_run(words, scratch, run, taps, x, out, indices, variant)
+        _pool_run(scratch, run, taps, x, out, indices, variant)
         if window == high:
             row, window = row + done, low
             plane, d, h = next_row(plane, d, h + done - 1, deep.windows, down.windows)

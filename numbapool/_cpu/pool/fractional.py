@@ -41,10 +41,8 @@ def _start(pooling: Fractional, samples: Buffer, first: int, axis: int, window: 
 def _pool_lanes(
     pooling: Fractional, x: Buffer, at: int, places: Any, zero: State, variant: Variant
 ) -> State:
-    (deep, down, across), state = (
-        pooling.axes,
-        (load_parts(x, at, places, zero[0]), zero[1], zero[2]),
-    )
+    (deep, down, across) = pooling.axes
+    state = (load_parts(x, at, places, zero[0]), zero[1], zero[2])
     for d in range(deep.kernel):
         for h in range(down.kernel):
             line = (d * down.size + h) * across.size
@@ -56,7 +54,6 @@ def _pool_lanes(
 
 def pool_fractions(
     task: int,
-    words: Buffer,
     scratch: Buffer,
     x: Buffer,
     samples: Buffer,
@@ -66,16 +63,10 @@ def pool_fractions(
 ) -> int:
     """Overwrite a stretch of some rows of `out` and `indices`, in a block of planes."""
     keep_loops()
-    plan, like = read_plan(words, FractionalPlan), zero_lanes(scratch, DIRECT_LANES)
+    plan, like = read_plan(scratch, FractionalPlan), zero_lanes(scratch, DIRECT_LANES)
     pooling, (deep, down, across), inner = plan.pooling, plan.pooling.axes, plan.pooling.inner
-    columns, tops = (
-        as_ints(region(words, scratch, _COLUMNS)),
-        as_ints(region(words, scratch, _TOPS)),
-    )
-    cells, places = (
-        as_ints(region(words, scratch, _CELLS)),
-        as_ints(region(words, scratch, _PLACES)),
-    )
+    columns, tops = (as_ints(region(scratch, _COLUMNS)), as_ints(region(scratch, _TOPS)))
+    cells, places = (as_ints(region(scratch, _CELLS)), as_ints(region(scratch, _PLACES)))
     rest, channel, channels = take_block(task, inner, plan.inner_block)
     rest, low, width = take_block(rest, across.windows, plan.width_block)
     rest, first_row, rows = take_block(rest, deep.windows * down.windows, plan.row_block)
@@ -117,9 +108,7 @@ def pool_fractions(
     return 0
 
 
-def find_outside(
-    task: int, words: Buffer, scratch: Buffer, unused: Buffer, samples: Buffer, _: Variant
-) -> int:
+def find_outside(task: int, scratch: Buffer, unused: Buffer, samples: Buffer, _: Variant) -> int:
     """Report one more than the position of a sample that is not in [0, 1)."""
     for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(samples))):
         if not 0 <= samples[at] < 1:

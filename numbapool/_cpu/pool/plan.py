@@ -155,7 +155,7 @@ def _job(plan: PoolPlan, work: Dtype, variant: Reduction) -> Job:
             if plan.turns and number == 3
             else channels * math.prod(sizes[number + 1 :])
         )
-        merges += math.prod(sizes) // min(run, lanes)
+        merges += 0 if cut.skipped and number < 3 else math.prod(sizes) // min(run, lanes)
         sizes[number] = cut.block
         if cut.saves:
             width = POOL_REGISTERS * (lanes if held >= lanes * cut.block else 1)
@@ -192,19 +192,8 @@ def plan_boxes(
     if axes[2].size * window.inner < 4 * lanes_of(work):  # rows too short for a sweep of their own
         axes = joined(axes, SINGLE_TERMS)
     uncut: Any = None
-    pooling = PoolPlan(
-        window.outer,
-        window.inner,
-        0,
-        0,
-        axes,
-        uncut,
-        spreads,
-        False,
-        divisor,
-        gives_divisors,
-        Powers(),
-    )
+    ending = divisor, gives_divisors, Powers()
+    pooling = PoolPlan(window.outer, window.inner, 0, 0, axes, uncut, spreads, False, *ending)
     for shrink, budget in enumerate(_BUDGETS):
         plan = _lay_out(pooling, work.itemsize, shrink)
         job = _job(plan, work, variant)

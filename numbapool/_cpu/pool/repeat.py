@@ -24,12 +24,10 @@ def _share(grad: Buffer, at: int, slices: int, rows: int, plan: RowPlan, zero: V
     return total / splat(plan.divisor, zero)
 
 
-def repeat_rows(
-    task: int, words: Buffer, scratch: Buffer, grad: Buffer, out: Buffer, variant: Variant
-) -> int:
+def repeat_rows(task: int, scratch: Buffer, grad: Buffer, out: Buffer, variant: Variant) -> int:
     """Overwrite some rows of `out`."""
     keep_loops()
-    plan, zero = read_plan(words, RowPlan), zero_parts(scratch, variant, 1)
+    plan, zero = read_plan(scratch, RowPlan), zero_parts(scratch, variant, 1)
     (deep, down, across), inner = plan.window.axes, plan.window.inner
     first, end, low, high = owned(plan, task)
     rest, h = divmod(first, down.size)

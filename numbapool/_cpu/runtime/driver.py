@@ -37,7 +37,7 @@ from ..simd.buffers import (
     section,
 )
 from ..simd.instruction import I8, I64, Llvm, Site, Value, instruction
-from .jobs import MEMO_BYTES, SCRATCH_BYTES, TASKS
+from .jobs import SCRATCH_BYTES, TASKS, begin
 
 BUFFERS = 5
 _LENGTH, _ADDRESS, _STOPS, _PLACES = range(4)
@@ -48,7 +48,7 @@ RANGE = types.int64, types.int64, INTS, SLOTS
 _LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to themselves
 
 
-@instruction(lambda address, task, words, scratch, buffers: types.int64)
+@instruction(lambda address, task, scratch, buffers: types.int64)
 def _call(site: Site, address: Value, *given: Value) -> Llvm:
     unused = Value(types.int64, I64(0))  # the variant of a kernel that takes every buffer
     kinds, values = zip(*given[:-1], *site.members(given[-1]), unused, strict=True)
@@ -80,7 +80,6 @@ def _buffer(launch: Buffer, slots: Buffer, number: int) -> Buffer:
 
 @inlined
 def _run_task(task: int, launch: Buffer, slots: Buffer, scratch: Buffer) -> int:
-    words = section(launch, HEAD_WORDS, launch[_LENGTH] - HEAD_WORDS)
     buffers = (
         _buffer(launch, slots, 0),
         _buffer(launch, slots, 1),
@@ -88,7 +87,7 @@ def _run_task(task: int, launch: Buffer, slots: Buffer, scratch: Buffer) -> int:
         _buffer(launch, slots, 3),
         _buffer(launch, slots, 4),
     )
-    return _call(launch[_ADDRESS], task, words, scratch, buffers)
+    return _call(launch[_ADDRESS], task, scratch, buffers)
 
 
 @inlined
@@ -98,7 +97,7 @@ def run_serial(first: int, end: int, launch: Buffer, slots: Buffer) -> int:
     if length(memory) == 0:
         return OUT_OF_MEMORY
     scratch, report = aligned(memory, memory), 0
-    clear(scratch, 0, MEMO_BYTES)
+    begin(scratch, section(launch, HEAD_WORDS, 1))
     for task in range(first, end):
         report = max(report, _run_task(task, launch, slots, scratch))
     _free(memory)
@@ -127,7 +126,7 @@ def _work(
     """Work through one's own run of tasks, which are neighbours in memory, then help the others."""
     counters, nbytes = as_ints(shared), launch[HEAD_WORDS + SCRATCH_BYTES]
     scratch, report = section(shared, workers * ALIGNMENT + worker * nbytes, nbytes), 0
-    clear(scratch, 0, MEMO_BYTES)
+    begin(scratch, section(launch, HEAD_WORDS, 1))
     for turn in range(workers):
         owner = (worker + turn) % workers
         start, end = first + count * owner // workers, first + count * (owner + 1) // workers

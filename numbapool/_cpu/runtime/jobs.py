@@ -1,8 +1,8 @@
 """What a kernel is, and how it learns its job.
 
-A kernel is `kernel(task, words, scratch, *buffers, variant) -> int`, with up to five buffers. It
-is serial, does the one numbered task, and returns 0 or a positive report. `words` holds its `Job`
-and its plan, a `NamedTuple` of numbers. It is compiled once for each choice of buffer dtypes and
+A kernel is `kernel(task, scratch, *buffers, variant) -> int`, with up to five buffers. It is
+serial, does the one numbered task, and returns 0 or a positive report. Its scratch leads to its
+regions and its plan, a `NamedTuple` of numbers. It is compiled once for each choice of dtypes and
 `variant`, a `NamedTuple` whose fields are constants to it; sizes are never part of that choice.
 """
 
@@ -20,7 +20,18 @@ from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import round_up
 from ..._jit import private
 from ..._jit.compiler import inlined
-from ..simd.buffers import ALIGNMENT, Buffer, aligned, as_bytes, pointer, section
+from ..simd.buffers import (
+    ALIGNMENT,
+    Buffer,
+    address,
+    aligned,
+    as_bytes,
+    as_ints,
+    clear,
+    memory_at,
+    pointer,
+    section,
+)
 from ..simd.instruction import I64, Llvm, Site, Value, instruction
 
 Variant: TypeAlias = Any
@@ -28,8 +39,9 @@ Variant: TypeAlias = Any
 
 _REGIONS = 12
 
-MEMO_BYTES = 2 * ALIGNMENT
-"""The head of a worker's scratch is zero at its first task, and its own from then on."""
+# A worker's scratch starts with a memo, which is zero at its first task and its own from then on.
+# After that comes the address of the encoded job.
+_MEMO_WORDS, _HEAD_BYTES = 15, 2 * ALIGNMENT
 
 
 class Plain(NamedTuple):
@@ -46,7 +58,7 @@ class Job(NamedTuple):
     @property
     def region_ends(self) -> list[int]:
         sizes = (round_up(size, ALIGNMENT) for size in (*self.regions, *[0] * _REGIONS))
-        return [*itertools.accumulate(sizes, initial=MEMO_BYTES)][: _REGIONS + 1]
+        return [*itertools.accumulate(sizes, initial=_HEAD_BYTES)][: _REGIONS + 1]
 
     @property
     def scratch_bytes(self) -> int:
@@ -58,7 +70,14 @@ TASKS, _FIRST_REGION, SCRATCH_BYTES, _JOB_WORDS = 0, 1, _REGIONS + 1, _REGIONS +
 
 
 @inlined
-def region(words: Buffer, scratch: Buffer, number: int) -> Buffer:
+def begin(scratch: Buffer, words: Buffer) -> None:
+    clear(as_ints(scratch), 0, _MEMO_WORDS)
+    as_ints(scratch)[_MEMO_WORDS] = address(words)
+
+
+@inlined
+def region(scratch: Buffer, number: int) -> Buffer:
+    words = memory_at(as_ints(scratch)[_MEMO_WORDS], 8 * _JOB_WORDS)
     start, end = words[_FIRST_REGION + number], words[_FIRST_REGION + number + 1]
     return aligned(section(as_bytes(scratch), start, end - start), scratch)
 
@@ -86,15 +105,17 @@ def _record_type(annotation: Any) -> Any:
     return types.BaseTuple.from_types([*map(_record_type, fields)], annotation)
 
 
-@instruction(lambda words, record: _record_type(record.instance_class))
-def read_plan(site: Site, words: Value, record: Value) -> Llvm:
-    """The plan in `words`, as an instance of the `NamedTuple` class `record`."""
+@instruction(lambda scratch, record: _record_type(record.instance_class))
+def read_plan(site: Site, scratch: Value, record: Value) -> Llvm:
+    """The plan, as an instance of the `NamedTuple` class `record`."""
     builder, places = site.builder, iter(range(_JOB_WORDS, 1 << 16))
+    head = builder.bitcast(pointer(site, scratch), I64.as_pointer().as_pointer())
+    words = builder.load(builder.gep(head, [I64(_MEMO_WORDS)]))
 
     def read(kind: Any) -> Llvm:
         if isinstance(kind, types.BaseTuple):
             return site.context.make_tuple(builder, kind, [read(member) for member in kind])
-        word = builder.load(pointer(site, words, I64(next(places))))
+        word = builder.load(builder.gep(words, [I64(next(places))]))
         if kind == types.float64:
             return builder.bitcast(word, ir.DoubleType())
         return site.context.cast(builder, word, types.int64, kind)

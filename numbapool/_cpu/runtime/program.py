@@ -22,7 +22,7 @@ from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import round_up
 from ..._jit import private
 from ..._jit.compiler import native
-from ..simd.buffers import ALIGNMENT, INTS, BufferType
+from ..simd.buffers import ALIGNMENT, BufferType
 from .driver import BUFFERS, HEAD_WORDS
 from .jobs import Job, VariantType, encode
 
@@ -109,7 +109,7 @@ class Launch:
 
 @functools.lru_cache(None, typed=True)  # variants of different kinds may be equal tuples
 def _address(kernel: Callable[..., int], variant: Any, *dtypes: Dtype) -> int:
-    signature = types.int64(types.int64, INTS, *map(BufferType, dtypes), VariantType(variant))
+    signature = types.int64(types.int64, *map(BufferType, dtypes), VariantType(variant))
     return private.address_of(native(kernel, signature))
 
 

@@ -53,10 +53,8 @@ def _field(builder: Any, array: Llvm, number: int) -> Llvm:
 @unbox(BufferType)
 def _unbox(kind: BufferType, array: Llvm, unboxer: Any) -> Any:
     """Borrow the memory of a contiguous NumPy array with one axis."""
-    builder, (data, _, shape) = (
-        unboxer.builder,
-        (_field(unboxer.builder, array, n) for n in range(3)),
-    )
+    builder = unboxer.builder
+    (data, _, shape) = (_field(unboxer.builder, array, n) for n in range(3))
     size = builder.load(builder.inttoptr(shape, I64.as_pointer()))
     nbytes = builder.mul(size, I64(kind.element.itemsize))
     return NativeValue(make_buffer(builder, builder.inttoptr(data, I8.as_pointer()), nbytes))

@@ -101,11 +101,8 @@ def _halves(number: float) -> tuple[float, float]:
 @inlined
 def scaled_power(size: Vector, exponent: float, weight: Vector) -> tuple[Vector, Vector]:
     """`weight * size ** exponent` as a scaled number, or zero where `size` is."""
-    (near_one, whole), (factor, scale), (high, low) = (
-        _split_any(size),
-        _split_any(weight),
-        _halves(exponent),
-    )
+    (near_one, whole), (factor, scale) = _split_any(size), _split_any(weight)
+    (high, low) = _halves(exponent)
     zero, product = splat(0, size), splat(high, size) * whole
     rest = splat(low, size) * whole + splat(exponent, size) * _logarithm(near_one)
     rest = rest + (product - rounded(product))
@@ -131,11 +128,8 @@ def unscaled(value: Vector, scale: Vector) -> Vector:
 @inlined
 def scaled_root(value: Vector, scale: Vector, degree: float) -> Vector:
     """The root of a scaled number that is not negative."""
-    (near_one, whole), (high, low), divisor = (
-        _split_any(value),
-        _halves(degree),
-        splat(degree, value),
-    )
+    (near_one, whole), (high, low) = _split_any(value), _halves(degree)
+    divisor = splat(degree, value)
     quotient = _clipped(rounded((scale + whole) / divisor), 4 * _FARTHEST)
     rest = (scale - quotient * splat(high, value)) - quotient * splat(low, value)
     rest = _clipped((rest + whole + _logarithm(near_one)) / divisor, 8 * _FARTHEST)

@@ -33,92 +33,73 @@ class Product(NamedTuple):
     rows_adjacent: int  # in the result, so neighbouring threads hold neighbouring rows
 
 
-def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Callable[..., None]:
-    (narrow, split, _), (pixel, tap, inside) = indexing(build.wide), places(build.wide)
-    work, write = scalar_type(build.dtypes[3]), writer(build.dtypes[3])
-    read_x, read_right, read_bias, read_out = (reader(dtype, work) for dtype in build.dtypes)
-    row_at, term_at = (tap, pixel) if for_weights else (pixel, tap)
-    side, depth, chunk, run = sizes.TILE_SIDE, sizes.TILE_DEPTH, sizes.TILE_TERMS, min(columns, 4)
-    height, width, lanes = side * _ROWS, side * columns, side * side // depth
-    row_loads, column_loads = height // lanes, width // lanes
-    left_pitch, right_pitch = height + 4, width + 4  # so stores by term miss each other's banks
-    left_size = depth * left_pitch
-    right_size = depth * right_pitch
-    sums_size = _ROWS * columns
-    state_size = 4 * row_loads
-    alignment = SHARED_ALIGNMENT
+_SIDE, _DEPTH = sizes.TILE_SIDE, sizes.TILE_DEPTH
+_LANES = _SIDE * _SIDE // _DEPTH  # the threads that load one term
+_HEIGHT = _SIDE * _ROWS
+_ROW_LOADS, _SKEW = _HEIGHT // _LANES, 4  # which keeps stores by term off each other's banks
+
+
+def _fetching(build: Build, for_weights: bool, loads: int) -> Any:
+    narrow, (pixel, tap, inside) = indexing(build.wide).narrow, places(build.wide)
+    work, term_at = scalar_type(build.dtypes[3]), pixel if for_weights else tap
+    read_x, read_right = (reader(dtype, work) for dtype in build.dtypes[:2])
 
     @device
-    def fetch(
-        plan: Product,
-        x: Any,
-        right: Any,
-        group: int,
-        term: int,
-        end: int,
-        column: int,
-        state: Any,
-        next_left: Any,
-        next_right: Any,
-    ) -> None:
+    def fetch(plan: Product, arrays: Any, share: Any, term: int, rows: Any, loaded: Any) -> None:
         """Load this thread's share of one term into registers, with 0 outside the matrices."""
-        problem = plan.problem
+        problem, (x, right), (group, end, column) = plan.problem, arrays, share
         at, own, d, h, w = term_at(problem, term)
         at = narrow(at + group * problem.channels * problem.source.channel)
-        for n in range(row_loads):
-            valid = (term < end) & inside(
-                problem, d + state[4 * n + 1], h + state[4 * n + 2], w + state[4 * n + 3]
-            )
-            next_left[n] = read_x(x, narrow(at + state[4 * n])) if valid else work(0)
-        step = problem.result.channel if for_weights else 1
-        start = (
-            own + group * problem.filters * step
-            if for_weights
-            else (group * plan.terms + term) * problem.filters
-        )
-        for n in range(column_loads):
-            valid = (term < end) & (column + n * lanes < problem.filters)
-            next_right[n] = (
-                read_right(right, narrow(start + (column + n * lanes) * step)) if valid else work(0)
-            )
+        for n in range(_ROW_LOADS):
+            valid = inside(problem, d + rows[4 * n + 1], h + rows[4 * n + 2], w + rows[4 * n + 3])
+            loaded[n] = read_x(x, narrow(at + rows[4 * n])) if valid & (term < end) else work(0)
+        step, start = 1, (group * plan.terms + term) * problem.filters
+        if for_weights:
+            step = problem.result.channel
+            start = own + group * problem.filters * step
+        for n in range(loads):
+            valid = (term < end) & (column + n * _LANES < problem.filters)
+            place = narrow(start + (column + n * _LANES) * step)
+            loaded[_ROW_LOADS + n] = read_right(right, place) if valid else work(0)
+
+    return fetch
+
+
+def _accumulating(columns: int) -> Any:
+    run, pitch = min(columns, 4), _SIDE * columns + _SKEW
 
     @device
-    def accumulate(
-        left: Any, right: Any, row_lane: int, column_lane: int, factors: Any, sums: Any
-    ) -> None:
-        for k in range(depth):
+    def accumulate(left: Any, right: Any, row: int, column: int, factors: Any, sums: Any) -> None:
+        for k in range(_DEPTH):
             for n in range(columns):
-                factors[n] = right[
-                    k * right_pitch + n // run * side * run + column_lane * run + n % run
-                ]
+                factors[n] = right[k * pitch + n // run * _SIDE * run + column * run + n % run]
             for m in range(_ROWS):
-                value = left[k * left_pitch + m // 4 * side * 4 + row_lane * 4 + m % 4]
+                value = left[k * (_HEIGHT + _SKEW) + m // 4 * _SIDE * 4 + row * 4 + m % 4]
                 for n in range(columns):
                     sums[m * columns + n] += value * factors[n]
 
+    return accumulate
+
+
+def _flushing(build: Build, for_weights: bool, biased: bool, columns: int) -> Any:
+    narrow, row_at = indexing(build.wide).narrow, places(build.wide)[for_weights]
+    work, write = scalar_type(build.dtypes[3]), writer(build.dtypes[3])
+    read_bias, read_out = (reader(dtype, work) for dtype in build.dtypes[2:])
+    run, size = min(columns, 4), _ROWS * columns
+
     @device
-    def flush(
-        plan: Product,
-        bias: Any,
-        out: Any,
-        base: int,
-        group: int,
-        row: int,
-        column: int,
-        first: bool,
-        sums: Any,
-    ) -> None:
+    def flush(plan: Product, bias: Any, out: Any, corner: Any, first: bool, sums: Any) -> None:
         """Add the sums to the result, or start it with them. Either way they are 0 afterwards.
 
         Rows move up to be written, since an index that is not constant would put them in memory.
         """
-        problem = plan.problem
+        problem, (base, group, row, column) = plan.problem, corner
         step = problem.weights.filter if for_weights else problem.result.channel
         for m in range(_ROWS):
-            mine = narrow(row + m // 4 * side * 4 + m % 4)
+            mine = narrow(row + m // 4 * _SIDE * 4 + m % 4)
             own = base + row_at(problem, mine)[1]
             for n in range(columns):
-                number = column + n // run * side * run + n % run
+                number = column + n // run * _SIDE * run + n % run
                 if (mine < plan.rows) & (number < problem.filters):
                     to, value = narrow(own + (group * problem.filters + number) * step), sums[n]
                     if not first:
@@ -126,84 +107,60 @@ def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Call
                     elif biased:
                         value += read_bias(bias, group * problem.filters + number)
                     write(out, to, value)
-            for n in range(sums_size):
-                sums[n] = sums[n + columns] if n + columns < sums_size else work(0)
+            for n in range(size):
+                sums[n] = sums[n + columns] if n + columns < size else work(0)
+
+    return flush
+
+
+def _kernel(build: Build, for_weights: bool, biased: bool, columns: int) -> Callable[..., None]:
+    (narrow, split, _), row_at = indexing(build.wide), places(build.wide)[for_weights]
+    work, width, chunk = scalar_type(build.dtypes[3]), _SIDE * columns, sizes.TILE_TERMS
+    fetch, accumulate = _fetching(build, for_weights, width // _LANES), _accumulating(columns)
+    flush, run = _flushing(build, for_weights, biased, columns), min(columns, 4)
+    left_size, right_size = _DEPTH * (_HEIGHT + _SKEW), _DEPTH * (width + _SKEW)
+    sums_size, rows_size, loads = _ROWS * columns, 4 * _ROW_LOADS, (_HEIGHT + width) // _LANES
 
     def kernel(plan: Product, x: Any, operand: Any, bias: Any, out: Any) -> None:
-        left = cuda.shared.array(left_size, work, alignment)
-        right = cuda.shared.array(right_size, work, alignment)
+        left = cuda.shared.array(left_size, work, SHARED_ALIGNMENT)
+        right = cuda.shared.array(right_size, work, SHARED_ALIGNMENT)
         sums, factors = cuda.local.array(sums_size, work), cuda.local.array(columns, work)
-        next_left = cuda.local.array(row_loads, work)
-        next_right = cuda.local.array(column_loads, work)
-        state = cuda.local.array(state_size, narrow)
-        problem = plan.problem
-        me = narrow(cuda.threadIdx.x)
+        loaded, rows = cuda.local.array(loads, work), cuda.local.array(rows_size, narrow)
+        problem, me = plan.problem, narrow(cuda.threadIdx.x)
         rest, column = split(cuda.blockIdx.x, (problem.filters + width - 1) // width)
-        rest, row = split(rest, (plan.rows + height - 1) // height)
+        rest, row = split(rest, (plan.rows + _HEIGHT - 1) // _HEIGHT)
         group, part = split(rest, plan.parts)
         if group >= problem.groups:
             return
-        row, column = narrow(row * height), narrow(column * width)
-        (lane, slot) = split(me, depth) if plan.terms_adjacent else split(me, lanes)[::-1]
-        (column_lane, row_lane) = split(me, side) if plan.rows_adjacent else split(me, side)[::-1]
-        for n in range(row_loads):  # a row beyond the matrix repeats the last, and is never written
-            place = row_at(problem, min(row + lane + n * lanes, plan.rows - 1))
-            state[4 * n] = place[0]
-            state[4 * n + 1] = place[2]
-            state[4 * n + 2] = place[3]
-            state[4 * n + 3] = place[4]
+        row, column = narrow(row * _HEIGHT), narrow(column * width)
+        (lane, slot) = split(me, _DEPTH) if plan.terms_adjacent else split(me, _LANES)[::-1]
+        (column_lane, row_lane) = split(me, _SIDE) if plan.rows_adjacent else split(me, _SIDE)[::-1]
+        for n in range(_ROW_LOADS):  # a row beyond the matrix repeats the last, and is not written
+            place = row_at(problem, min(row + lane + n * _LANES, plan.rows - 1))
+            rows[4 * n], rows[4 * n + 1] = place[0], place[2]
+            rows[4 * n + 2], rows[4 * n + 3] = place[3], place[4]
         for n in range(sums_size):
             sums[n] = work(0)
 
         start = term = narrow(part * plan.part_terms)
         end = narrow(min(start + plan.part_terms, plan.terms))
         base = part * problem.groups * problem.filters * plan.rows
-        fetch(
-            plan,
-            x,
-            operand,
-            group,
-            narrow(term + slot),
-            end,
-            column + lane,
-            state,
-            next_left,
-            next_right,
-        )
+        share = group, end, column + lane
+        fetch(plan, (x, operand), share, narrow(term + slot), rows, loaded)
         while term < end:
             first, stop = term == start, narrow(min(term + chunk, end))
             while term < stop:
-                for n in range(row_loads):
-                    left[slot * left_pitch + lane + n * lanes] = next_left[n]
-                for n in range(column_loads):
-                    right[slot * right_pitch + lane + n * lanes] = next_right[n]
+                for n in range(_ROW_LOADS):
+                    left[slot * (_HEIGHT + _SKEW) + lane + n * _LANES] = loaded[n]
+                for n in range(loads - _ROW_LOADS):
+                    right[slot * (width + _SKEW) + lane + n * _LANES] = loaded[_ROW_LOADS + n]
                 cuda.syncthreads()
-                term = narrow(term + depth)  # the next loads are in flight during the arithmetic
-                fetch(
-                    plan,
-                    x,
-                    operand,
-                    group,
-                    narrow(term + slot),
-                    end,
-                    column + lane,
-                    state,
-                    next_left,
-                    next_right,
-                )
+                term = narrow(term + _DEPTH)  # the next loads are in flight during the arithmetic
+                fetch(plan, (x, operand), share, narrow(term + slot), rows, loaded)
                 accumulate(left, right, row_lane, column_lane, factors, sums)
                 cuda.syncthreads()
-            flush(
-                plan,
-                bias,
-                out,
-                base,
-                group,
-                row + row_lane * 4,
-                column + column_lane * run,
-                first,
-                sums,
-            )
+            corner = base, group, row + row_lane * 4, column + column_lane * run
+            flush(plan, bias, out, corner, first, sums)
 
     return kernel
 

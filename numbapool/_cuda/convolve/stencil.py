@@ -64,15 +64,8 @@ def _column_kernel(build: Build, biased: bool, long: bool) -> Callable[..., None
                     w = narrow(across.origin + k * across.stride + v * across.dilation)
                     cell = narrow(at + d * deep.source_step + w * across.source_step)
                     for u in range(down.taps if 0 <= w < across.size else 0):
-                        factor = read_weight(
-                            weight,
-                            narrow(
-                                own
-                                + t * deep.weight_step
-                                + u * down.weight_step
-                                + v * across.weight_step
-                            ),
-                        )
+                        tap = t * deep.weight_step + u * down.weight_step + v * across.weight_step
+                        factor = read_weight(weight, narrow(own + tap))
                         for m in range(_ROWS):
                             h = narrow(top + m * down.stride + u * down.dilation)
                             if 0 <= h < down.size:

@@ -127,14 +127,8 @@ def channel_fill(gpu: Session, values: View | None, out: View, planes: Planes) -
     if values is None:
         clear(gpu, out)
     else:
-        launch_each(
-            gpu,
-            _fill_kernel,
-            (False,),
-            Fill(Line(out.size), planes.inner, planes.cells),
-            values,
-            out,
-        )
+        plan = Fill(Line(out.size), planes.inner, planes.cells)
+        launch_each(gpu, _fill_kernel, (False,), plan, values, out)
 
 
 def _scalar_kernel(build: Build) -> Callable[..., None]:

@@ -162,10 +162,8 @@ def window_sum(
 
 
 def _spread_kernel(build: Build, kind: int, long: bool) -> Callable[..., None]:
-    work, divisor = (
-        scalar_type(build.dtypes[1]),
-        reductions.divisors(build.wide, kind, scalar_type(build.dtypes[1])),
-    )
+    work = scalar_type(build.dtypes[1])
+    divisor = reductions.divisors(build.wide, kind, scalar_type(build.dtypes[1]))
     read, write = reader(build.dtypes[0], work), writer(build.dtypes[1])
 
     @device

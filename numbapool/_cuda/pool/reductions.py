@@ -110,10 +110,5 @@ def total(build: Build, kind: int, divides: bool, nan: int, long: bool) -> Reduc
     def keep(plan: Any, pointers: Any, number: int, place: Any, state: Any) -> None:
         write(pointers[1], number, settle(state[0], state[1]))
 
-    return Reduction(
-        work,
-        device(lambda: (work(0), work(0), narrow(0))),
-        visit,
-        merge,
-        divide if divides else keep,
-    )
+    start = device(lambda: (work(0), work(0), narrow(0)))
+    return Reduction(work, start, visit, merge, divide if divides else keep)

@@ -44,14 +44,8 @@ def _sliding_stretches(axis: Axis, chunks: tuple[int, ...]) -> list[Stretch]:
         low, high = first * axis.stride - axis.before, reach(end)
         if end == axis.windows:  # it keeps the remainder, which `ceil_mode` may use
             high = axis.size + axis.after
-        stretches.append(
-            Stretch(
-                max(low, 0),
-                min(high, axis.size),
-                (max(-low, 0), max(high - axis.size, 0)),
-                end - first,
-            )
-        )
+        padding = max(-low, 0), max(high - axis.size, 0)
+        stretches.append(Stretch(max(low, 0), min(high, axis.size), padding, end - first))
     return stretches
 
 
@@ -121,10 +115,8 @@ def apply(lazy: Lazy) -> Any:
         chunks[place] = tuple(part.windows for part in stretches[place])
     if call.fit.owns_channels:
         chunks[frame.channel_axis(x.ndim)] = (call.fit.y[frame.channel_axis(x.ndim)],)
-    task, dtype = (
-        _Task(lazy.operation, lazy.settings, list(lazy.arrays), stretches, sizes),
-        lazy.operation.result_dtype("y", call.given),
-    )
+    task = _Task(lazy.operation, lazy.settings, list(lazy.arrays), stretches, sizes)
+    dtype = lazy.operation.result_dtype("y", call.given)
     if len(call.results) == 1:
         return map_numbered(lazy, task, [x], others, chunks, dtype)
     return unpaired(map_numbered(lazy, task, [x], others, chunks, pair_dtype(dtype)))

@@ -124,14 +124,8 @@ def apply(call: Lazy) -> Any:
     if 0 in shape:
         return da.zeros(shape, dtype=dtype)
     indices = call.arrays["indices"].rechunk(x.chunks)
-    slide = pool_sliding(
-        name,
-        call.frame.rank,
-        given["kernel_size"],
-        given["stride"],
-        given["padding"],
-        given["dilation"],
-    )
+    window = (given[key] for key in ("kernel_size", "stride", "padding", "dilation"))
+    slide = pool_sliding(name, call.frame.rank, *window)
     sources, targets, windows = [_ranges(c) for c in x.chunks], [_ranges(c) for c in x.chunks], {}
     for number, place in enumerate(call.frame.spatial_axes(x.ndim), 3 - call.frame.rank):
         axis, count = fit_axis(slide, number, shape[place], False), x.shape[place]
@@ -156,11 +150,5 @@ def apply(call: Lazy) -> Any:
         x = take_ranges(x, place, sources[place])
         indices = take_ranges(indices, place, sources[place])
     chunks = [tuple(high - low for low, high in line) for line in targets]
-    return map_numbered(
-        call,
-        functools.partial(task.fill, sources, targets, dtype),
-        [x, indices],
-        [strays],
-        chunks,
-        dtype,
-    )
+    fill = functools.partial(task.fill, sources, targets, dtype)
+    return map_numbered(call, fill, [x, indices], [strays], chunks, dtype)

@@ -1,5 +1,6 @@
 """The type of a call in compiled code, and the code that is emitted for it."""
 
+import functools
 import hashlib
 import itertools
 import marshal
@@ -81,10 +82,8 @@ def _ask(site: Site, description: bytes, block: Llvm, runs: int, owned: list[Val
     at, status = builder.ptrtoint(block, I64), cgutils.alloca_once_value(builder, I64(1))
     stamp = builder.load_atomic(builder.gep(table, [I64(STAMP)]), "acquire", 8)
     with builder.if_then(builder.icmp_signed("==", stamp, I64(stamp_word())), likely=True):
-        serve, values = (
-            builder.load(builder.gep(table, [I64(SERVE)])),
-            (builder.ptrtoint(table, I64), at, I64(runs)),
-        )
+        serve = builder.load(builder.gep(table, [I64(SERVE)]))
+        values = (builder.ptrtoint(table, I64), at, I64(runs))
         builder.store(
             private.call_address(site.context, builder, serve, SERVE_ARGUMENTS, values)[0], status
         )
@@ -99,59 +98,50 @@ def _ask(site: Site, description: bytes, block: Llvm, runs: int, owned: list[Val
             private.emit_raise(site.context, builder, Pending)
 
 
-def _emit(operation: Operation, site: Site, given: dict[str, Value]) -> Llvm:
-    builder, context, words, forms = site.builder, site.context, Words(), []
-    new = _new_types(operation, {name: value.type for name, value in given.items()})
+def _spell_all(operation: Operation, site: Site, given: dict[str, Value]) -> tuple[Any, Words, int]:
+    """The arguments' forms and words, and how many of the arrays are inputs."""
+    words, forms = Words(), []
     for name, value in given.items():
-        is_array = name in operation.arrays and not (
-            name in operation.stand_ins and is_shape_type(value.type)
-        )
-        if name == "out":
-            inputs = [*words.addresses]
-        if not isinstance(value.type, types.Omitted):
-            forms.append(
-                (
-                    name,
-                    spell_array(site, value, words)
-                    if is_array
-                    else spell(site, value, words, name == "out"),
-                )
-            )
+        is_shape = name in operation.stand_ins and is_shape_type(value.type)
+        inputs = len(words.addresses)  # `out` comes last
+        if name in operation.arrays and not is_shape and not isinstance(value.type, types.Omitted):
+            forms.append((name, spell_array(site, value, words)))
+        elif not isinstance(value.type, types.Omitted):
+            forms.append((name, spell(site, value, words, name == "out")))
+    return forms, words, inputs
+
+
+def _result(site: Site, kind: Any, out: Value | None, shape: list[Llvm]) -> Value:
+    """A new reference to `out`, or a new array."""
+    if out and out.type == kind:
+        site.context.nrt.incref(site.builder, *out)
+        return out
+    if kind == types.none:
+        return Value(kind, site.context.get_dummy_value())
+    return Value(kind, private.empty_array(site.context, site.builder, kind, shape))
+
+
+def _emit(operation: Operation, site: Site, given: dict[str, Value]) -> Llvm:
+    builder, (forms, words, inputs) = site.builder, _spell_all(operation, site, given)
+    new = _new_types(operation, {name: value.type for name, value in given.items()})
     expected = [(as_dtype(kind.dtype).str, kind.ndim) for kind in new if kind != types.none]
     description = marshal.dumps((stamp_word(), operation.name, forms, expected), 2)
     key = [I64(int(hashlib.sha256(description).hexdigest()[:15], 16)), *words.key]
-    head = [I64(len(key)), I64(0), I64(0), *inputs]
+    head = [I64(len(key)), I64(0), I64(0), *words.addresses[:inputs]]
     sizes = [I64(0)] * sum(ndim for _, ndim in expected)
     filled = [*head, *[I64(0)] * (KEY - len(head)), *key, *sizes, *words.addresses[::-1]]
     block = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, filled))
     _ask(site, description, block, 0, [])
 
-    places = (cgutils.gep_inbounds(builder, block, 0, n) for n in itertools.count(KEY + len(key)))
-    outs = (
-        site.members(given["out"])
-        if isinstance(given["out"].type, types.BaseTuple)
-        else [given["out"]]
-    )
-    kinds, results = [*site.result] if len(new) > 1 else [site.result], []
-    for n, kind in enumerate(kinds):
-        shape = [builder.load(next(places)) for _ in range(getattr(new[n], "ndim", 0))]
-        if len(outs) == len(new) and outs[n].type == kind:
-            context.nrt.incref(builder, *outs[n])
-            results.append(outs[n])
-        else:
-            results.append(
-                Value(
-                    kind,
-                    context.get_dummy_value()
-                    if kind == types.none
-                    else private.empty_array(context, builder, kind, shape),
-                )
-            )
+    word, out = functools.partial(cgutils.gep_inbounds, builder, block, 0), given["out"]
+    outs = site.members(out) if isinstance(out.type, types.BaseTuple) else [out]
+    results, places = [], itertools.count(KEY + len(key))
+    for n, kind in enumerate(site.result if len(new) > 1 else [site.result]):
+        shape = [builder.load(word(next(places))) for _ in range(getattr(new[n], "ndim", 0))]
+        results.append(_result(site, kind, outs[n] if len(outs) == len(new) else None, shape))
         if kind != types.none:
-            data = context.make_array(kind)(context, builder, results[-1].llvm).data
-            builder.store(
-                builder.ptrtoint(data, I64), cgutils.gep_inbounds(builder, block, 0, len(head) + n)
-            )
+            data = site.context.make_array(kind)(site.context, builder, results[n].llvm).data
+            builder.store(builder.ptrtoint(data, I64), word(len(head) + n))
     _ask(site, description, block, 1, results)
     return site.pack([result.llvm for result in results]) if len(new) > 1 else results[0].llvm
 

@@ -72,10 +72,8 @@ def spell_array(site: Site, value: Value, words: Words) -> Form:
 
 
 def _spell_text(site: Site, value: Value, words: Words) -> Form:
-    builder, text = (
-        site.builder,
-        cgutils.create_struct_proxy(value.type)(site.context, site.builder, value.llvm),
-    )
+    builder = site.builder
+    text = cgutils.create_struct_proxy(value.type)(site.context, site.builder, value.llvm)
     width, most = builder.sext(text.kind, I64), I64(8 * _TEXT_WORDS)
     nbytes = builder.mul(text.length, width)
     nbytes = builder.select(builder.icmp_signed("<", nbytes, most), nbytes, most)

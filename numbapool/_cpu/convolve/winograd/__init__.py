@@ -132,10 +132,8 @@ def fits(problem: Correlation, work: Dtype, weights: bool) -> bool:
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     (deep, down, across), lanes = problem.walks, lanes_of(work)
     tiles = problem.batch * deep.results * ceil_div(down.results, 4) * ceil_div(across.results, 4)
-    vectors, depth = (
-        round_up(problem.filters, columns_of(work)) / lanes,
-        problem.channels * deep.taps,
-    )
+    vectors = round_up(problem.filters, columns_of(work)) / lanes
+    depth = problem.channels * deep.taps
     moved = (
         tiles
         * (ceil_div(problem.channels, lanes) + vectors)
@@ -159,10 +157,8 @@ def correlate(
 ) -> None:
     layout = for_results(_lay_out, problem, out)
     work, width = layout.work, columns_of(layout.work)
-    plan, panels = (
-        _plan(problem, layout, _RATIOS[work]),
-        problem.groups * ceil_div(problem.filters, width),
-    )
+    plan = _plan(problem, layout, _RATIOS[work])
+    panels = problem.groups * ceil_div(problem.filters, width)
     packed = workspace(36 * problem.groups * point_pitch(problem, width) + panels, work)
     packing = Job(panels, packed.size, work, (depth_of(problem) * width * work.itemsize,))
     launch(transform_panel, packing, plan, weight, packed)
@@ -174,8 +170,7 @@ def correlate(
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
     layout = for_weights(_lay_out, problem, out)
-    job, plan = (
-        layout.job(cost(problem, layout.work, True)),
-        _plan(problem, layout, _GRADIENT_RATIO),
-    )
-    sum_parts(weight_gradient_part, job, plan, x, grad, out, panel_totals(problem, layout))
+    job = layout.job(cost(problem, layout.work, True))
+    plan = _plan(problem, layout, _GRADIENT_RATIO)
+    totals = panel_totals(problem, layout)
+    sum_parts(weight_gradient_part, job, plan.conv, (x, grad, out), totals, *plan[1:])

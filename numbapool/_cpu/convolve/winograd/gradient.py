@@ -11,16 +11,14 @@ from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..locality import WEAK, Tiling, all_strong, judge_products
-from ..multiply import Left, Right, Rows, multiply, panel_width
+from ..multiply import Left, Right, Rows, multiply, no_seed, panel_width
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, share_of
 from .tiles import (
     ANY,
     DIRECT,
     DIRECT_TAPS,
-    LISTS,
     PRODUCTS,
     SPARE,
-    Lists,
     TilePlan,
     keep,
     list_direct,
@@ -54,23 +52,14 @@ def _point_size(box: Box, share: Share, width: int) -> int:
 
 @routine
 def _sort_tiles(
-    plan: TilePlan,
-    box: Box,
-    share: Share,
-    may: bool,
-    tiling: Tiling,
-    lists: Lists,
-    words: Buffer,
-    scratch: Buffer,
+    scratch: Buffer, box: Box, share: Share, may: bool, tiling: Tiling
 ) -> tuple[int, int]:
     """Transform the gradients of the tiles that may, and list the other windows. Counts both."""
     keep_loops()
-    staged, places = region(words, scratch, STAGED), as_ints(region(words, scratch, PLACES))
-    grads, panels, spare = (
-        region(words, scratch, SUMS),
-        region(words, scratch, PRODUCTS),
-        region(words, scratch, SPARE),
-    )
+    plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
+    staged, places = region(scratch, STAGED), as_ints(region(scratch, PLACES))
+    grads, panels = region(scratch, SUMS), region(scratch, PRODUCTS)
+    spare = region(scratch, SPARE)
     block, width, zero = plan.conv.filter_block, panel_width(scratch), zeros(scratch, 1)
     size, kept, direct = _point_size(box, share, width), 0, 0
     for d in range(box.counts[0]):
@@ -79,34 +68,20 @@ def _sort_tiles(
             for w in range(box.counts[2]):
                 tile, wanted = tile_at(plan, box, d, h, w), ANY
                 at, steps = tile.number * block, (tile.pitch * block, block)
-                fits = (
-                    all_strong(staged, tile.at, tiling, tile.windows, top, plan.bits)
-                    if plan.checks
-                    else top < plan.bits.infinity
-                )
+                fits, layer = top < plan.bits.infinity, section(lists.layers, 0, 1)
+                if plan.checks:
+                    fits = all_strong(staged, tile.at, tiling, tile.windows, top, plan.bits)
                 if not (fits and may):
-                    results = Tiling(
-                        section(lists.layers, 0, 1),
-                        steps[0],
-                        block,
-                        share.filters,
-                        tile.windows,
-                        (1, 1),
+                    results = Tiling(layer, steps[0], block, share.filters, tile.windows, (1, 1))
+                    fits = judge_products(
+                        staged, tile.at, tiling, grads, at, results, spare, lists.verdicts
                     )
-                    fits, wanted = (
-                        judge_products(
-                            staged, tile.at, tiling, grads, at, results, spare, lists.verdicts
-                        ),
-                        WEAK,
-                    )
+                    wanted = WEAK
                 poison = zero
-                for n in range(
-                    0, round_up(share.filters, width) if fits and may else 0, lanes(zero)
-                ):
+                for n in range(0, round_up(share.filters, width) * (fits and may), lanes(zero)):
                     to = (n // width * volume(box.counts) + kept) * width + n % width
-                    poison = poison + zero * from_grads(
-                        grads, at + n, steps, panels, to, (6 * size, size), None
-                    )
+                    witness = from_grads(grads, at + n, steps, panels, to, (6 * size, size), None)
+                    poison = poison + zero * witness
                 if fits and may and not any_lane(is_nan(poison)):
                     keep(plan, tile, lists, places, kept)
                     kept += 1
@@ -127,131 +102,81 @@ def _deposit(sums: Rows, rows: int, columns: int, partials: Rows, adds: bool) ->
 
 
 @routine
-def _directly(
-    plan: TilePlan, share: Share, lists: Lists, direct: int, words: Buffer, scratch: Buffer
-) -> None:
+def _directly(scratch: Buffer, share: Share, direct: int) -> None:
     """Overwrite the `DIRECT` sums with those of the listed windows."""
     keep_loops()
-    grads, panels, like = (
-        region(words, scratch, SUMS),
-        region(words, scratch, PRODUCTS),
-        zeros(scratch, TILE_REGISTERS),
-    )
-    rows, block, width = (
-        as_ints(region(words, scratch, DIRECT_TAPS)),
-        plan.conv.filter_block,
-        lanes(like),
-    )
+    plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
+    grads, panels = region(scratch, SUMS), region(scratch, PRODUCTS)
+    like = zeros(scratch, TILE_REGISTERS)
+    rows, block = as_ints(region(scratch, DIRECT_TAPS)), plan.conv.filter_block
+    width = lanes(like)
     list_taps(plan.pixels, plan.conv.staging, share.channels, rows)
     for first in range(0, share.filters, width):
         for n in range(direct):
-            store(
-                panels,
-                first * direct + n * width,
-                load(grads, lists.direct[n] * block + first, like),
-            )
-    left = Left(
-        region(words, scratch, STAGED),
-        rows,
-        share.channels * taps_of(plan.pixels),
-        lists.places,
-        direct,
-    )
+            row = load(grads, lists.direct[n] * block + first, like)
+            store(panels, first * direct + n * width, row)
+    depth = share.channels * taps_of(plan.pixels)
+    left = Left(region(scratch, STAGED), rows, depth, lists.places, direct)
     right = Right(panels, 0, direct * width, ceil_div(share.filters, width))
-    multiply(
-        left,
-        right,
-        Rows(section(scratch, 0, 0), 0, 0),
-        Rows(region(words, scratch, DIRECT), 0, block),
-    )
+    multiply(left, right, no_seed(scratch), Rows(region(scratch, DIRECT), 0, block))
 
 
 @inlined
 def _sum_part(
-    plan: TilePlan,
-    share: Share,
-    may: bool,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    grad: Buffer,
-    partials: Rows,
+    scratch: Buffer, share: Share, may: bool, x: Buffer, grad: Buffer, partials: Rows
 ) -> bool:
     """Tells whether the transform stayed finite. It never meets a value that is not."""
+    plan = read_plan(scratch, TilePlan)
     block, width, zero = plan.conv.filter_block, panel_width(scratch), zeros(scratch, 1)
-    lists, depth = (
-        lists_in(plan, as_ints(region(words, scratch, LISTS))),
-        share.channels * plan.pixels[0].taps,
-    )
-    points, sums, panels = (
-        region(words, scratch, POINTS),
-        region(words, scratch, EXTRA),
-        region(words, scratch, PRODUCTS),
-    )
-    rows, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
-    spare, columns = Rows(region(words, scratch, DIRECT), 0, block), round_up(share.filters, width)
-    pitch, transformed, deposited, poison = (
-        round_up(depth, TILE_ROWS) * block + 16,
-        False,
-        False,
-        zero,
-    )
+    depth = share.channels * plan.pixels[0].taps
+    points, sums = region(scratch, POINTS), region(scratch, EXTRA)
+    panels = region(scratch, PRODUCTS)
+    rows, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
+    spare, columns = Rows(region(scratch, DIRECT), 0, block), round_up(share.filters, width)
+    pitch, transformed = round_up(depth, TILE_ROWS) * block + 16, False
+    deposited, poison = False, zero
     for number in range(share.first_box, share.end_box):
         box = box_at(plan.conv.problem.walks, plan.conv.staging, number)
-        tiling = stage_tiles(plan, box, share, words, scratch, x, lists, True)
-        _stage_grads(plan, box, share, grad, region(words, scratch, SUMS))
-        kept, direct = _sort_tiles(plan, box, share, may, tiling, lists, words, scratch)
-        transform_cells(plan, tiling, lists, words, scratch)
+        tiling = stage_tiles(scratch, box, share, x, True)
+        _stage_grads(plan, box, share, grad, region(scratch, SUMS))
+        kept, direct = _sort_tiles(scratch, box, share, may, tiling)
+        transform_cells(scratch, tiling)
+        size, panel = _point_size(box, share, width), volume(box.counts) * width
         for point in range(36 if kept else 0):
-            left = Left(
-                section(points, point * plan.conv.pitch, plan.conv.pitch), rows, depth, places, kept
-            )
-            right = Right(
-                panels,
-                point * _point_size(box, share, width),
-                volume(box.counts) * width,
-                columns // width,
-            )
-            so_far = Rows(sums, point * pitch, block)
-            multiply(
-                left, right, so_far if transformed else Rows(section(scratch, 0, 0), 0, 0), so_far
-            )
+            cells = section(points, point * plan.conv.pitch, plan.conv.pitch)
+            left, so_far = Left(cells, rows, depth, places, kept), Rows(sums, point * pitch, block)
+            right = Right(panels, point * size, panel, columns // width)
+            multiply(left, right, so_far if transformed else no_seed(scratch), so_far)
         if direct:
-            _directly(plan, share, lists, direct, words, scratch)
+            _directly(scratch, share, direct)
             _deposit(spare, 9 * depth, columns, partials, deposited)
         transformed, deposited = transformed or kept > 0, deposited or direct > 0
     if not transformed:
         clear(sums, 0, length(sums))
     target = spare if deposited else partials
     for term in range(depth):
-        at, to, pitches = (
-            term * block,
-            target.at + 9 * term * target.pitch,
-            (3 * target.pitch, target.pitch),
-        )
+        at, to = term * block, target.at + 9 * term * target.pitch
+        steps, pitches = (6 * pitch, pitch), (3 * target.pitch, target.pitch)
         for n in range(0, columns, lanes(zero)):
-            poison = poison + zero * to_weights(
-                sums, at + n, (6 * pitch, pitch), target.cells, to + n, pitches, None
-            )
+            witness = to_weights(sums, at + n, steps, target.cells, to + n, pitches, None)
+            poison = poison + zero * witness
     if deposited:
         _deposit(spare, 9 * depth, columns, partials, True)
     return not any_lane(is_nan(poison))
 
 
 def weight_gradient_part(
-    task: int, words: Buffer, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
 ) -> int:
     """Overwrite a block of one part's `(channels * taps, filters)` partial sums."""
     keep_loops()
-    plan = read_plan(words, TilePlan)
-    problem, share = (
-        plan.conv.problem,
-        share_of(plan.conv, task, plan.conv.channel_block, plan.conv.filter_block),
-    )
+    plan = read_plan(scratch, TilePlan)
+    problem = plan.conv.problem
+    share = share_of(plan.conv, task, plan.conv.channel_block, plan.conv.filter_block)
     pitch = round_up(problem.filters, panel_width(scratch))
     first = (share.part * problem.groups + share.group) * problem.channels + share.channel
     rows = Rows(partials, first * taps_of(plan.pixels) * pitch + share.filter, pitch)
     for attempt in range(2):
-        if _sum_part(plan, share, attempt == 0, words, scratch, x, grad, rows):
+        if _sum_part(scratch, share, attempt == 0, x, grad, rows):
             break
     return 0

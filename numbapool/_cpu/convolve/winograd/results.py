@@ -12,16 +12,14 @@ from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..gemm import copy_panel
 from ..locality import BLANK, STRONG, WEAK, Tiling, all_strong, judge
-from ..multiply import Left, Right, Rows, multiply, panel_width
+from ..multiply import Left, Right, Rows, multiply, no_seed, panel_width
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, bias_row, share_of
 from .tiles import (
     ANY,
     DIRECT,
     DIRECT_TAPS,
-    LISTS,
     PRODUCTS,
     SPARE,
-    Lists,
     TilePlan,
     keep,
     list_direct,
@@ -43,18 +41,11 @@ def _at_border(walk: Walk, tile: int) -> bool:
 
 
 @routine
-def _sort_tiles(
-    plan: TilePlan,
-    box: Box,
-    weights: int,
-    tiling: Tiling,
-    lists: Lists,
-    words: Buffer,
-    scratch: Buffer,
-) -> Triple:
+def _sort_tiles(scratch: Buffer, box: Box, weights: int, tiling: Tiling) -> Triple:
     """Fill the lists. Gives the numbers of tiles kept, and of direct and blank windows."""
     keep_loops()
-    staged, places = region(words, scratch, STAGED), as_ints(region(words, scratch, PLACES))
+    plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
+    staged, places = region(scratch, STAGED), as_ints(region(scratch, PLACES))
     kept = direct = blank = 0
     for d in range(box.counts[0]):
         top = top_of(plan, lists, d) if plan.checks else 0
@@ -73,7 +64,7 @@ def _sort_tiles(
                 if plan.checks and not (
                     may and all_strong(staged, tile.at, tiling, tile.windows, top, plan.bits)
                 ):
-                    spare = region(words, scratch, SPARE)
+                    spare = region(scratch, SPARE)
                     strong = judge(
                         staged, tile.at, tiling, tile.windows, plan.bits, spare, lists.verdicts
                     )
@@ -91,29 +82,18 @@ def _sort_tiles(
 
 @routine
 def _by_transform(
-    plan: TilePlan,
-    box: Box,
-    share: Share,
-    tiling: Tiling,
-    lists: Lists,
-    counts: Triple,
-    words: Buffer,
-    scratch: Buffer,
-    packed: Buffer,
+    scratch: Buffer, box: Box, share: Share, tiling: Tiling, counts: Triple, packed: Buffer
 ) -> int:
     """The kept tiles, for a block of filters. Any that ends not finite joins the direct list."""
     keep_loops()
-    (kept, direct, _), block, zero, width = (
-        counts,
-        plan.conv.filter_block,
-        zeros(scratch, 1),
-        panel_width(scratch),
-    )
-    points, products = region(words, scratch, POINTS), region(words, scratch, PRODUCTS)
-    results, biases = region(words, scratch, SUMS), region(words, scratch, EXTRA)
-    terms, places = as_ints(region(words, scratch, TAPS)), as_ints(region(words, scratch, PLACES))
+    plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
+    (kept, direct, _), block = counts, plan.conv.filter_block
+    zero, width = zeros(scratch, 1), panel_width(scratch)
+    points, products = region(scratch, POINTS), region(scratch, PRODUCTS)
+    results, biases = region(scratch, SUMS), region(scratch, EXTRA)
+    terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
     depth, pitch = share.channels * length(lists.layers), point_pitch(plan.conv.problem, width)
-    size, nothing = round_up(kept, TILE_ROWS) * block + 16, Rows(section(scratch, 0, 0), 0, 0)
+    size, nothing = round_up(kept, TILE_ROWS) * block + 16, no_seed(scratch)
     for point in range(36):
         left = Left(
             section(points, point * plan.conv.pitch, plan.conv.pitch), places, kept, terms, depth
@@ -127,42 +107,27 @@ def _by_transform(
         at, to, pitches = number * block, tile.number * block, (tile.pitch * block, block)
         for n in range(0, share.filters, lanes(zero)):
             bias = load(biases, n, zero)
-            poison = poison + zero * to_results(
-                products, at + n, (6 * size, size), results, to + n, pitches, bias
-            )
+            witness = to_results(products, at + n, (6 * size, size), results, to + n, pitches, bias)
+            poison = poison + zero * witness
         if any_lane(is_nan(poison)):
             direct = list_direct(tile, tiling, lists, ANY, direct)
     return direct
 
 
 @routine
-def _directly(
-    plan: TilePlan,
-    share: Share,
-    lists: Lists,
-    counts: Triple,
-    words: Buffer,
-    scratch: Buffer,
-    weight: Buffer,
-) -> None:
+def _directly(scratch: Buffer, share: Share, direct: int, blank: int, weight: Buffer) -> None:
     """The direct and the blank windows, for a block of filters."""
     keep_loops()
-    (_, direct, blank), block, like = counts, plan.conv.filter_block, zeros(scratch, TILE_REGISTERS)
-    results, biases = region(words, scratch, SUMS), region(words, scratch, EXTRA)
-    panel, sums = (
-        region(words, scratch, DIRECT),
-        Rows(region(words, scratch, PRODUCTS), 0, lanes(like)),
-    )
-    terms, problem = as_ints(region(words, scratch, DIRECT_TAPS)), plan.conv.problem
+    plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
+    block, like = plan.conv.filter_block, zeros(scratch, TILE_REGISTERS)
+    results, biases = region(scratch, SUMS), region(scratch, EXTRA)
+    panel, sums = (region(scratch, DIRECT), Rows(region(scratch, PRODUCTS), 0, lanes(like)))
+    terms, problem = as_ints(region(scratch, DIRECT_TAPS)), plan.conv.problem
     if direct and as_ints(scratch)[1] == 0:
         as_ints(scratch)[1] = 1
         list_taps(plan.pixels, plan.conv.staging, share.channels, terms)
     left = Left(
-        region(words, scratch, STAGED),
-        lists.places,
-        direct,
-        terms,
-        share.channels * taps_of(plan.pixels),
+        region(scratch, STAGED), lists.places, direct, terms, share.channels * taps_of(plan.pixels)
     )
     for first in range(0, share.filters, lanes(like)):
         if direct:
@@ -170,7 +135,7 @@ def _directly(
                 share.filter + first
             ) // lanes(like)
             copy_panel(problem, plan.pixels, number, weight, panel)
-            multiply(left, Right(panel, 0, 0, 1), Rows(section(scratch, 0, 0), 0, 0), sums)
+            multiply(left, Right(panel, 0, 0, 1), no_seed(scratch), sums)
         bias = load(biases, first, like)
         for n in range(direct):
             store(
@@ -184,7 +149,6 @@ def _directly(
 
 def correlate_tiles(
     task: int,
-    words: Buffer,
     scratch: Buffer,
     x: Buffer,
     packed: Buffer,
@@ -195,46 +159,32 @@ def correlate_tiles(
 ) -> int:
     """Overwrite one box of `out`, for all of a group's filters."""
     keep_loops()
-    plan, width = read_plan(words, TilePlan), panel_width(scratch)
+    plan, width = read_plan(scratch, TilePlan), panel_width(scratch)
     problem, block = plan.conv.problem, plan.conv.filter_block
     whole = share_of(plan.conv, task, problem.channels, problem.filters)
-    box, panels = (
-        box_at(problem.walks, plan.conv.staging, whole.first_box),
-        ceil_div(problem.filters, width),
-    )
-    lists, weights = lists_in(plan, as_ints(region(words, scratch, LISTS))), EVEN
+    box = box_at(problem.walks, plan.conv.staging, whole.first_box)
+    panels = ceil_div(problem.filters, width)
+    weights = EVEN
     for panel in range(whole.group * panels, (whole.group + 1) * panels):
         weights = max(
             weights, int(packed[36 * problem.groups * point_pitch(problem, width) + panel])
         )
-    tiling = stage_tiles(plan, box, whole, words, scratch, x, lists, plan.checks)
-    kept, direct, blank = counts = _sort_tiles(plan, box, weights, tiling, lists, words, scratch)
-    transform_cells(plan, tiling, lists, words, scratch)
-    biases, cells = (
-        region(words, scratch, EXTRA),
-        (box.counts[0], 4 * box.counts[1], 4 * box.counts[2]),
-    )
+    tiling = stage_tiles(scratch, box, whole, x, plan.checks)
+    kept, direct, blank = counts = _sort_tiles(scratch, box, weights, tiling)
+    transform_cells(scratch, tiling)
+    biases, cells = (region(scratch, EXTRA), (box.counts[0], 4 * box.counts[1], 4 * box.counts[2]))
     clear(biases, 0, length(biases))
     for start in range(0, problem.filters, block):
         first, filters = whole.group * problem.filters + start, min(block, problem.filters - start)
         share = Share(0, 0, 0, whole.group, 1, 0, whole.channels, start, filters)
         bias_row(bias, first, filters, biases)
         if kept:
-            direct = _by_transform(plan, box, share, tiling, lists, counts, words, scratch, packed)
+            direct = _by_transform(scratch, box, share, tiling, counts, packed)
         if direct or blank:
-            _directly(plan, share, lists, (kept, direct, blank), words, scratch, weight)
+            _directly(scratch, share, direct, blank, weight)
         to, steps = result_place(problem, box, first)
-        pitches, trips = (
-            (0, steps[1], steps[2], steps[3] // 4, steps[4] // 4),
-            with_channels(filters, pixels_in(plan, box)),
-        )
-        copy_box(
-            region(words, scratch, SUMS),
-            0,
-            with_channels(1, row_major(cells, block)),
-            out,
-            to,
-            pitches,
-            trips,
-        )
+        pitches = (0, steps[1], steps[2], steps[3] // 4, steps[4] // 4)
+        trips = with_channels(filters, pixels_in(plan, box))
+        dense = with_channels(1, row_major(cells, block))
+        copy_box(region(scratch, SUMS), 0, dense, out, to, pitches, trips)
     return 0

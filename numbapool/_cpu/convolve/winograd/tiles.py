@@ -8,7 +8,7 @@ from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import row_major
 from ...memory.staging import Box, Staging, stage, tap_offset
-from ...runtime.jobs import region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...simd.vectors import lanes, zeros
 from ...sizes import TILE_ROWS
@@ -59,7 +59,8 @@ def list_ends(staging: Staging, layers: int) -> tuple[int, ...]:
 
 
 @routine
-def lists_in(plan: TilePlan, table: Buffer) -> Lists:
+def lists_in(scratch: Buffer) -> Lists:
+    plan, table = read_plan(scratch, TilePlan), as_ints(region(scratch, LISTS))
     a, b, c, d, e, f, g, h = list_ends(plan.conv.staging, plan.pixels[0].taps)
     return Lists(
         section(table, 0, a),
@@ -99,20 +100,12 @@ def tile_at(plan: TilePlan, box: Box, d: int, h: int, w: int) -> Tile:
 
 
 @routine
-def stage_tiles(
-    plan: TilePlan,
-    box: Box,
-    share: Share,
-    words: Buffer,
-    scratch: Buffer,
-    x: Buffer,
-    lists: Lists,
-    surveys: bool,
-) -> Tiling:
+def stage_tiles(scratch: Buffer, box: Box, share: Share, x: Buffer, surveys: bool) -> Tiling:
     """Stage a box, and start its lists. The memo has the channels whose spare lanes are zero."""
     keep_loops()
-    problem, staging, staged = plan.conv.problem, plan.conv.staging, region(words, scratch, STAGED)
-    (slab, row, cell), terms = staging.pitches, as_ints(region(words, scratch, TAPS))
+    plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
+    problem, staging, staged = plan.conv.problem, plan.conv.staging, region(scratch, STAGED)
+    (slab, row, cell), terms = staging.pitches, as_ints(region(scratch, TAPS))
     if as_ints(scratch)[0] != share.channels:
         as_ints(scratch)[0] = share.channels
         clear(staged, 0, staging.size if share.channels < cell else 0)
@@ -121,15 +114,8 @@ def stage_tiles(
             first = lists.layers[tap] // slab * row_major(staging.blocks, cell)[0]
             for channel in range(share.channels):
                 terms[channel * length(lists.layers) + tap] = first + channel
-    stage(
-        x,
-        problem,
-        staging,
-        box,
-        share.group * problem.channels + share.channel,
-        share.channels,
-        staged,
-    )
+    first = share.group * problem.channels + share.channel
+    stage(x, problem, staging, box, first, share.channels, staged)
     for n in range(length(lists.tops) if surveys else 0):
         lists.tops[n] = greatest_in(staged, n * slab, slab, plan.bits)
     clear(lists.needed, 0, length(lists.needed))
@@ -166,12 +152,11 @@ def list_direct(tile: Tile, tiling: Tiling, lists: Lists, wanted: int, count: in
 
 
 @routine
-def transform_cells(
-    plan: TilePlan, tiling: Tiling, lists: Lists, words: Buffer, scratch: Buffer
-) -> None:
+def transform_cells(scratch: Buffer, tiling: Tiling) -> None:
     """Fill the points of the tiles that were kept, in each of their layers."""
     keep_loops()
-    staged, points = region(words, scratch, STAGED), region(words, scratch, POINTS)
+    plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
+    staged, points = region(scratch, STAGED), region(scratch, POINTS)
     (_, down, across), (slab, row, cell) = plan.conv.staging.blocks, plan.conv.staging.pitches
     pitches, slot = (6 * plan.conv.pitch, plan.conv.pitch), 0
     for layer in range(1, length(lists.layers)):
@@ -182,16 +167,7 @@ def transform_cells(
         for h in range(down):
             for w in range(across):
                 at = d * slab + 4 * (h * row + w * cell)
-                for channel in range(
-                    0, tiling.channels if lists.needed[slot] else 0, lanes(zeros(staged, 1))
-                ):
-                    from_cells(
-                        staged,
-                        at + channel,
-                        (row, cell),
-                        points,
-                        slot * cell + channel,
-                        pitches,
-                        None,
-                    )
+                to, channels = slot * cell, tiling.channels if lists.needed[slot] else 0
+                for n in range(0, channels, lanes(zeros(staged, 1))):
+                    from_cells(staged, at + n, (row, cell), points, to + n, pitches, None)
                 slot += 1

@@ -80,12 +80,10 @@ def _survey(panel: Buffer, depth: int, plan: TilePlan) -> int:
     return verdict
 
 
-def transform_panel(
-    task: int, words: Buffer, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant
-) -> int:
+def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
     """Overwrite one panel of every point of the transformed weights, and its verdict after them."""
     keep_loops()
-    plan, width, panel = read_plan(words, TilePlan), panel_width(scratch), region(words, scratch, 0)
+    plan, width, panel = read_plan(scratch, TilePlan), panel_width(scratch), region(scratch, 0)
     problem, zero = plan.conv.problem, zeros(scratch, 1)
     copy_panel(problem, plan.pixels, task, weight, panel)
     group, number = divmod(task, ceil_div(problem.filters, width))
