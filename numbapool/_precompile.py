@@ -45,6 +45,11 @@ def _extremes(name: str, ones: Ones) -> None:
         numbapool.max_pool2d_double_backward(ones(shape), ones(shape), 2)
 
 
+def _fractions(ones: Ones) -> None:
+    for shape, skipna in itertools.product(_SHAPES, (False, True)):
+        _both_ways("fractional_max_pool2d", ones(shape), 2, None, 0.7, samples=0.5, skipna=skipna)
+
+
 def _averages(ones: Ones) -> None:
     _windows("avg_pool2d", ones, skipna=(False, True), count_include_pad=(False, True))
     _windows("sum_pool2d", ones, skipna=(False, True))
@@ -55,7 +60,7 @@ def _averages(ones: Ones) -> None:
 def _norms(ones: Ones) -> None:
     for power in 2, 0.1, math.inf:
         _both_ways("lp_pool2d", ones(_SHAPES[0]), power, 2)
-    _both_ways("lp_pool2d", ones((2048, 2048)), 2, 2048)  # too large to sum its powers
+    _both_ways("lp_pool2d", ones((2048, 2048)), 2, 2048)  # too large to hold its powers
     for side, kernel, stride in _WINDOWS:
         _both_ways("lp_pool2d", ones((side, side)), 2, kernel, stride, padding=kernel // 2)
         _both_ways("lp_pool2d", ones((side, side, 16)), 2, kernel, stride, channels_last=True)
@@ -77,6 +82,7 @@ def _convolutions(ones: Ones) -> None:
     _both_ways("conv2d", x, ones((3, 3)), 1.0, 4, 1, padding_mode="reflect")
     _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 3, 3)), groups=64)
     _both_ways("conv2d", ones((1, 3, 8, 8)), ones((64, 3, 4, 4)), stride=4)
+    _both_ways("conv2d", x, ones((64, 64, 32, 32)))  # its input gradient is mostly padding
     _both_ways("conv_transpose2d", x, ones((64, 64, 1, 1)), ones((64,)), 2)
 
 
@@ -88,6 +94,7 @@ def _patches(ones: Ones) -> None:
 FAMILIES: dict[str, Callable[[Ones], None]] = {
     "max": functools.partial(_extremes, "max_pool2d"),
     "min": functools.partial(_extremes, "min_pool2d"),
+    "fractional": _fractions,
     "avg": _averages,
     "lp": _norms,
     "unpool": _unpooling,

@@ -80,7 +80,8 @@ def check(function, *args, **options):
     launches = program_of(function, *args, **options).launches
     context = function.__name__, args, options
     assert len(launches) <= 200 + useful // 20_000, context
-    assert all(step.job.cycles < 10**9 * step.job.tasks for step in launches), context  # for Ctrl-C
+    if math.prod(shapes[-1]) <= 10**7 or kind == "pool":  # the documented limit of Ctrl-C
+        assert all(step.job.cycles < 10**9 * step.job.tasks for step in launches), context
     assert sum(map(visited, launches)) <= WASTE[kind] * useful + 10**7, context
 
 

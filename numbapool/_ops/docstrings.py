@@ -76,7 +76,7 @@ def _entry(name: str, text: str) -> str:
 
 def _parameter(name: str, default: Any) -> str:
     follows = name == "stride" and default is None
-    return _entry(name, _PARAMETERS[name] + " `None` means `kernel_size`." * follows)
+    return _entry(name, _PARAMETERS[name]) + "\n    `None` means `kernel_size`." * follows
 
 
 def _result(operation: Operation, name: str) -> str:

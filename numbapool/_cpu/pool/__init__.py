@@ -10,7 +10,7 @@ from ..._geometry.dtypes import INT32, Dtype, computed_as, is_float
 from ..._geometry.shapes import volume
 from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
 from ..runtime.program import launch
-from ..sizes import DIRECT_LANES, DIRECT_STRIDE, SINGLE_TERMS
+from ..sizes import DIRECT_LANES, DIRECT_STRIDE
 from .blocks import plan_blocks, spread_blocks, sum_blocks
 from .box import pool_box
 from .direct import pool_rows
@@ -22,6 +22,7 @@ from .rows import plan_rows
 # What pooling through a box costs beyond its sweeps, in merges for each window
 _BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
 _SLIDE_MERGES = 8  # what a sweep that slides costs for each cell, if its lanes are full
+_MOST_DIRECT_TAPS = 128  # beyond these, even a sweep with empty lanes is quicker
 _MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
 _MOST_REPEATS = 9  # windows on one cell
 
@@ -49,7 +50,7 @@ def _is_direct(window: Window, work: Dtype, indexed: bool) -> bool:
     )
     swept = cells + across.stride * (rows + down.stride * slices)
     swept += _INDEXED_BOX_MERGES if indexed else _BOX_MERGES
-    return _fills_lanes(window, work) and taps <= SINGLE_TERMS and direct <= swept
+    return _fills_lanes(window, work) and taps <= _MOST_DIRECT_TAPS and direct <= swept
 
 
 def window_extreme(
