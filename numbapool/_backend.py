@@ -4,10 +4,11 @@ A primitive's arrays are C-contiguous, and only their dtype and size matter: the
 gives the shape. Any supported dtype may come in, and is converted cell by cell. `out` is
 overwritten whole, and may be empty. Arguments are checked before a primitive is called.
 
-A primitive returns nothing, so a backend may record its work and do it later.
+A primitive returns nothing: it records launches, which are run later and may be run again.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Protocol, TypeAlias
 
 from ._geometry.arguments import Shape
@@ -17,7 +18,7 @@ from ._geometry.fractional import Fractional
 from ._geometry.windows import Divisor, Planes, Window
 
 Array: TypeAlias = Any
-"""A backend's own kind of array, with a `shape`, a `size` and a `dtype`."""
+"""A `Span`, or `None` where an array is optional."""
 
 Refusal: TypeAlias = Callable[[Any], NoReturn] | None
 """Raises for a bad element that a kernel found, perhaps after later primitives were called."""
@@ -29,6 +30,9 @@ SINGLE_POWERS = 0.25, 16.0  # beyond these, Lp in float32 misses the promised ac
 
 
 class Backend(Protocol):
+    def recording(self) -> AbstractContextManager[Any]:
+        """Yield the program that primitives add their launches to."""
+
     def empty(self, shape: Shape, dtype: Dtype) -> Array:
         """A temporary."""
 

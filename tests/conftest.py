@@ -1,4 +1,4 @@
-import os
+import importlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -26,8 +26,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    if "simulator" in (config.getoption("device") or []):
-        os.environ["NUMBA_ENABLE_CUDASIM"] = "1"  # read when Numba is first imported
+    if any(kind.startswith("emulator") for kind in config.getoption("device") or []):
+        importlib.import_module("tests.emulator")  # before anything imports `numba.cuda`
 
 
 def pytest_generate_tests(metafunc):
@@ -40,6 +40,8 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("device"):
         items[:] = [item for item in items if "api" in item.fixturenames]
+    else:
+        items[:] = [item for item in items if item.path.name != "test_device_paths.py"]
 
 
 @pytest.fixture(scope="session")

@@ -6,18 +6,17 @@ on. `scale` bounds the sizes of random cases, and `effort` multiplies their numb
 
 import contextlib
 import functools
+from unittest import mock
 
 import numpy as np
 
+import numbapool
 
-def public(name):
-    import numbapool  # not before the simulator has been asked for
-
-    return getattr(numbapool, name)
+from .plans import replanned
 
 
 class Host:
-    scale, effort, is_host, is_slow = 12, 4, True, False
+    scale, effort, is_host = 12, 4, True
 
     def put(self, value):
         return value
@@ -26,11 +25,11 @@ class Host:
         return value
 
     def __getattr__(self, name):
-        return public(name)
+        return getattr(numbapool, name)
 
 
 class Device:
-    scale, effort, is_host, is_slow = 40, 3, False, False
+    scale, effort, is_host = 40, 3, False
 
     def __init__(self, kind, upload, download):
         self._kind, self._upload, self._download = kind, upload, download
@@ -52,21 +51,7 @@ class Device:
         return self.get(function(*self.put(args), **self.put(options)))
 
     def __getattr__(self, name):
-        return functools.partial(self._call, public(name))
-
-
-@contextlib.contextmanager
-def simulator():
-    from numba import cuda
-
-    from .simulator import strict
-
-    device = Device(
-        cuda.devicearray.FakeCUDAArray, cuda.to_device, lambda array: array.copy_to_host()
-    )
-    device.scale, device.effort, device.is_slow = 2, 2, True
-    with strict() as device.log:
-        yield device
+        return functools.partial(self._call, getattr(numbapool, name))
 
 
 @contextlib.contextmanager
@@ -83,6 +68,18 @@ def numba_arrays():
     yield Device(
         cuda.devicearray.DeviceNDArray, lambda array: cuda.to_device(array, stream), download
     )
+
+
+@contextlib.contextmanager
+def emulated(**sizes):
+    """Numba's arrays on `tests/emulator`, with some of the backend's sizes changed."""
+    from numbapool._cuda import sizes as module
+
+    with (
+        replanned(*(mock.patch.object(module, *pair) for pair in sizes.items())),
+        numba_arrays() as device,
+    ):
+        yield device
 
 
 @contextlib.contextmanager
@@ -108,7 +105,8 @@ def cuda_tensors():
 # On a GPU, each works on a stream other than the default.
 DEVICES = {
     "cpu": lambda: contextlib.nullcontext(Host()),
-    "simulator": simulator,
+    "emulator": emulated,
+    "emulator-64-bit": functools.partial(emulated, NARROW_EXTENT=0),
     "numba": numba_arrays,
     "cupy": cupy_arrays,
     "torch": cuda_tensors,

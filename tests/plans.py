@@ -17,9 +17,13 @@ def unmade(*shape, dtype="f4"):
     return Outline(shape, np.dtype(dtype))
 
 
-def program_of(function, *args, **options):
+def plan_of(function, *args, **options):
     """Nothing is compiled, allocated or run."""
-    return Plan(checked(*bind("program_of", function, args, options))).program
+    return Plan(checked(*bind("plan_of", function, args, options)))
+
+
+def program_of(function, *args, **options):
+    return plan_of(function, *args, **options).program
 
 
 def kernel_name(kernel):

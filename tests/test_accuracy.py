@@ -11,26 +11,24 @@ from .operations import BY_NAME, Case
 floats = pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 
 
-@pytest.fixture
-def side(api):
-    return 20 if api.is_slow else 1000
+SIDE = 1000
 
 
 @floats
 @pytest.mark.parametrize("last", [False, True])
-def test_a_million_cell_window(api, side, dtype, last):
-    x = np.full((side, side, 2) if last else (2, side, side), 0.1, dtype)
+def test_a_million_cell_window(api, dtype, last):
+    x = np.full((SIDE, SIDE, 2) if last else (2, SIDE, SIDE), 0.1, dtype)
     for y in (
         api.adaptive_avg_pool2d(x, 1, channels_last=last),
-        api.avg_pool2d(x, side, skipna=True, channels_last=last),
-        api.lp_pool2d(x, 2, side, channels_last=last) / x.dtype.type(side),
+        api.avg_pool2d(x, SIDE, skipna=True, channels_last=last),
+        api.lp_pool2d(x, 2, SIDE, channels_last=last) / x.dtype.type(SIDE),
     ):
         assert_close(y.ravel(), [float(x.flat[0])] * 2, scale=[0.1, 0.1])
 
 
 @floats
-def test_many_windows_on_one_cell(api, side, dtype):
-    count = side * side // 4
+def test_many_windows_on_one_cell(api, dtype):
+    count = SIDE * SIDE // 4
     grad, expected = np.full(count, 0.1, dtype), [float(np.array(0.1, dtype)) * count]
     assert_close(api.adaptive_avg_pool1d_backward(grad, (1,), count), expected)
     assert_close(api.adaptive_max_pool1d_backward(grad, np.ones(1, dtype), count), expected)
@@ -42,8 +40,8 @@ def test_many_windows_on_one_cell(api, side, dtype):
 
 @floats
 @pytest.mark.parametrize("filters", [1, 16])
-def test_a_long_convolution(api, side, dtype, filters):
-    x, weight = np.full((side, 200), 0.1, dtype), np.full((filters, side, 200), 0.3, dtype)
+def test_a_long_convolution(api, dtype, filters):
+    x, weight = np.full((SIDE, 200), 0.1, dtype), np.full((filters, SIDE, 200), 0.3, dtype)
     expected = float(x.flat[0]) * float(weight.flat[0]) * x.size
     assert_close(api.conv1d(x, weight), np.full((filters, 1), expected))
 
@@ -61,7 +59,7 @@ def test_lp_at_any_scale(api, power):
     x, grad = rng.uniform(0.5, 1, 41) * rng.choice([-1, 1], 41), rng.uniform(1, 2, 20)
     case = Case(BY_NAME["lp_pool"], 1, [x], {"norm_type": power, "kernel_size": 3, "stride": 2})
     y, (grad_x,) = case.expected(), case.expected_gradients(grad)
-    exponents = (-1000, 500) if api.is_slow else (-1000, -890, -440, -110, 0, 110, 440, 890, 1000)
+    exponents = (-1000, -890, -440, -110, 0, 110, 440, 890, 1000)
     for size, force in itertools.product(2.0 ** np.array(exponents), [2.0**-700, 2.0**700]):
         assert_close(api.lp_pool1d(x * size, power, 3, 2) / size, y, size)
         actual = api.lp_pool1d_backward(grad * force, x * size, power, 3, 2)

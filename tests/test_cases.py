@@ -117,7 +117,7 @@ def test_dilated_unpool(line):
     [((3, 3), 2, 1), ((3, 3), 3, 0), ((3, 3), 2, 2), ((1, 1), 2, 0), ((2, 3), 2, 1)],
 )
 def test_strided_convolution_gradients(api, kernel, stride, padding, groups, last):
-    rng, side = np.random.default_rng(0), 4 if api.is_slow else 8
+    rng, side = np.random.default_rng(0), 8
     x = rng.normal(size=(side, side, 2) if last else (2, side, side))
     weight, options = rng.normal(size=(2, 2 // groups, *kernel)), (stride, padding, 1, groups)
     gradcheck(api.conv2d, api.conv2d_backward, x, weight, np.ones(2), *options, channels_last=last)
@@ -177,7 +177,7 @@ def test_half_precision_sums_do_not_stall(api, last):
 
 
 def test_long_sums_do_not_drift(line):
-    size = 2000 if line.api.is_slow else 10**6
+    size = 10**6
     assert_allclose(line("avg_poolNd", np.full(size, 0.1, "f4"), kernel_size=size), [0.1], 1e-5)
 
 
@@ -229,7 +229,7 @@ def test_huge_dilation(square):
 
 @layouts
 def test_sizes_are_not_computed_in_floating_point(api, last):
-    size = 9 if api.is_slow else 2**24 + 1
+    size = 2**24 + 1
     x = np.ones((size, 1) if last else size, "f4")
     assert_array_equal(api.max_pool1d(x, 3, 1, 1, channels_last=last), x, strict=True)
 

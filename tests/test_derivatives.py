@@ -67,7 +67,7 @@ def test_first_and_second_order(api, operation):
     for case in cases:
         for name, args, options in calls_of(case):
             check_products(api, name, args, options)
-            if name.startswith("conv") and name.endswith("backward") and not api.is_slow:
+            if name.startswith("conv") and name.endswith("backward"):
                 check_products(api, f"{name}_input", args, options)
                 check_products(api, f"{name}_weight", args, options)
 

@@ -57,7 +57,7 @@ def test_float16(api, operation):
 
 
 def test_every_float16_passes_through_unchanged(api):
-    x = np.arange(0, 2**16, 97 if api.is_slow else 1, "u2").view("f2")
+    x = np.arange(0, 2**16, dtype="u2").view("f2")
     np.testing.assert_array_equal(api.max_pool1d(x, 1), x, strict=True)
 
 

@@ -162,7 +162,7 @@ def test_an_input_gradient_through_patches(host, kernel, stride, groups, last):
 
 
 def small_pieces(api, most):
-    backend = _cpu if api.is_host else importlib.import_module("numbapool._cuda").Gpu
+    backend = _cpu if api.is_host else importlib.import_module("numbapool._cuda")
     return replanned(mock.patch.object(backend, "piece_elements", return_value=most))
 
 
@@ -199,7 +199,7 @@ def test_tangents_in_pieces(api, name):
 def test_uneven_adaptive_windows_in_pieces(api, name, size, windows):
     x = np.round(2 * Dice(0).normal(1, size, 3))
     case = with_gaps(Case(BY_NAME[name], 2, [x], {"output_size": (windows, 2)}), 0.2)
-    for most in (9,) if api.is_slow else (1, 5, 9):
+    for most in (1, 5, 9):
         with small_pieces(api, most):
             check(api, case.with_options(skipna=True))
 

@@ -52,10 +52,8 @@ def call_of(name, direction):
 
 
 class Locality:
-    params, param_names = (
-        (["56x56", "5% of pixels", "5% fill values"], DIRECTIONS),
-        ("row", "direction"),
-    )
+    params = ["56x56", "5% of pixels", "5% fill values"], DIRECTIONS
+    param_names = "row", "direction"
 
     def setup(self, name, direction):
         self.call = call_of(name, direction)

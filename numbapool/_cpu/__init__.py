@@ -1,5 +1,6 @@
 """The CPU backend. This module implements `_backend.Backend`, by recording launches."""
 
+from .._geometry.spans import empty, section
 from .channels import channel_fill, channel_sum, scalar
 from .convolve import conv, conv_grad_input, conv_grad_weight
 from .elementwise import combine
@@ -8,12 +9,12 @@ from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
 from .patches import fold, unfold
 from .pool import window_extreme, window_spread, window_sum
 from .pool.fractional import check_samples, fractional_max
-from .runtime.program import empty, section
+from .runtime.program import recording
 from .sizes import piece_elements
 
 __all__ = [
     "channel_fill", "channel_sum", "check_samples", "combine", "conv", "conv_grad_input",
     "conv_grad_weight", "empty", "fold", "fractional_max", "gather", "lp_dtype", "lp_norm",
-    "lp_slope", "lp_spread", "piece_elements", "scalar", "scatter", "scatter_add", "section",
-    "unfold", "window_extreme", "window_spread", "window_sum",
+    "lp_slope", "lp_spread", "piece_elements", "recording", "scalar", "scatter", "scatter_add",
+    "section", "unfold", "window_extreme", "window_spread", "window_sum",
 ]  # fmt: skip

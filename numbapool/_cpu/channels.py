@@ -5,9 +5,10 @@ from typing import NamedTuple
 from .._backend import Array
 from .._geometry.dtypes import FLOAT64, computed_as
 from .._geometry.rounding import ceil_div
+from .._geometry.spans import empty
 from .._geometry.windows import Planes
 from .runtime.jobs import Job, Variant, read_plan, region
-from .runtime.program import empty, launch, workspace
+from .runtime.program import launch, workspace
 from .simd.buffers import Buffer, clear, keep_loops, length
 from .simd.vectors import lanes, load, splat, store, total, zeros
 from .sizes import DOUBLE_TERMS, LEAST_TASKS, SINGLE_TERMS, STREAM_CELLS, even_block

@@ -1,27 +1,22 @@
-"""The CUDA backend. It is imported when the first device array appears."""
+"""The CUDA backend, imported when the first device array appears.
 
-from . import convolve, indexed, lp, patches, pool
-from .memory import cellwise
-from .pool import fractional
-from .runtime.session import Session, session_for
+This module implements `_backend.Backend`, by recording launches.
+"""
 
-__all__ = ["Gpu", "session_for"]
+from .._geometry.spans import empty, section
+from .convolve import conv, conv_grad_input, conv_grad_weight
+from .indexed import gather, scatter, scatter_add
+from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
+from .memory.cellwise import channel_fill, combine, scalar
+from .patches import fold, unfold
+from .pool import channel_sum, window_extreme, window_spread, window_sum
+from .pool.fractional import check_samples, fractional_max
+from .runtime.program import recording
+from .sizes import piece_elements
 
-
-class Gpu(Session):
-    """`_backend.Backend` for one call, on one device and stream."""
-
-    dense, deliver, scalar = cellwise.dense, cellwise.deliver, cellwise.scalar
-    combine, channel_fill = cellwise.combine, cellwise.channel_fill
-    window_extreme = pool.window_extreme
-    window_sum = pool.window_sum
-    window_spread = pool.window_spread
-    check_samples, fractional_max = fractional.check_samples, fractional.fractional_max
-    channel_sum = pool.channel_sum
-    scatter_add, scatter, gather = indexed.scatter_add, indexed.scatter, indexed.gather
-    lp_dtype = lp.lp_dtype
-    lp_norm, lp_slope, lp_spread = lp.lp_norm, lp.lp_slope, lp.lp_spread
-    unfold, fold = patches.unfold, patches.fold
-    conv = convolve.conv
-    conv_grad_input = convolve.conv_grad_input
-    conv_grad_weight = convolve.conv_grad_weight
+__all__ = [
+    "channel_fill", "channel_sum", "check_samples", "combine", "conv", "conv_grad_input",
+    "conv_grad_weight", "empty", "fold", "fractional_max", "gather", "lp_dtype", "lp_norm",
+    "lp_slope", "lp_spread", "piece_elements", "recording", "scalar", "scatter", "scatter_add",
+    "section", "unfold", "window_extreme", "window_spread", "window_sum",
+]  # fmt: skip

@@ -1,12 +1,14 @@
 """Device arrays: what the backend needs to know of one, and how each library makes another."""
 
-import contextlib
+import functools
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from cuda.core.utils import StridedMemoryView
 
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import Dtype
@@ -14,12 +16,16 @@ from .._geometry.results import array_at
 from .runtime import toolkit
 
 
+@functools.lru_cache(1024)
 def c_strides(shape: Shape, itemsize: int) -> Shape:
-    strides = []
-    for size in reversed(shape):
-        strides.append(itemsize)
-        itemsize *= size
-    return tuple(reversed(strides))
+    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _steps(shape: Shape, dtype: Dtype, strides: Any) -> Shape | None:
+    if strides is None or strides == (dense := c_strides(shape, dtype.itemsize)) or 0 in shape:
+        return None
+    axes = zip(shape, strides, dense, strict=True)
+    return tuple(strides) if any(n > 1 and a != b for n, a, b in axes) else None
 
 
 @dataclass(slots=True)
@@ -31,108 +37,118 @@ class View:
     shape: Shape
     dtype: Dtype
     steps: Shape | None = None  # in bytes, unless it is C-contiguous
+    stream: int | None = None  # that its pending work is on
+    device: int | None = None  # unless it is empty
     writable: bool = True
-    stream: int | None = None
-
-    @classmethod
-    def of(cls, owner: Any, interface: dict[str, Any]) -> "View":
-        shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-        steps, (address, read_only) = interface.get("strides"), interface["data"]
-        if steps is not None:
-            axes = zip(shape, steps, c_strides(shape, dtype.itemsize), strict=True)
-            steps = (
-                tuple(steps)
-                if 0 not in shape and any(n > 1 and a != b for n, a, b in axes)
-                else None
-            )
-        return cls(owner, address or 0, shape, dtype, steps, not read_only, interface.get("stream"))
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    extent = size  # the elements that a kernel may reach
+    masked: bool = False
+    loan: Any = None  # its library may reuse the memory once this is gone, whatever is pending
 
     @property
     def strides(self) -> Shape:
         return self.steps or c_strides(self.shape, self.dtype.itemsize)
-
-    def spanned(self) -> tuple["View", int]:
-        """All memory from its lowest element to its highest, and the place of its first in that."""
-        reaches = [
-            (n - 1) * step // self.dtype.itemsize
-            for n, step in zip(self.shape, self.strides, strict=True)
-        ]
-        below = -sum(reach for reach in reaches if reach < 0)
-        address = self.address - below * self.dtype.itemsize
-        return View(self.owner, address, (sum(map(abs, reaches)) + 1,), self.dtype), below
 
     def phantom(self) -> Any:
         """A NumPy array at the same address, for NumPy's overlap test. It must never be read."""
         return array_at(self.address, self.shape, self.dtype, self.steps, self.writable)
 
 
-class Numba:
-    """Numba's device arrays, and any other object with the CUDA Array Interface."""
+def _exported(owner: Any, interface: dict[str, Any]) -> View:
+    shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
+    (address, read_only), steps = interface["data"], _steps(shape, dtype, interface.get("strides"))
+    masked, stream = interface.get("mask") is not None, interface.get("stream")
+    return View(owner, address or 0, shape, dtype, steps, stream, None, not read_only, masked)
+
+
+def _lent(owner: Any, loan: Any) -> View:
+    shape, dtype = tuple(loan.shape), loan.dtype
+    steps = _steps(shape, dtype, loan.strides and tuple(n * dtype.itemsize for n in loan.strides))
+    return View(owner, loan.ptr, shape, dtype, steps, writable=not loan.readonly)
+
+
+class Foreign:
+    """Any object with the CUDA Array Interface or DLPack. Its results are Numba's arrays."""
 
     def view(self, array: Any) -> View:
-        return View.of(array, toolkit.interface_of(array))
+        interface = getattr(array, "__cuda_array_interface__", None)
+        view = interface and _exported(array, interface)
+        # JAX's interface names no stream, but does not wait either.
+        if not view or (view.stream is None and hasattr(array, "__dlpack__")):
+            loan = StridedMemoryView.from_dlpack(array, toolkit.LEGACY_STREAM)
+            view = view or _lent(array, loan)
+            view.stream, view.loan = toolkit.LEGACY_STREAM, loan
+        view.device = toolkit.device_of(view.address) if view.address else None
+        return view
 
-    def device(self, view: View) -> int | None:
-        return toolkit.device_of(view.address) if view.address else None
+    def empty(self, like: View, shape: Shape, dtype: Dtype, context: Any) -> tuple[Any, int]:
+        """An array on the device and stream of `like`, and its address. `context` is current."""
+        nbytes = math.prod(shape) * dtype.itemsize
+        memory = context.memalloc(nbytes) if nbytes else None
+        array = toolkit.cuda.devicearray.DeviceNDArray(
+            shape, c_strides(shape, dtype.itemsize), dtype, self._stream(like, context), memory
+        )
+        return array, memory.device_ctypes_pointer.value if memory else 0
 
-    def entered(self, device: int) -> contextlib.AbstractContextManager[Any]:
-        return contextlib.nullcontext()
-
-    def stream(self, view: View) -> int | None:
-        """The handle of the stream that the array's pending work is on."""
-        return view.stream
-
-    def empty(self, like: Any, shape: Shape, dtype: Dtype, stream: Any) -> Any:
-        is_numbas = hasattr(like, "__cuda_ndarray__")  # then the result keeps its stream alive
-        return toolkit.cuda.device_array(shape, dtype, stream=like.stream if is_numbas else stream)
+    def _stream(self, like: View, context: Any) -> Any:
+        is_default = (like.stream or 0) <= toolkit.LEGACY_STREAM
+        return 0 if is_default else context.create_external_stream(like.stream)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError) or "OUT_OF_MEMORY" in str(error)
 
 
-class CuPy(Numba):
-    def device(self, view: View) -> int:
-        return view.owner.device.id
+class Numba(Foreign):
+    """Its interface leaves out the strides of a broadcast array, and the default stream."""
 
-    def entered(self, device: int) -> contextlib.AbstractContextManager[Any]:
-        return sys.modules["cupy"].cuda.Device(device)
-
-    def stream(self, view: View) -> int:
-        return sys.modules["cupy"].cuda.get_current_stream().ptr
-
-    def empty(self, like: Any, shape: Shape, dtype: Dtype, stream: Any) -> Any:
-        return sys.modules["cupy"].empty(shape, dtype)
-
-
-class Torch(Numba):
     def view(self, array: Any) -> View:
-        return View.of(
-            array, (array.detach() if array.requires_grad else array).__cuda_array_interface__
-        )
+        shape, dtype, address = array.shape, array.dtype, array.device_ctypes_pointer.value or 0
+        steps = _steps(shape, dtype, array.strides)
+        device = toolkit.device_of(address) if address else None
+        return View(array, address, shape, dtype, steps, int(array.stream), device)
 
-    def device(self, view: View) -> int:
-        return view.owner.device.index
+    def _stream(self, like: View, context: Any) -> Any:
+        return like.owner.stream  # which the result then keeps alive
 
-    def stream(self, view: View) -> int:
-        return sys.modules["torch"].cuda.current_stream(view.owner.device).cuda_stream
 
-    def empty(self, like: Any, shape: Shape, dtype: Dtype, stream: Any) -> Any:
+class CuPy(Foreign):
+    def view(self, array: Any) -> View:
+        shape, dtype, device = array.shape, array.dtype, array.device.id
+        stream = sys.modules["cupy"].cuda.get_current_stream(device).ptr
+        steps = _steps(shape, dtype, array.strides)
+        return View(array, array.data.ptr, shape, dtype, steps, stream, device)
+
+    def empty(self, like: View, shape: Shape, dtype: Dtype, context: Any) -> tuple[Any, int]:
+        with sys.modules["cupy"].cuda.Device(like.device):
+            array = sys.modules["cupy"].empty(shape, dtype)
+        return array, array.data.ptr
+
+
+class Torch(Foreign):
+    def view(self, array: Any) -> View:
+        plain = array.detach() if array.requires_grad else array
+        view, device = _exported(array, plain.__cuda_array_interface__), array.device
+        view.stream = sys.modules["torch"].cuda.current_stream(device).cuda_stream
+        view.device = device.index
+        return view
+
+    def empty(self, like: View, shape: Shape, dtype: Dtype, context: Any) -> tuple[Any, int]:
         torch = sys.modules["torch"]
-        return torch.empty(shape, dtype=getattr(torch, dtype.name), device=like.device)
+        array = torch.empty(shape, dtype=getattr(torch, dtype.name), device=like.owner.device)
+        return array, array.data_ptr()
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, sys.modules["torch"].cuda.OutOfMemoryError)
 
 
-_LIBRARIES, _OTHER = {"torch": Torch(), "cupy": CuPy()}, Numba()
+_LIBRARIES = {"torch": Torch(), "cupy": CuPy(), "numba": Numba()}
 
 
-def library_of(array: Any) -> Numba:
-    packages = (kind.__module__.partition(".")[0] for kind in type(array).__mro__)
-    return next((_LIBRARIES[package] for package in packages if package in _LIBRARIES), _OTHER)
+def _library_of(kind: type) -> Foreign:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((_LIBRARIES[package] for package in packages if package in _LIBRARIES), Foreign())
+
+
+library_of: Callable[[type], Foreign] = functools.lru_cache(256)(_library_of)
+
+
+def view_of(array: Any) -> View:
+    return library_of(type(array)).view(array)

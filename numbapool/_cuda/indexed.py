@@ -9,27 +9,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Refusal
+from .._backend import ADD, Array, Refusal
 from .._geometry.axes import most_windows
 from .._geometry.dtypes import FLOAT16, FLOAT64, INT64, Dtype
+from .._geometry.spans import empty
 from .._geometry.windows import Planes, Window
 from . import sizes
-from .arrays import View
-from .memory.cellwise import clear, copy
-from .numbers import Build, indexing, reader, scalar_type, writer
-from .runtime.session import Session
-from .runtime.threads import Line, each_thread, launch_each
-from .runtime.toolkit import carray, cooperative, cuda, device
-from .windows import Grid, cell_grid, cell_kernel
+from .memory.cellwise import clear, combine, convert
+from .numbers import Base, Build, base_of, indexing, reader, scalar_type, writer
+from .runtime.threads import Each, Line, each_thread, launch_each
+from .runtime.toolkit import carray, cuda, device
+from .windows import cell_grid, cell_kernel
 
 
 class Picks(NamedTuple):
     grid: Line
-    planes: Planes
+    inner: Base
+    picks: Base
+    cells: Base
+    size: int  # of all the planes
 
 
-class Cells(NamedTuple):
-    grid: Grid
+def _picks(threads: int, planes: Planes) -> Picks:
+    inner, picks, cells = map(base_of, planes[1:])
+    return Picks(Line(threads), inner, picks, cells, planes.outer * planes.cells * planes.inner)
 
 
 def _store(build: Build) -> Any:
@@ -40,9 +43,31 @@ def _store(build: Build) -> Any:
 def _add(build: Build) -> Any:
     read = reader(build.dtypes[1], scalar_type(build.dtypes[2]))
 
-    @cooperative
+    @device
     def add(x: Any, out: Any, elected: Any, size: int, number: int, pick: int, at: int) -> None:
         cuda.atomic.add(carray(out, size), at, read(x, number))
+
+    return add
+
+
+@device
+def _lost(old: Any, term: Any) -> Any:
+    """What rounding took from `old + term`, or 0 if that is not finite."""
+    both = old + term
+    taken = both - old
+    error = (old - (both - taken)) + (term - taken)
+    return error if error == error else 0.0
+
+
+def _add_exactly(build: Build) -> Any:
+    """An atomic sum tells what it added to, and so what it lost."""
+    read = reader(build.dtypes[1], np.float64)
+
+    @device
+    def add(x: Any, out: Any, errors: Any, size: int, number: int, pick: int, at: int) -> None:
+        term = read(x, number)
+        if error := _lost(cuda.atomic.add(carray(out, size), at, term), term):
+            cuda.atomic.add(carray(errors, size), at, error)
 
     return add
 
@@ -50,7 +75,7 @@ def _add(build: Build) -> Any:
 def _elect(build: Build) -> Any:
     rank = scalar_type(build.dtypes[3])
 
-    @cooperative
+    @device
     def elect(x: Any, out: Any, elected: Any, size: int, number: int, pick: int, at: int) -> None:
         cuda.atomic.max(carray(elected, size), at, rank(pick + 1))
 
@@ -78,117 +103,114 @@ def _only_check(build: Build) -> Any:
     return device(lambda x, out, elected, size, number, pick, at: None)
 
 
-def _pick_kernel(
-    build: Build, make_action: Callable[[Build], Any], reports: bool
-) -> Callable[..., None]:
-    (narrow, split, thread), threads, act = indexing(build.wide), sizes.THREADS, make_action(build)
-    gathers = make_action in (_read, _read_elected)
-    work = scalar_type(build.dtypes[2])
-    write = writer(build.dtypes[2])
+_ACTIONS = {
+    action.__name__: action
+    for action in (_store, _add, _add_exactly, _elect, _read, _read_elected, _only_check)
+}
 
-    def kernel(plan: Picks, indices: Any, x: Any, out: Any, elected: Any, error: Any) -> None:
-        number = thread(cuda.blockIdx.x, threads, cuda.threadIdx.x)
-        outer, inner, picks, cells = plan.planes
-        if number >= plan.grid.threads:
-            return
-        rest, channel = split(number, inner)
-        plane, pick = split(rest, picks)
+
+def _pick_kernel(build: Build, action: str, reports: bool) -> Any:
+    (narrow, _, split, _, _), act = indexing(build.wide), _ACTIONS[action](build)
+    gathers, write = _ACTIONS[action] in (_read, _read_elected), writer(build.dtypes[2])
+
+    @device
+    def run(plan: Picks, pointers: Any, number: int) -> None:
+        indices, x, out, third, error = pointers
+        rest, channel = split(number, plan.inner)
+        plane, pick = split(rest, plan.picks)
         index = np.int64(indices[number])
-        if 0 <= index < cells:
-            at = narrow((plane * cells + narrow(index)) * inner + channel)
-            act(x, out, elected, outer * cells * inner, number, pick, at)
+        if np.uint64(index) < np.uint64(plan.cells.size):
+            at = narrow((plane * plan.cells.size + narrow(index)) * plan.inner.size + channel)
+            act(x, out, third, plan.size, number, pick, at)
             return
         if reports:
             cuda.atomic.max(carray(error, 1), 0, np.int64(number + 1))
         if gathers:
-            write(out, number, work(0))
+            write(out, number, 0)
 
-    return kernel
+    return each_thread(build.wide, run)
 
 
 def _for_each_index(
-    gpu: Session,
-    action: Callable[[Build], Any],
-    planes: Planes,
-    refuse: Refusal,
-    indices: View,
-    *arrays: View,
+    action: Callable[[Build], Any], planes: Planes, refuse: Refusal, indices: Array, *arrays: Array
 ) -> None:
-    """Launch `action` on `x, out, elected`. To be able to `refuse`, it waits."""
-    error = gpu.empty((1,), INT64) if refuse else View(None, 0, (0,), INT64)
-    clear(gpu, error)
-    arrays, plan = (*arrays, *[indices] * 3)[:3], Picks(Line(indices.size), planes)
-    gpu.launch(_pick_kernel, (action, bool(refuse)), indices.size, plan, indices, *arrays, error)
-    gpu.refuse_flagged(error, indices, refuse)
+    """Launch `action` on `x`, `out` and a third array. To be able to `refuse`, the call waits."""
+    error, flags = empty((1,), INT64) if refuse else None, (action.__name__, bool(refuse))
+    if error:
+        clear(error)
+    arrays, plan = (*arrays, None, None, None)[:3], _picks(indices.size, planes)
+    launch_each(_pick_kernel, flags, plan, indices, *arrays, error, refuse=refuse)
 
 
-def _winners_kernel(build: Build, long: bool) -> Callable[..., None]:
+def _winners_kernel(build: Build, long: bool) -> Any:
     work = scalar_type(build.dtypes[2])
     read, write = reader(build.dtypes[1], work), writer(build.dtypes[2])
 
     @device
-    def term(plan: Cells, pointers: Any, number: int, cell: Any, at: int, window: Any) -> Any:
+    def term(plan: Each, pointers: Any, number: int, cell: Any, at: int, window: Any) -> Any:
         _, down, across = plan.grid.axes
         won = np.int64(pointers[0][at]) == (cell[1] * down.size + cell[2]) * across.size + cell[3]
         return read(pointers[1], at) if won else work(0)
 
-    finish = device(lambda plan, pointers, number, total: write(pointers[2], number, total))
+    finish = device(lambda plan, pointers, number, _, total: write(pointers[2], number, total))
     return cell_kernel(build.wide, work, long, term, finish)
 
 
 def scatter_add(
-    gpu: Session, grad: View, indices: View, out: View, window: Window, fixed: bool, refuse: Refusal
+    grad: Array, indices: Array, out: Array, window: Window, fixed: bool, refuse: Refusal
 ) -> None:
     terms = most_windows(window.axes)
     if terms > 1 and (fixed or terms > sizes.SHORT_SUM or out.dtype == FLOAT16):
         flags = (terms > sizes.SHORT_SUM,)
-        launch_each(gpu, _winners_kernel, flags, Cells(cell_grid(window)), indices, grad, out)
+        launch_each(_winners_kernel, flags, Each(cell_grid(window)), indices, grad, out)
         if refuse:
-            _for_each_index(gpu, _only_check, window.planes, refuse, indices)
+            _for_each_index(_only_check, window.planes, refuse, indices)
     else:
-        clear(gpu, out)
-        _for_each_index(
-            gpu, _add if terms > 1 else _store, window.planes, refuse, indices, grad, out
-        )
+        clear(out)
+        _for_each_index(_add if terms > 1 else _store, window.planes, refuse, indices, grad, out)
 
 
-def _elected(gpu: Session, indices: View, planes: Planes, refuse: Refusal) -> View:
+def _elected(indices: Array, planes: Planes, refuse: Refusal) -> Array:
     """For each cell, one more than the last pick that indexes it, or 0."""
     dtype = np.dtype("i4" if planes.picks < sizes.NARROW_EXTENT else "i8")
-    elected = gpu.empty((planes.outer * planes.cells * planes.inner,), dtype)
-    clear(gpu, elected)
-    _for_each_index(gpu, _elect, planes, refuse, indices, indices, indices, elected)
+    elected = empty((planes.outer * planes.cells * planes.inner,), dtype)
+    clear(elected)
+    _for_each_index(_elect, planes, refuse, indices, None, None, elected)
     return elected
 
 
-def _fetch_kernel(build: Build) -> Callable[..., None]:
+def _fetch_kernel(build: Build) -> Any:
     split, work = indexing(build.wide).split, scalar_type(build.dtypes[2])
     read, write = reader(build.dtypes[1], work), writer(build.dtypes[2])
 
     @device
     def run(plan: Picks, pointers: Any, number: int) -> None:
-        (_, inner, picks, cells), pick, value = plan.planes, pointers[0][number], work(0)
+        pick, value = pointers[0][number], work(0)
         if pick:
-            rest, channel = split(number, inner)
-            value = read(pointers[1], (split(rest, cells)[0] * picks + pick - 1) * inner + channel)
+            rest, channel = split(number, plan.inner)
+            last = split(rest, plan.cells)[0] * plan.picks.size + pick - 1
+            value = read(pointers[1], last * plan.inner.size + channel)
         write(pointers[2], number, value)
 
     return each_thread(build.wide, run)
 
 
-def _in_order_kernel(build: Build) -> Callable[..., None]:
+def _in_order_kernel(build: Build, exactly: bool) -> Any:
     """A thread for each plane: arbitrary indices allow no other fixed order without a sort."""
     split, read = indexing(build.wide).split, reader(build.dtypes[1], scalar_type(build.dtypes[2]))
 
     @device
     def run(plan: Picks, pointers: Any, number: int) -> None:
-        _, inner, picks, cells = plan.planes
-        plane, channel = split(number, inner)
+        inner, picks, cells = plan.inner.size, plan.picks.size, plan.cells.size
+        plane, channel = split(number, plan.inner)
         for pick in range(picks):
             at = (plane * picks + pick) * inner + channel
             index = np.int64(pointers[0][at])
             if 0 <= index < cells:
-                pointers[2][(plane * cells + index) * inner + channel] += read(pointers[1], at)
+                to, term = (plane * cells + index) * inner + channel, read(pointers[1], at)
+                if exactly:
+                    pointers[3][to] += _lost(pointers[2][to], term)
+                pointers[2][to] += term
 
     return each_thread(build.wide, run)
 
@@ -198,44 +220,38 @@ def _sum_dtype(dtype: Dtype, terms: int) -> Dtype:
 
 
 def scatter(
-    gpu: Session,
-    x: View,
-    indices: View,
-    out: View,
-    planes: Planes,
-    terms: int,
-    fixed: bool,
-    refuse: Refusal,
+    x: Array, indices: Array, out: Array, planes: Planes, terms: int, fixed: bool, refuse: Refusal
 ) -> None:
     if terms == 1:
-        elected = _elected(gpu, indices, planes, refuse)
-        launch_each(gpu, _fetch_kernel, (), Picks(Line(out.size), planes), elected, x, out)
+        elected = _elected(indices, planes, refuse)
+        launch_each(_fetch_kernel, (), _picks(out.size, planes), elected, x, out)
         return
     dtype = _sum_dtype(out.dtype, terms)
-    sums = out if dtype == out.dtype else gpu.empty(out.shape, dtype)
-    clear(gpu, sums)
+    sums = out if dtype == out.dtype else empty(out.shape, dtype)
+    clear(sums)
+    errors = (
+        empty(out.shape, FLOAT64) if out.dtype == FLOAT64 and terms > sizes.DOUBLE_SUM else None
+    )
+    if errors:
+        clear(errors)
     if fixed and dtype.kind == "f":
-        plan = Picks(Line(planes.outer * planes.inner), planes)
-        launch_each(gpu, _in_order_kernel, (), plan, indices, x, sums)
+        plan = _picks(planes.outer * planes.inner, planes)
+        launch_each(_in_order_kernel, (bool(errors),), plan, indices, x, sums, errors)
         if refuse:
-            _for_each_index(gpu, _only_check, planes, refuse, indices)
+            _for_each_index(_only_check, planes, refuse, indices)
     else:
-        _for_each_index(gpu, _add, planes, refuse, indices, x, sums)
-    if sums is not out:
-        copy(gpu, sums, out)
+        _for_each_index(_add_exactly if errors else _add, planes, refuse, indices, x, sums, errors)
+    if errors:
+        combine(sums, errors, out, ADD)
+    elif sums is not out:
+        convert(sums, out)
 
 
 def gather(
-    gpu: Session,
-    x: View,
-    indices: View,
-    out: View,
-    planes: Planes,
-    last_only: bool,
-    refuse: Refusal,
+    x: Array, indices: Array, out: Array, planes: Planes, last_only: bool, refuse: Refusal
 ) -> None:
     if last_only:
-        elected = _elected(gpu, indices, planes, None)
-        _for_each_index(gpu, _read_elected, planes, refuse, indices, x, out, elected)
+        elected = _elected(indices, planes, None)
+        _for_each_index(_read_elected, planes, refuse, indices, x, out, elected)
     else:
-        _for_each_index(gpu, _read, planes, refuse, indices, x, out)
+        _for_each_index(_read, planes, refuse, indices, x, out)

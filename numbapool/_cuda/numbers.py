@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._geometry.dtypes import BOOL, FLOAT16, Dtype, computed_as
-from .runtime.toolkit import device, from_half, integer_types, to_half
+from .runtime.intrinsics import from_half, magic_quotient, to_half
+from .runtime.toolkit import device
 
 
 class Build(NamedTuple):
@@ -19,28 +20,51 @@ class Build(NamedTuple):
     dtypes: tuple[Dtype, ...]
 
 
+class Base(NamedTuple):
+    """A size that kernels divide by. Below 2**31, that is a multiplication and a shift."""
+
+    size: int
+    negative: int
+    magic: np.uint32
+    shift: np.uint32
+
+
+def base_of(size: int) -> Base:
+    shift = (max(size, 1) - 1).bit_length()
+    magic = (1 << 32 + shift) // max(size, 1) + 1
+    return Base(size, -size, np.uint32(magic % 2**32), np.uint32(shift))
+
+
 class Indexing(NamedTuple):
+    """Quotients are of numbers that are not negative."""
+
     narrow: Any  # casts to the index type
-    split: Any  # `divmod` of numbers that are not negative
-    thread: Any  # the number of a thread, from `cuda`'s three values
+    unsigned: Any
+    split: Any  # `divmod` by a `Base`
+    divide: Any  # `divmod` by any number
+    within: Any  # `0 <= number < size`
 
 
 @functools.cache
 def indexing(wide: bool) -> Indexing:
-    signed, unsigned = integer_types(wide)
+    signed, unsigned = (np.int64, np.uint64) if wide else (np.int32, np.uint32)
 
     @device
-    def split(number: int, base: int) -> tuple[int, int]:
-        if base == 1:
+    def divide(number: Any, size: Any) -> Any:
+        if size == 1:
             return signed(number), signed(0)
-        quotient = signed(unsigned(number) // unsigned(base))
-        return quotient, signed(number - quotient * base)
+        quotient = signed(unsigned(number) // unsigned(size))
+        return quotient, signed(number - quotient * size)
 
     @device
-    def thread(block: int, threads: int, member: int) -> int:
-        return signed(signed(block) * threads + member)
+    def split(number: Any, base: Base) -> Any:
+        if wide:
+            return divide(number, base.size)
+        quotient = signed(magic_quotient(unsigned(number), base.magic, base.shift))
+        return quotient, signed(number + quotient * base.negative)
 
-    return Indexing(signed, split, thread)
+    within = device(lambda number, size: unsigned(number) < unsigned(size))
+    return Indexing(signed, unsigned, split, divide, within)
 
 
 def scalar_type(dtype: Dtype) -> Any:

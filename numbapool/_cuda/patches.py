@@ -1,29 +1,28 @@
 """`unfold`, and its transpose `fold`."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._geometry.axes import Axis, kernel_of, most_windows, windows_of
+from .._backend import Array
+from .._geometry.axes import kernel_of, most_windows, windows_of
 from .._geometry.convolution import Conv, depthwise_window
 from .._geometry.shapes import volume
 from . import sizes
-from .arrays import View
-from .numbers import Build, indexing, reader, scalar_type, writer
-from .runtime.session import Session
+from .numbers import Base, Build, base_of, indexing, reader, scalar_type, writer
 from .runtime.threads import each_thread, launch_each
 from .runtime.toolkit import device
-from .windows import Grid, axis_functions, cell_grid, cell_kernel, window_grid
+from .windows import Grid, axis_functions, cell_grid, cell_kernel, tap_finder, window_grid
 
 
 class Patches(NamedTuple):
     """Patches are `(plane, tap, window)`, or if channels-last `(plane, window, channel, tap)`."""
 
     grid: Grid
-    taps: int
-    windows: int
+    taps: Base
+    windows: Base
+    kernel: tuple[Base, ...]
 
 
-def _unfold_kernel(build: Build, channels_last: bool) -> Callable[..., None]:
+def _unfold_kernel(build: Build, channels_last: bool) -> Any:
     split = indexing(build.wide).split
     locate = axis_functions(build.wide).locate
     work = scalar_type(build.dtypes[1])
@@ -31,15 +30,16 @@ def _unfold_kernel(build: Build, channels_last: bool) -> Callable[..., None]:
 
     @device
     def run(plan: Patches, pointers: Any, number: int) -> None:
-        (deep, down, across), inner = plan.grid.axes, plan.grid.inner
+        (deep, down, across), inner = plan.grid.axes, plan.grid.inner.size
         if channels_last:
             pooled, tap = split(number, plan.taps)
         else:
             rest, window = split(number, plan.windows)
             plane, tap = split(rest, plan.taps)
-            pooled = plane * plan.windows + window
-        plane, d, h, w, channel = locate(pooled, inner, deep.windows, down.windows, across.windows)
-        _, i, j, k, _ = locate(tap, 1, deep.kernel, down.kernel, across.kernel)
+            pooled = plane * plan.windows.size + window
+        plane, d, h, w, channel = locate(pooled, plan.grid.inner, plan.grid.counts)
+        rest, k = split(tap, plan.kernel[2])
+        i, j = split(rest, plan.kernel[1])
         slab = d * deep.stride + i * deep.dilation - deep.before
         row = h * down.stride + j * down.dilation - down.before
         cell, value = w * across.stride + k * across.dilation - across.before, work(0)
@@ -54,36 +54,32 @@ def _unfold_kernel(build: Build, channels_last: bool) -> Callable[..., None]:
     return each_thread(build.wide, run)
 
 
-def _fold_kernel(build: Build, channels_last: bool, long: bool) -> Callable[..., None]:
-    split, work = indexing(build.wide).split, scalar_type(build.dtypes[1])
+def _fold_kernel(build: Build, channels_last: bool, long: bool) -> Any:
+    tap_of, work = tap_finder(build.wide), scalar_type(build.dtypes[1])
     read, write = reader(build.dtypes[0], work), writer(build.dtypes[1])
 
     @device
-    def tap_on(axis: Axis, cell: int, window: int) -> int:
-        return split(cell + axis.before - window * axis.stride, axis.dilation)[0]
-
-    @device
     def term(plan: Patches, pointers: Any, number: int, cell: Any, at: int, window: Any) -> Any:
-        deep, down, across = plan.grid.axes
-        tap = tap_on(deep, cell[1], window[0]) * down.kernel + tap_on(down, cell[2], window[1])
-        tap = tap * across.kernel + tap_on(across, cell[3], window[2])
+        tap, taps = tap_of(plan.grid, cell, window), plan.taps.size
         if channels_last:
-            return read(pointers[0], at * plan.taps + tap)
-        return read(pointers[0], at + (cell[0] * (plan.taps - 1) + tap) * plan.windows)
+            return read(pointers[0], at * taps + tap)
+        return read(pointers[0], at + (cell[0] * (taps - 1) + tap) * plan.windows.size)
 
-    finish = device(lambda plan, pointers, number, total: write(pointers[1], number, total))
+    finish = device(lambda plan, pointers, number, _, total: write(pointers[1], number, total))
     return cell_kernel(build.wide, work, long, term, finish)
 
 
 def _patches(conv: Conv, grid: Grid) -> Patches:
-    return Patches(grid, volume(kernel_of(conv.axes)), volume(windows_of(conv.axes)))
+    kernel = kernel_of(conv.axes)
+    taps, windows = base_of(volume(kernel)), base_of(volume(windows_of(conv.axes)))
+    return Patches(grid, taps, windows, tuple(map(base_of, kernel)))
 
 
-def unfold(gpu: Session, x: View, out: View, conv: Conv) -> None:
+def unfold(x: Array, out: Array, conv: Conv) -> None:
     grid = window_grid(depthwise_window(conv))._replace(threads=out.size)
-    launch_each(gpu, _unfold_kernel, (conv.channels_last,), _patches(conv, grid), x, out)
+    launch_each(_unfold_kernel, (conv.channels_last,), _patches(conv, grid), x, out)
 
 
-def fold(gpu: Session, x: View, out: View, conv: Conv) -> None:
+def fold(x: Array, out: Array, conv: Conv) -> None:
     flags = conv.channels_last, most_windows(conv.axes) > sizes.SHORT_SUM
-    launch_each(gpu, _fold_kernel, flags, _patches(conv, cell_grid(depthwise_window(conv))), x, out)
+    launch_each(_fold_kernel, flags, _patches(conv, cell_grid(depthwise_window(conv))), x, out)

@@ -1,7 +1,6 @@
 """The public functions. A repeated call on plain NumPy arrays goes straight to its program."""
 
 import inspect
-import marshal
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -17,8 +16,8 @@ from .._ops.call import Outline
 from .._ops.docstrings import docstring
 from .._ops.family import Operation, Options, Part
 from .outlines import checked
-from .plans import remembered
-from .routing import dispatch
+from .plans import plan_for
+from .routing import route
 
 Public: TypeAlias = Callable[..., Any]
 
@@ -41,11 +40,8 @@ def _enter(
             outlines.append((array, None))
         else:
             break
-    try:
-        key = marshal.dumps(options, 2) if len(outlines) == len(arrays) else None
-    except ValueError:
-        key = None
-    if key and (plan := remembered(operation, key, *outlines)):
+    if len(outlines) == len(arrays):
+        plan = plan_for(operation, options, outlines)
         if len(results := plan.call.results) == 1:
             y = allocate(operation.name, *results[0])  # type: ignore[misc]
             run(plan.program, (*slots, y))
@@ -53,8 +49,7 @@ def _enter(
         ys = [outline and allocate(operation.name, *outline) for outline in results]
         run(plan.program, (*slots, *ys[: len(ys) - (ys[-1] is None)]))
         return tuple(ys)
-    names = *operation.arrays, *operation.options, "out"
-    return dispatch(operation, dict(zip(names, (*arrays, *options, out), strict=True)))
+    return route(operation, arrays, options, out)
 
 
 def _is_plain_shape(value: Any) -> bool:

@@ -1,6 +1,9 @@
 """A call's arguments as plain values, and its arrays as outlines."""
 
+import contextlib
+import functools
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -15,11 +18,46 @@ from .._ops.family import Operation, Options
 _PLAIN: dict[type, Any] = {bool: bool, int: int, Real: float, str: str.__str__}
 
 
+SIMULATOR = "numba.cuda.simulator"
+_DLPACK_CUDA = 2, 13  # device memory, and managed memory
+
+
+def _packages_of(kind: type) -> frozenset[str]:
+    modules = (base.__module__ for base in kind.__mro__)
+    return frozenset(SIMULATOR if m.startswith(SIMULATOR) else m.partition(".")[0] for m in modules)
+
+
+packages_of: Callable[[type], frozenset[str]] = functools.lru_cache(1024)(_packages_of)
+
+
+def is_on_device(value: Any) -> bool:
+    if value is None or type(value) in (np.ndarray, tuple):
+        return False
+    packages = packages_of(type(value))
+    if "torch" in packages:  # asking a tensor for the interface may raise
+        return bool(getattr(value, "is_cuda", False))
+    if "cupy" in packages or hasattr(value, "__cuda_ndarray__"):
+        return SIMULATOR not in packages
+    with contextlib.suppress(Exception):  # host arrays that cannot be lent raise as they please
+        if value.__dlpack_device__()[0] in _DLPACK_CUDA:
+            return True
+    return hasattr(value, "__cuda_array_interface__")
+
+
+def _described(array: Any) -> Any:
+    """Something with the array's shape and dtype."""
+    if hasattr(array, "shape") and hasattr(array, "dtype"):
+        return array
+    if is_on_device(array):
+        from .._cuda.arrays import view_of
+
+        return view_of(array)
+    return np.asarray(array)
+
+
 def dtype_of(array: Any) -> Any:
     """The NumPy dtype of any kind of array, if it has one."""
-    if not hasattr(array, "dtype") and hasattr(array, "__cuda_array_interface__"):
-        return np.dtype(array.__cuda_array_interface__["typestr"])
-    dtype = array.dtype if hasattr(array, "dtype") else np.asarray(array).dtype
+    dtype = _described(array).dtype
     if isinstance(dtype, np.dtype):
         return native_order(dtype)
     name = str(dtype).removeprefix("torch.")
@@ -27,13 +65,8 @@ def dtype_of(array: Any) -> Any:
 
 
 def outline(array: Any) -> Outline:
-    if hasattr(array, "shape"):
-        shape = array.shape
-    elif hasattr(array, "__cuda_array_interface__"):
-        shape = array.__cuda_array_interface__["shape"]
-    else:
-        shape = np.shape(array)
-    return Outline(tuple(map(int, shape)), dtype_of(array))
+    array = _described(array)
+    return Outline(tuple(map(int, array.shape)), dtype_of(array))
 
 
 def outline_of_argument(name: str, argument: str, value: Any) -> Outline:
@@ -65,15 +98,20 @@ def plain_options(operation: Operation, arguments: Options) -> Options:
     }
 
 
+def stands_in(operation: Operation, name: str, value: Any) -> bool:
+    """Whether `value` is a shape in place of an array, or the `None` of an optional one."""
+    if value is None:
+        return operation.defaults[name] is None
+    return name in operation.stand_ins and is_shape(value)
+
+
 def stand_ins(operation: Operation, arguments: Options) -> Options:
     """The array parameters that have no array: an outline for a shape, or `None`."""
-    found: Options = {}
-    for name in operation.arrays:
-        if arguments[name] is None and operation.defaults[name] is None:
-            found[name] = None
-        elif name in operation.stand_ins and is_shape(arguments[name]):
-            found[name] = Outline(tuple(map(int, arguments[name])))
-    return found
+    return {
+        name: None if value is None else Outline(tuple(map(int, value)))
+        for name in operation.arrays
+        if stands_in(operation, name, value := arguments[name])
+    }
 
 
 def checked(operation: Operation, arguments: Options) -> Call:

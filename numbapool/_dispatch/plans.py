@@ -3,12 +3,14 @@
 import functools
 import itertools
 import marshal
+from collections.abc import Sequence
 from typing import Any
 
 from .. import _cpu
-from .._cpu.runtime.program import Program, empty, on_first_use, recording
+from .._backend import Backend
+from .._geometry.spans import empty, on_first_use
 from .._ops.call import Call, Outline
-from .._ops.family import Operation, Options
+from .._ops.family import Operation
 from .outlines import plain_options
 
 _MOST_PLANS = 1024
@@ -18,15 +20,24 @@ class Plan:
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    @on_first_use
-    def program(self) -> Program:
-        """For the CPU. Its slots are the call's arrays, and then its results."""
+    def _recorded(self, backend: Backend) -> Any:
+        """A program's slots are the call's arrays, and then its results."""
         slots = itertools.count(1)
         arrays = [empty(shape, dtype, next(slots)) for shape, dtype in self.call.arrays.values()]
         results = [y and empty(y.shape, y.dtype, next(slots)) for y in self.call.results]
-        with recording() as program:
-            self.call.compute(_cpu, arrays, results)
+        with backend.recording() as program:
+            self.call.compute(backend, arrays, results)
         return program
+
+    @on_first_use
+    def program(self) -> Any:
+        return self._recorded(_cpu)
+
+    @on_first_use
+    def device_program(self) -> Any:
+        from .. import _cuda
+
+        return self._recorded(_cuda)
 
 
 def _is_plain(value: Any) -> bool:
@@ -42,18 +53,29 @@ def remembered(operation: Operation, options: bytes, *outlines: Any) -> Plan | N
     It turns NumPy's scalars into bytes, so there is no plan unless they were plain values.
     """
     values = marshal.loads(options)
-    if not _is_plain(values):
-        return None
-    given = plain_options(operation, dict(zip(operation.options, values, strict=True)))
+    return _new_plan(operation, values, outlines) if _is_plain(values) else None
+
+
+def _new_plan(operation: Operation, options: Sequence[Any], outlines: Sequence[Any]) -> Plan:
+    given = plain_options(operation, dict(zip(operation.options, options, strict=True)))
     given |= {
         name: pair and Outline(*pair) for name, pair in zip(operation.arrays, outlines, strict=True)
     }
     return Plan(Call(operation, given))
 
 
-def plan_for(operation: Operation, given: Options) -> Plan:
-    """`given` is as for `Call`."""
-    options, plan = tuple(given[name] for name in operation.options), None
-    if _is_plain(options):
-        plan = remembered(operation, marshal.dumps(options, 2), *map(given.get, operation.arrays))
-    return plan or Plan(Call(operation, given))
+def _looked_up(operation: Operation, options: tuple[Any, ...], outlines: Sequence[Any]) -> Any:
+    try:
+        key = marshal.dumps(options, 2)
+    except ValueError:
+        return None
+    return remembered(operation, key, *outlines)
+
+
+def plan_for(operation: Operation, options: tuple[Any, ...], outlines: Sequence[Any]) -> Plan:
+    """An outline is a `(shape, dtype)` pair, or `None`."""
+    if plan := _looked_up(operation, options, outlines):
+        return plan
+    named = dict(zip(operation.options, options, strict=True))
+    options = tuple(plain_options(operation, named).values())
+    return _looked_up(operation, options, outlines) or _new_plan(operation, options, outlines)

@@ -1,5 +1,6 @@
 """Route a call by the types of its arrays: to an adapter, to a GPU, or to the CPU."""
 
+import functools
 import importlib
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,9 +12,9 @@ from .._cpu.runtime.running import run
 from .._geometry.dtypes import native_order
 from .._geometry.errors import bad_value
 from .._geometry.results import array_at, check_apart
-from .._ops.call import Call, Outline
+from .._ops.call import Call
 from .._ops.family import Operation, Options
-from .outlines import plain_options, stand_ins
+from .outlines import SIMULATOR, is_on_device, packages_of, stands_in
 from .plans import Plan, plan_for
 
 # An array's package, and the module whose `apply(operation, arguments)` serves it. Earlier entries
@@ -22,6 +23,7 @@ _ADAPTERS = {
     "autograd": "numbapool._interop.autograd",
     "dask": "numbapool._interop.dask",
     "torch": "numbapool._interop.torch",
+    SIMULATOR: "numbapool._interop.simulator",
 }
 
 
@@ -41,23 +43,13 @@ def arrays_of(operation: Operation, arguments: Options) -> list[Any]:
     return [*map(arguments.get, operation.arrays), *outs_of(arguments)]
 
 
-def _packages(value: object) -> set[str]:
-    return {base.__module__.partition(".")[0] for base in type(value).__mro__}
-
-
-def is_on_device(value: object) -> bool:
-    if "torch" in _packages(value):  # asking a tensor for the interface may raise
-        return bool(getattr(value, "is_cuda", False))
-    return hasattr(value, "__cuda_ndarray__") or hasattr(value, "__cuda_array_interface__")
-
-
 def _memory_of(array: Any) -> Any:
     """A NumPy array where an array of any kind lies, never to be read. A lazy one lies nowhere."""
-    packages = _packages(array)
+    packages = packages_of(type(array))
     if is_on_device(array):
-        from .._cuda.arrays import library_of
+        from .._cuda.arrays import view_of
 
-        return library_of(array).view(array).phantom()
+        return view_of(array).phantom()
     if "torch" in packages:
         strides = tuple(step * array.itemsize for step in array.stride())
         return array_at(
@@ -83,60 +75,88 @@ def _out_parts(call: Call, out: Any) -> tuple[Any, ...]:
     return out
 
 
+def taken_apart(operation: Operation, arguments: Options) -> tuple[Any, Any, Any]:
+    """The arrays, the options and `out`, as a public function gets them."""
+    arrays, options = map(arguments.get, operation.arrays), map(arguments.get, operation.options)
+    return (*arrays,), (*options,), arguments["out"]
+
+
 def prepared(
-    operation: Operation, arguments: Options, place: Any = host
+    operation: Operation, given: Sequence[Any], options: Any, out: Any, place: Any = host
 ) -> tuple[Plan, list[Any], list[Any]]:
     """Check a call. Gives its plan, its arrays, and the contiguous arrays for its results."""
-    name = operation.name
-    given = plain_options(operation, arguments) | stand_ins(operation, arguments)
-    arrays = {
-        key: place.accept(name, key, arguments[key]) for key in operation.arrays if key not in given
-    }
-    given |= {key: Outline(array.shape, native_order(array.dtype)) for key, array in arrays.items()}
-    plan = plan_for(operation, given)
+    name, arrays = operation.name, []
+    outlines: list[Any] = []
+    for key, value in zip(operation.arrays, given, strict=True):
+        if stands_in(operation, key, value):
+            outlines.append(value if value is None else (tuple(map(int, value)), None))
+        else:
+            arrays.append(array := place.accept(name, key, value))
+            outlines.append((array.shape, native_order(array.dtype)))
+    plan = plan_for(operation, options, outlines)
+    if out is None:
+        return plan, arrays, [y and place.allocate(name, *y) for y in plan.call.results]
+    outs = _out_parts(plan.call, out)
     results = [
-        outline
-        and (place.allocate(name, *outline) if out is None else place.target(name, out, *outline))
-        for outline, out in zip(
-            plan.call.results, _out_parts(plan.call, arguments["out"]), strict=True
-        )
+        y and (place.allocate(name, *y) if part is None else place.target(name, part, *y))
+        for y, part in zip(plan.call.results, outs, strict=True)
     ]
-    if outs := outs_of(arguments):
-        check_apart(name, [*map(place.memory_of, outs)], [*map(place.memory_of, arrays.values())])
-    return plan, [*arrays.values()], results
+    memories = [place.memory_of(part) for part in outs if part is not None]
+    check_apart(name, memories, [*map(place.memory_of, arrays)])
+    return plan, arrays, results
 
 
-def _execute(operation: Operation, arguments: Options, place: Any) -> Any:
-    plan, arrays, results = prepared(operation, arguments, place)
-    call = plan.call
-    arrays = [
-        place.dense(a) if key in call.reads else a
-        for key, a in zip(call.arrays, arrays, strict=True)
-    ]
+def _run_on(place: Any, operation: Operation, given: Sequence[Any], options: Any, out: Any) -> Any:
+    plan, arrays, results = prepared(operation, given, options, out, place)
+    for number, key in enumerate(plan.call.arrays):
+        if key in plan.call.reads:
+            arrays[number] = place.dense(arrays[number])
+    arrays += results[:-1] if results[-1] is None else results
     if place is host:
-        run(plan.program, (*arrays, *(result for result in results if result is not None)))
+        run(plan.program, tuple(arrays))
     else:
-        call.compute(place, arrays, results)
-    return one_or_all([*map(place.deliver, results, _out_parts(call, arguments["out"]))])
+        place.run(plan.device_program, arrays)
+    if len(results) == 1:
+        return place.deliver(results[0], out)
+    return tuple(map(place.deliver, results, _out_parts(plan.call, out)))
+
+
+@functools.cache
+def _session() -> Any:
+    from .._cuda.session import Session  # the first import of anything of CUDA
+
+    return Session
+
+
+def _run(operation: Operation, given: Sequence[Any], options: Any, out: Any) -> Any:
+    if on_device := [*filter(is_on_device, (*given, *members_of(out)))]:
+        with _session()(operation.name, on_device) as gpu:
+            return _run_on(gpu, operation, given, options, out)
+    return _run_on(host, operation, given, options, out)
 
 
 def execute(operation: Operation, arguments: Options) -> Any:
     """Run on host or device arrays, which no adapter needs to see."""
-    if on_device := [*filter(is_on_device, arrays_of(operation, arguments))]:
-        from .._cuda import Gpu, session_for  # the first import of anything of CUDA
+    return _run(operation, *taken_apart(operation, arguments))
 
-        with session_for(Gpu, operation.name, on_device) as gpu:
-            return _execute(operation, arguments, gpu)
-    return _execute(operation, arguments, host)
+
+@functools.lru_cache(1024)
+def _adapter(*kinds: type) -> Any:
+    packages = set().union(*map(packages_of, kinds))
+    modules = (module for package, module in _ADAPTERS.items() if package in packages)
+    return next(map(importlib.import_module, modules), None)
+
+
+def route(operation: Operation, given: Sequence[Any], options: Sequence[Any], out: Any) -> Any:
+    if adapter := _adapter(*map(type, given), *map(type, members_of(out))):
+        names = *operation.arrays, *operation.options, "out"
+        return adapter.apply(operation, dict(zip(names, (*given, *options, out), strict=True)))
+    return _run(operation, given, options, out)
 
 
 def dispatch(operation: Operation, arguments: Options) -> Any:
     """`arguments` has every parameter."""
-    packages = set().union(*map(_packages, arrays_of(operation, arguments)))
-    for package, adapter in _ADAPTERS.items():
-        if package in packages:
-            return importlib.import_module(adapter).apply(operation, arguments)
-    return execute(operation, arguments)
+    return route(operation, *taken_apart(operation, arguments))
 
 
 def call_with(operation: Operation, known: Options) -> Any:

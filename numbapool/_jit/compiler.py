@@ -35,11 +35,11 @@ FLAGS: dict[str, Any] = {
 
 
 @functools.cache
-def source_stamp() -> str:
+def source_stamp(backend: str = "_cpu") -> str:
     """A hash of all that kernels are made from. Numba's own cache watches one file alone."""
     package = Path(__file__).parent.parent
     digest = hashlib.sha256(f"{VECTOR_BYTES} {CHECKED}".encode())
-    for pattern in "_backend.py", "_jit/*.py", "_geometry/*.py", "_cpu/**/*.py":
+    for pattern in "_backend.py", "_jit/*.py", "_geometry/*.py", f"{backend}/**/*.py":
         for path in sorted(package.glob(pattern)):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from llvmlite.binding import ffi
@@ -95,6 +96,14 @@ class _Cache(caching.FunctionCache):
     def _guard_against_spurious_io_errors(self) -> Iterator[None]:
         with contextlib.suppress(OSError):  # a full or read-only disk only costs a compilation
             yield
+
+
+def cache_folder(function: Callable[..., Any]) -> Path:
+    """Where Numba would cache a function."""
+    try:
+        return Path(_Files(function).locator.get_cache_path())
+    except RuntimeError as error:
+        raise OSError("no folder for the cache is writable") from error
 
 
 def enable_cache(dispatcher: Any) -> None:

@@ -1,57 +1,55 @@
-"""Calls that between them launch every kernel, with each of its flags."""
+"""Calls that between them launch each kind of kernel. Each function yields its launches."""
 
+import functools
 import math
-
-import numpy as np
 
 import numbapool as nbp
 
-from .driverless import Unbacked
+from ..plans import unmade
+from .machine_code import launches_of
 
 
-def _both_ways(name, arrays, *args, **options):
-    y = getattr(nbp, name)(*arrays, *args, **options)
-    getattr(nbp, f"{name}_backward")(y, *arrays, *args, **options)
+def _both_ways(name, x, *args, **options):
+    forward = getattr(nbp, name)
+    grad = unmade(*nbp.output_shape(forward, x, *args, **options), dtype=x.dtype)
+    yield from launches_of(forward, x, *args, **options)
+    yield from launches_of(getattr(nbp, f"{name}_backward"), grad, x, *args, **options)
 
 
-def every_kernel(dtype, batch):
-    """A `batch` of 2**28 takes the 64-bit route."""
+def _pooling(dtype, batch):
+    x = unmade(batch, 16, 32, 32, dtype=dtype)
+    for kernel, stride in (3, 2), (9, 1):
+        yield from _both_ways("max_pool2d", x, kernel, stride, deterministic=kernel == 9)
+        yield from _both_ways("avg_pool2d", x, kernel, stride, 1, count_include_pad=False)
+    yield from _both_ways("avg_pool2d", x, 2, skipna=True)
+    yield from _both_ways("lp_pool2d", x, 2.5, 2)
+    yield from _both_ways("lp_pool2d", x, math.inf, 32)
+    yield from _both_ways("fractional_max_pool2d", x, 2, 20, samples=unmade(2, dtype=dtype))
 
-    def array(*shape, dtype=dtype):
-        return Unbacked(shape, dtype)
 
-    x, indices = array(batch, 2, 32, 32), array(batch, 2, 32, 32, dtype="i8")
-    for kernel, stride in (2, 2), (3, 2), (32, 1):
-        _both_ways("max_pool2d", [x], kernel, stride)
-        _both_ways("avg_pool2d", [x], kernel, stride, 1, count_include_pad=False)
-    _both_ways("max_pool2d", [x], 3, 2, deterministic=True)
-    _both_ways("min_pool2d", [x], 2, skipna=True)
-    _both_ways("avg_pool2d", [x], 3, skipna=True)
-    _both_ways("adaptive_avg_pool2d", [x], 1)
-    _both_ways("fractional_max_pool2d", [x], 2, 20, samples=array(2, 1))
-    nbp.max_pool2d_double_backward(x, x, 1, indices=indices)
+def _moving(dtype, batch):
+    x = unmade(batch, 16, 32, 32, dtype=dtype)
     for options in {}, {"duplicates": "sum"}, {"duplicates": "sum", "deterministic": True}:
-        _both_ways(
-            "max_unpool2d", [array(batch, 8, 8), array(batch, 8, 8, dtype="i8")], 2, **options
-        )
-    for power in 2.5, math.inf:
-        _both_ways("lp_pool2d", [x], power, 2)
-    nbp.jvp(nbp.lp_pool2d, (x, 3, 2), (x, None, None))
-    for channels_last in False, True:
-        _both_ways("unfold2d", [x], 2, channels_last=channels_last)
-    for filters in 2, 32, 64, 128:
-        _both_ways("conv2d", [x, array(filters, 2, 3, 3), array(filters)])
-    _both_ways("conv2d", [x, array(17, 17)], 1.0, padding=1, padding_mode="reflect")
-    _both_ways("conv2d", [array(batch, 128, 4, 4), array(128, 128, 1, 1)])
-    item = np.dtype(dtype).itemsize
-    nbp.sum_pool1d(Unbacked((batch, 8), dtype, strides=(item, batch * item)), 2)
+        yield from _both_ways("max_unpool2d", x, unmade(*x.shape, dtype="i8"), 2, **options)
+    yield from _both_ways("unfold2d", x, 2)
+
+
+def _convolution(dtype, batch):
+    array = functools.partial(unmade, dtype=dtype)
+    x = array(batch, 16, 32, 32)
+    for filters in 32, 64, 128:
+        yield from _both_ways("conv2d", x, array(filters, 16, 3, 3), array(filters))
+    yield from _both_ways("conv2d", x, array(16, 4, 3, 3), padding=1, groups=4)
+    yield from _both_ways("conv2d", x, array(17, 17), padding=8, padding_mode="reflect")
+    yield from launches_of(nbp.conv_transpose2d, x, array(9, 9), stride=9)
+
+
+FAMILIES = {"pooling": _pooling, "moving": _moving, "convolution": _convolution}
 
 
 def other_dtypes():
-    for dtype in "?", "i1", "u2", "i4", "u8":
-        for x in Unbacked((2, 2, 32, 32), dtype), Unbacked((2, 2, 4, 4), dtype):
-            nbp.adaptive_max_pool2d(x, 1, return_indices=True)
-            nbp.adaptive_avg_pool2d(x, 1)
-        nbp.sum_pool2d(x, 2)
-        nbp.max_unpool2d(x, Unbacked(x.shape, "u1"), 2, duplicates="sum")
-    nbp.conv2d(Unbacked((2, 3, 8, 8), "u1"), Unbacked((32, 3, 3, 3), "f4"))
+    for dtype in "?", "i1", "u8":
+        x = unmade(2, 16, 32, 32, dtype=dtype)
+        yield from launches_of(nbp.max_pool2d, x, 2, return_indices=True)
+        yield from launches_of(nbp.sum_pool2d, x, 2)
+    yield from launches_of(nbp.conv2d, unmade(2, 3, 8, 8, dtype="u1"), unmade(32, 3, 3, 3))

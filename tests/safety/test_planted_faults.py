@@ -53,7 +53,13 @@ FAULTS = {
         "_cuda/indexed.py",
         "cuda.atomic.add(carray(out, size), at, read(x, number))",
         "out[at] += read(x, number)",
-        ["-k", "overlap_accumulates", "--device", "simulator"],
+        ["-k", "overlap_accumulates", "--device", "emulator"],
+    ),
+    "a missing barrier": (
+        "_cuda/convolve/gemm.py",
+        "share(left, right, layer, seats, loaded)\n                cuda.syncthreads()",
+        "share(left, right, layer, seats, loaded)",
+        ["tests/test_device_paths.py", "-k", "products and f4", "--device", "emulator"],
     ),
 }
 
@@ -69,4 +75,5 @@ def test_it_is_caught(fault, tmp_path):
     command = [sys.executable, "-m", "pytest", "-x", "--tb=line", "tests/test_cases.py", *selection]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == pytest.ExitCode.TESTS_FAILED, run.stdout
-    assert "AssertionError" in run.stdout or "Hazard" in run.stdout, run.stdout
+    assert "AssertionError" in run.stdout, run.stdout
+    assert "_cuda" not in file or "race" in run.stdout, run.stdout

@@ -21,9 +21,9 @@ from ..._geometry.correlation import (
 from ..._geometry.dtypes import Dtype, is_float, precise
 from ..._geometry.padding import ZEROS
 from ..._geometry.shapes import volume
+from ..._geometry.spans import empty
 from ..channels import channel_fill
 from ..memory.padding import Margin, add_unpadded
-from ..runtime.program import empty
 from ..sizes import box_within, boxes_of, piece_elements
 from . import clipped, depthwise, folded, gemm, stencil, winograd
 

@@ -16,8 +16,8 @@ from ..._geometry.correlation import Correlation, backward
 from ..._geometry.dtypes import precise
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
+from ..._geometry.spans import empty, section
 from ..patches import fold_into
-from ..runtime.program import empty, section
 from ..sizes import boxes_of, piece_elements
 from .tasks import LAUNCH_CYCLES, pixels_of
 

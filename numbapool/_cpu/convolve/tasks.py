@@ -9,11 +9,12 @@ from ..._geometry.correlation import Correlation, Walks, results_of, taps_of
 from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype, precise
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
+from ..._geometry.spans import empty
 from ..._jit.compiler import routine
 from ..elementwise import combine
 from ..memory.staging import Staging, box_count
 from ..runtime.jobs import Job, Plain
-from ..runtime.program import empty, launch, workspace
+from ..runtime.program import launch, workspace
 from ..simd.buffers import Buffer, clear, length, section
 from ..sizes import (
     DOUBLE_TERMS,

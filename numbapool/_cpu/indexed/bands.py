@@ -7,10 +7,11 @@ from numba import int64
 from ..._backend import Array
 from ..._geometry.dtypes import INT64, Dtype
 from ..._geometry.rounding import ceil_div
+from ..._geometry.spans import empty
 from ..._geometry.windows import Planes
 from ..._jit.compiler import inlined
 from ..runtime.jobs import Job, Variant, read_plan
-from ..runtime.program import empty, launch
+from ..runtime.program import launch
 from ..simd.buffers import Buffer
 from ..sizes import (
     BAND_BYTES,

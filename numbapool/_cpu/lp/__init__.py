@@ -6,12 +6,13 @@ nothing for each cell, and it redoes a call whose values turn out too large or s
 
 from ..._backend import KEEP_NAN, Array
 from ..._geometry.dtypes import FLOAT64, Dtype
+from ..._geometry.spans import empty
 from ..._geometry.windows import BY_NOTHING, Window
 from ..pool import window_spread, window_sum
 from ..pool.box import pool_box
 from ..pool.plan import Powers, plan_boxes
 from ..pool.reductions import Reduction
-from ..runtime.program import Report, empty, launch
+from ..runtime.program import Report, launch
 from ..sizes import piece_elements
 from .powers import raise_to
 

@@ -7,19 +7,17 @@ depends on the values in an array, so one program serves every call of the same 
 import contextlib
 import enum
 import functools
-import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numba import types
 
 from ..._backend import Refusal
-from ..._geometry.arguments import Shape
 from ..._geometry.dtypes import Dtype
-from ..._geometry.rounding import round_up
+from ..._geometry.spans import Span, empty, lay_out, on_first_use
 from ..._jit import private
 from ..._jit.compiler import native
 from ..simd.buffers import ALIGNMENT, BufferType
@@ -27,51 +25,9 @@ from .driver import BUFFERS, HEAD_WORDS
 from .jobs import Job, VariantType, encode
 
 
-class on_first_use:
-    """`functools.cached_property` without its lock, which a forked child could find held."""
-
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function = function
-
-    def __get__(self, owner: Any, _: Any = None) -> Any:
-        return vars(owner).setdefault(self.function.__name__, self.function(owner))
-
-
-@dataclass(eq=False)
-class Memory:
-    """The call's array of number `slot`; or with slot 0, a temporary at `start` in the arena."""
-
-    nbytes: int
-    slot: int = 0
-    start: int = 0
-
-
-@dataclass(frozen=True)
-class Span:
-    """A contiguous array, `offset` bytes into its memory."""
-
-    memory: Memory
-    shape: Shape
-    dtype: Dtype
-    offset: int = 0
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-
-def empty(shape: Shape, dtype: Dtype, slot: int = 0) -> Span:
-    return Span(Memory(math.prod(shape) * dtype.itemsize, slot), shape, dtype)
-
-
 def workspace(size: int, dtype: Dtype) -> Span:
     """A temporary with room to read a last, partial vector whole."""
     return empty((size + 4 * ALIGNMENT // dtype.itemsize,), dtype)
-
-
-def section(array: Span, bounds: tuple[int, int]) -> Span:
-    offset = array.offset + bounds[0] * array.dtype.itemsize
-    return replace(array, shape=(bounds[1] - bounds[0],), offset=offset)
 
 
 class Report(enum.Enum):
@@ -98,8 +54,7 @@ class Launch:
         work, places = self.job.work, [0] * (3 * BUFFERS)
         for n, array in enumerate(self.arrays):
             if array is not None:
-                start, nbytes = array.memory.start + array.offset, array.size * array.dtype.itemsize
-                places[3 * n : 3 * n + 3] = array.memory.slot, start, nbytes
+                places[3 * n : 3 * n + 3] = array.memory.slot, array.start, array.nbytes
         dtypes = [work, *(work if array is None else array.dtype for array in self.arrays)]
         variant = self.job.variant
         address = _address(self.kernel, variant, *dtypes)
@@ -146,22 +101,6 @@ def launch(
         _current.get().launches.append(step)
 
 
-def _lay_out(launches: list[Launch]) -> int:
-    """Put each temporary in the first gap that is free from its first launch to its last."""
-    uses = [[a.memory for a in step.arrays if a and not a.memory.slot] for step in launches]
-    last = {memory: number for number, used in enumerate(uses) for memory in used}
-    live: list[Memory] = []
-    for number, used in enumerate(uses):
-        live = [memory for memory in live if last[memory] >= number]
-        for memory in (memory for memory in used if memory not in live):
-            for other in sorted(live, key=lambda other: other.start):
-                if other.start < memory.start + memory.nbytes:
-                    end = round_up(other.start + other.nbytes, ALIGNMENT)
-                    memory.start = max(memory.start, end)
-            live.append(memory)
-    return max((memory.start + memory.nbytes for memory in last), default=0)
-
-
 @contextlib.contextmanager
 def recording() -> Iterator[Program]:
     program = Program()
@@ -170,4 +109,4 @@ def recording() -> Iterator[Program]:
         yield program
     finally:
         _current.reset(token)
-    program.arena_bytes = _lay_out(program.launches)
+    program.arena_bytes = lay_out((step.arrays for step in program.launches), ALIGNMENT)

@@ -1,14 +1,40 @@
 """Where a pixel or a tap is. A source cell is at the sum of the two, if that is inside the source.
 
-Each is `(source offset, own offset, d, h, w)`; the own offset is in the result or in the weight.
+Each is `(source offset, d, h, w, own offset)`; the own offset is in the result or in the weight.
 """
 
 import functools
 from typing import Any, NamedTuple
 
 from ..._geometry.correlation import Correlation
-from ..numbers import indexing
+from ..numbers import Base, base_of, indexing
 from ..runtime.toolkit import device
+
+
+class Numbering(NamedTuple):
+    """Taps are numbered so that neighbours are close in the source."""
+
+    results: tuple[Base, ...]
+    taps: tuple[Base, ...]
+    interleaved: Base  # the channels, if they are last, or else 1
+    reach: int
+
+
+def reach_of(problem: Correlation) -> int:
+    """A bound on offsets in one image, on padding and past a last tile too. It picks the route."""
+    ends = (
+        abs(w.origin) + (w.results + 8) * w.stride + (w.taps + 8) * w.dilation
+        for w in problem.walks
+    )
+    return sum(end * walk.source_step for end, walk in zip(ends, problem.walks, strict=True))
+
+
+def numbering_of(problem: Correlation) -> Numbering:
+    results, taps = zip(
+        *((base_of(w.results), base_of(w.taps)) for w in problem.walks), strict=True
+    )
+    interleaved = base_of(problem.channels if problem.source.channel == 1 else 1)
+    return Numbering(results, taps, interleaved, reach_of(problem))
 
 
 class Places(NamedTuple):
@@ -19,61 +45,41 @@ class Places(NamedTuple):
 
 @functools.cache
 def places(wide: bool) -> Places:
-    narrow, split, _ = indexing(wide)
+    narrow, _, split, _, within = indexing(wide)
 
     @device
-    def pixel(problem: Correlation, number: int) -> Any:
+    def digits(number: int, bases: Any) -> Any:
+        rest, k = split(number, bases[2])
+        rest, j = split(rest, bases[1])
+        rest, i = split(rest, bases[0])
+        return rest, i, j, k
+
+    @device
+    def offset(problem: Correlation, d: int, h: int, w: int) -> int:
         deep, down, across = problem.walks
-        rest, k = split(number, across.results)
-        rest, j = split(rest, down.results)
-        image, i = (narrow(0), rest) if problem.batch == 1 else split(rest, deep.results)
+        return d * deep.source_step + h * down.source_step + w * across.source_step
+
+    @device
+    def pixel(problem: Correlation, numbering: Numbering, number: int) -> Any:
+        (deep, down, across), (image, i, j, k) = problem.walks, digits(number, numbering.results)
         d, h = narrow(deep.origin + i * deep.stride), narrow(down.origin + j * down.stride)
         w = narrow(across.origin + k * across.stride)
-        at = (
-            image * problem.source.image
-            + d * deep.source_step
-            + h * down.source_step
-            + w * across.source_step
-        )
-        own = (
-            image * problem.result.image
-            + i * deep.result_step
-            + j * down.result_step
-            + k * across.result_step
-        )
-        return narrow(at), narrow(problem.result.at + own), d, h, w
+        at = image * problem.source.image + offset(problem, d, h, w)
+        own = i * deep.result_step + j * down.result_step + k * across.result_step
+        return narrow(at), d, h, w, narrow(problem.result.at + image * problem.result.image + own)
 
     @device
-    def tap(problem: Correlation, number: int) -> Any:
-        """Taps are numbered so that neighbours are close in the source."""
-        deep, down, across = problem.walks
-        if problem.source.channel == 1:
-            rest, channel = split(number, problem.channels)
-        else:
-            channel, rest = split(number, deep.taps * down.taps * across.taps)
-        rest, k = split(rest, across.taps)
-        i, j = (narrow(0), rest) if deep.taps == 1 else split(rest, down.taps)
+    def tap(problem: Correlation, numbering: Numbering, number: int) -> Any:
+        rest, fast = split(number, numbering.interleaved)
+        (deep, down, across), (slow, i, j, k) = problem.walks, digits(rest, numbering.taps)
         d, h, w = narrow(i * deep.dilation), narrow(j * down.dilation), narrow(k * across.dilation)
-        at = (
-            channel * problem.source.channel
-            + d * deep.source_step
-            + h * down.source_step
-            + w * across.source_step
-        )
-        own = (
-            channel * problem.weights.channel
-            + i * deep.weight_step
-            + j * down.weight_step
-            + k * across.weight_step
-        )
-        return narrow(at), narrow(own), d, h, w
+        at = (fast + slow) * problem.source.channel + offset(problem, d, h, w)
+        own = i * deep.weight_step + j * down.weight_step + k * across.weight_step
+        return narrow(at), d, h, w, narrow((fast + slow) * problem.weights.channel + own)
 
     @device
     def inside(problem: Correlation, d: int, h: int, w: int) -> bool:
         deep, down, across = problem.walks
-        d, h, w = narrow(d), narrow(h), narrow(w)
-        return (
-            (d >= 0) & (d < deep.size) & (h >= 0) & (h < down.size) & (w >= 0) & (w < across.size)
-        )
+        return within(d, deep.size) & within(h, down.size) & within(w, across.size)
 
     return Places(pixel, tap, inside)

@@ -1,19 +1,21 @@
 """Copies, fills and cell-by-cell arithmetic: a bare device array has none of its own."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT
+from ..._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array
 from ..._geometry.arguments import Shape
 from ..._geometry.dtypes import FLOAT64
+from ..._geometry.rounding import ceil_div
+from ..._geometry.spans import empty
 from ..._geometry.windows import Planes
-from ..arrays import View
-from ..numbers import Build, indexing, reader, scalar_type, signed_by, writer
-from ..runtime.session import Session
-from ..runtime.threads import Line, each_thread, launch_each
+from ..numbers import Base, Build, base_of, indexing, reader, scalar_type, signed_by, writer
+from ..runtime.threads import Each, Line, each_thread, launch_each
 from ..runtime.toolkit import device
+
+_CLEARED = 4  # by a thread
 
 
 class Copy(NamedTuple):
@@ -22,13 +24,18 @@ class Copy(NamedTuple):
     grid: Line
     at: int
     to: int
-    loops: tuple[tuple[int, int, int], ...]
+    loops: tuple[tuple[Base, int, int], ...]
 
 
 class Fill(NamedTuple):
     grid: Line
-    inner: int
-    cells: int
+    inner: Base
+    cells: Base
+
+
+class Clear(NamedTuple):
+    grid: Line
+    size: int
 
 
 class Scalar(NamedTuple):
@@ -36,8 +43,8 @@ class Scalar(NamedTuple):
     value: float
 
 
-def _copy_kernel(build: Build) -> Callable[..., None]:
-    (narrow, split, _), (source, target) = indexing(build.wide), build.dtypes[:2]
+def _copy_kernel(build: Build) -> Any:
+    (narrow, _, split, _, _), (source, target) = indexing(build.wide), build.dtypes[:2]
     read, write = reader(source, scalar_type(target)), writer(target)
 
     @device
@@ -52,16 +59,10 @@ def _copy_kernel(build: Build) -> Callable[..., None]:
 
 
 def copy_box(
-    gpu: Session,
-    source: View,
-    at: int,
-    steps: Shape,
-    target: View,
-    to: int,
-    pitches: Shape,
-    trips: Shape,
+    source: tuple[Array, int, Shape], target: tuple[Array, int, Shape], trips: Shape
 ) -> None:
-    """`target[to + index . pitches] = source[at + index . steps]` for every index below `trips`."""
+    """A side `(array, at, steps)` has the cell `at + index . steps` for an index below `trips`."""
+    (_, at, steps), (_, to, pitches) = source, target
     loops, count = [(1, 0, 0)], 1
     for size, step, pitch in zip(trips[::-1], steps[::-1], pitches[::-1], strict=True):
         count, (inner, inner_step, inner_pitch) = count * size, loops[-1]
@@ -71,67 +72,50 @@ def copy_box(
             loops[-1] = inner * size, inner_step, inner_pitch
         elif size != 1:
             loops.append((size, step, pitch))
-    launch_each(gpu, _copy_kernel, (), Copy(Line(count), at, to, tuple(loops)), source, target)
+    plan = Copy(Line(count), at, to, tuple((base_of(size), *rest) for size, *rest in loops))  # type: ignore[misc]
+    launch_each(_copy_kernel, (), plan, source[0], target[0])
 
 
-def copy(gpu: Session, source: View, target: View) -> None:
-    """Between arrays of one shape, with any strides."""
-    if source.size:
-        sides = [
-            (*v.spanned(), tuple(s // v.dtype.itemsize for s in v.strides))
-            for v in (source, target)
-        ]
-        copy_box(gpu, *sides[0], *sides[1], source.shape)
+def convert(source: Array, target: Array) -> None:
+    copy_box((source, 0, (1,)), (target, 0, (1,)), (source.size,))
 
 
-def dense(gpu: Session, array: View) -> View:
-    if array.steps is None:
-        return array
-    result = gpu.empty(array.shape, array.dtype)
-    copy(gpu, array, result)
-    return result
-
-
-def deliver(gpu: Session, result: View | None, out: Any) -> Any:
-    if result is None or out is None:
-        return result and result.owner
-    if result.owner is not out:
-        copy(gpu, result, gpu.view(out))
-    return out
-
-
-def _fill_kernel(build: Build, zeros: bool) -> Callable[..., None]:
+def _fill_kernel(build: Build) -> Any:
     split, work = indexing(build.wide).split, scalar_type(build.dtypes[1])
     read, write = reader(build.dtypes[0], work), writer(build.dtypes[1])
 
     @device
     def run(plan: Fill, pointers: Any, number: int) -> None:
-        value = (
-            work(0)
-            if zeros
-            else read(pointers[0], split(split(number, plan.inner)[0], plan.cells)[1])
-        )
-        write(pointers[1], number, value)
+        cell = split(split(number, plan.inner)[0], plan.cells)[1]
+        write(pointers[1], number, read(pointers[0], cell))
 
     return each_thread(build.wide, run)
 
 
-def clear(gpu: Session, out: View) -> None:
-    words, rest = divmod(out.size * out.dtype.itemsize, 8)
-    if not rest and out.address % 8 == 0:  # wider stores
-        out = View(out.owner, out.address, (words,), np.dtype("i8"))
-    launch_each(gpu, _fill_kernel, (True,), Fill(Line(out.size), 1, 1), out)
+def _clear_kernel(build: Build) -> Any:
+    @device
+    def run(plan: Clear, pointers: Any, number: int) -> None:
+        for n in range(_CLEARED):
+            if number + n * plan.grid.threads < plan.size:
+                pointers[0][number + n * plan.grid.threads] = 0
+
+    return each_thread(build.wide, run)
 
 
-def channel_fill(gpu: Session, values: View | None, out: View, planes: Planes) -> None:
+def clear(out: Array) -> None:
+    bits = replace(out, dtype=np.dtype(f"u{out.dtype.itemsize}"))
+    launch_each(_clear_kernel, (), Clear(Line(ceil_div(out.size, _CLEARED)), out.size), bits)
+
+
+def channel_fill(values: Array | None, out: Array, planes: Planes) -> None:
     if values is None:
-        clear(gpu, out)
+        clear(out)
     else:
-        plan = Fill(Line(out.size), planes.inner, planes.cells)
-        launch_each(gpu, _fill_kernel, (False,), plan, values, out)
+        plan = Fill(Line(out.size), base_of(planes.inner), base_of(planes.cells))
+        launch_each(_fill_kernel, (), plan, values, out)
 
 
-def _scalar_kernel(build: Build) -> Callable[..., None]:
+def _scalar_kernel(build: Build) -> Any:
     @device
     def run(plan: Scalar, pointers: Any, number: int) -> None:
         pointers[0][0] = plan.value
@@ -139,19 +123,22 @@ def _scalar_kernel(build: Build) -> Callable[..., None]:
     return each_thread(build.wide, run)
 
 
-def scalar(gpu: Session, value: float) -> View:
-    array = gpu.empty((), FLOAT64)
-    launch_each(gpu, _scalar_kernel, (), Scalar(Line(1), value), array)
+def write_number(value: float, out: Array) -> None:
+    launch_each(_scalar_kernel, (), Scalar(Line(1), value), out)
+
+
+def scalar(value: float) -> Array:
+    write_number(float(value), array := empty((), FLOAT64))
     return array
 
 
-def _combine_kernel(build: Build, operation: int) -> Callable[..., None]:
+def _combine_kernel(build: Build, operation: int) -> Any:
     first, second, out = build.dtypes[:3]
     work = np.float64 if FLOAT64 in build.dtypes else np.float32
     read_first, read_second, write = reader(first, work), reader(second, work), writer(out)
 
     @device
-    def run(plan: Fill, pointers: Any, number: int) -> None:
+    def run(plan: Each, pointers: Any, number: int) -> None:
         value, other = read_first(pointers[0], number), read_second(pointers[1], number)
         if operation == ADD:
             value = value + other
@@ -170,5 +157,5 @@ def _combine_kernel(build: Build, operation: int) -> Callable[..., None]:
     return each_thread(build.wide, run)
 
 
-def combine(gpu: Session, first: View, second: View, out: View, operation: int) -> None:
-    launch_each(gpu, _combine_kernel, (operation,), Fill(Line(out.size), 1, 1), first, second, out)
+def combine(first: Array, second: Array, out: Array, operation: int) -> None:
+    launch_each(_combine_kernel, (operation,), Each(Line(out.size)), first, second, out)

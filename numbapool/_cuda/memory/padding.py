@@ -1,17 +1,15 @@
 """Padding that repeats input cells, and its transpose."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..._backend import Array
 from ..._geometry.axes import Axis
 from ..._geometry.padding import CIRCULAR, REPLICATE
 from ..._geometry.windows import Window
-from ..arrays import View
 from ..numbers import Build, indexing, reader, scalar_type, summing, writer
-from ..runtime.session import Session
 from ..runtime.threads import each_thread, launch_each
 from ..runtime.toolkit import device
-from ..windows import Grid, axis_functions, window_grid
+from ..windows import Grid, axis_functions, cell_grid, grid_of
 
 
 class Pad(NamedTuple):
@@ -20,7 +18,7 @@ class Pad(NamedTuple):
 
 
 def _repeating(wide: bool) -> Any:
-    narrow, split, _ = indexing(wide)
+    narrow, _, _, divide, _ = indexing(wide)
 
     @device
     def repeated(axis: Axis, place: int, mode: int) -> int:
@@ -31,10 +29,10 @@ def _repeating(wide: bool) -> Any:
         if mode == REPLICATE or size == 1:
             return narrow(0 if cell < 0 else size - 1)
         if mode == CIRCULAR and cell < 0:
-            return narrow(size - 1 - split(-cell - 1, size)[1])
+            return narrow(size - 1 - divide(-cell - 1, size)[1])
         if mode == CIRCULAR:
-            return split(cell, size)[1]
-        folded = split(abs(cell), 2 * size - 2)[1]
+            return divide(cell, size)[1]
+        folded = divide(abs(cell), 2 * size - 2)[1]
         return folded if folded < size else narrow(2 * size - 2 - folded)
 
     return repeated
@@ -45,15 +43,13 @@ def _padded(axis: Axis) -> int:
     return axis.before + axis.size + axis.after
 
 
-def _pad_kernel(build: Build) -> Callable[..., None]:
+def _pad_kernel(build: Build) -> Any:
     locate, repeated = axis_functions(build.wide).locate, _repeating(build.wide)
 
     @device
     def run(plan: Pad, pointers: Any, number: int) -> None:
-        (deep, down, across), inner = plan.grid.axes, plan.grid.inner
-        plane, d, h, w, channel = locate(
-            number, inner, _padded(deep), _padded(down), _padded(across)
-        )
+        (deep, down, across), inner = plan.grid.axes, plan.grid.inner.size
+        plane, d, h, w, channel = locate(number, plan.grid.inner, plan.grid.counts)
         slab = plane * deep.size + repeated(deep, d, plan.mode)
         row = slab * down.size + repeated(down, h, plan.mode)
         cell = row * across.size + repeated(across, w, plan.mode)
@@ -62,7 +58,7 @@ def _pad_kernel(build: Build) -> Callable[..., None]:
     return each_thread(build.wide, run)
 
 
-def _unpad_kernel(build: Build) -> Callable[..., None]:
+def _unpad_kernel(build: Build) -> Any:
     locate = axis_functions(build.wide).locate
     repeated = _repeating(build.wide)
     work = scalar_type(build.dtypes[1])
@@ -81,10 +77,10 @@ def _unpad_kernel(build: Build) -> Callable[..., None]:
     @device
     def run(plan: Pad, pointers: Any, number: int) -> None:
         deep, down, across = plan.grid.axes
-        inner = plan.grid.inner
+        inner = plan.grid.inner.size
         total = work(0)
         error = work(0)
-        plane, d, h, w, channel = locate(number, inner, deep.size, down.size, across.size)
+        plane, d, h, w, channel = locate(number, plan.grid.inner, plan.grid.counts)
         for i in range(1 + deep.before + deep.after):
             slab = copy_of(deep, d, i, plan.mode)
             for j in range(1 + down.before + down.after if slab >= 0 else 0):
@@ -100,13 +96,10 @@ def _unpad_kernel(build: Build) -> Callable[..., None]:
     return each_thread(build.wide, run)
 
 
-def pad(gpu: Session, x: View, out: View, window: Window, mode: int) -> None:
-    launch_each(
-        gpu, _pad_kernel, (), Pad(window_grid(window)._replace(threads=out.size), mode), x, out
-    )
+def pad(x: Array, out: Array, window: Window, mode: int) -> None:
+    grid = grid_of(window, (axis.before + axis.size + axis.after for axis in window.axes))
+    launch_each(_pad_kernel, (), Pad(grid, mode), x, out)
 
 
-def pad_adjoint(gpu: Session, grad: View, out: View, window: Window, mode: int) -> None:
-    launch_each(
-        gpu, _unpad_kernel, (), Pad(window_grid(window)._replace(threads=out.size), mode), grad, out
-    )
+def pad_adjoint(grad: Array, out: Array, window: Window, mode: int) -> None:
+    launch_each(_unpad_kernel, (), Pad(cell_grid(window), mode), grad, out)

@@ -1,37 +1,33 @@
 """Fractional max pooling: a thread for each window. Its starts are reckoned in float64."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backend import MAXIMUM, Refusal
-from ..._geometry.dtypes import INT64
+from ..._backend import MAXIMUM, Array, Refusal
+from ..._geometry.dtypes import INT64, computed_as
 from ..._geometry.fractional import Fractional
-from ..arrays import View
+from ..._geometry.spans import empty
 from ..memory.cellwise import clear
-from ..numbers import Build, indexing, reader
-from ..runtime.session import Session
-from ..runtime.threads import Line, each_thread, launch_each
-from ..runtime.toolkit import carray, cooperative, cuda, device
+from ..numbers import Base, Build, base_of, indexing, reader
+from ..runtime.threads import Each, Line, each_thread, launch_each
+from ..runtime.toolkit import carray, cuda, device
 from ..windows import axis_functions
-from .reductions import extreme
+from .reductions import Extreme
 
 
 class Fractions(NamedTuple):
     grid: Line
+    inner: Base
+    counts: tuple[Base, ...]
     pooling: Fractional
-    samples: int  # their number
+    samples: Base  # their number
 
 
-class Count(NamedTuple):
-    grid: Line
-
-
-def _pool_kernel(build: Build, skipna: bool, indexed: bool) -> Callable[..., None]:
-    _, start, visit, _, finish = extreme(build, MAXIMUM, skipna, indexed)
-    (narrow, split, _), locate = indexing(build.wide), axis_functions(build.wide).locate
-    read = reader(build.dtypes[3], np.float64)
+def _pool_kernel(build: Build, extreme: Extreme) -> Any:
+    leaf, follow, _, finish = extreme.steps(*build)
+    (narrow, _, split, _, _), locate = indexing(build.wide), axis_functions(build.wide).locate
+    read = reader(build.dtypes[1], np.float64)
 
     @device
     def first_cell(plan: Fractions, samples: Any, own: int, axis: Any, window: int) -> int:
@@ -45,51 +41,48 @@ def _pool_kernel(build: Build, skipna: bool, indexed: bool) -> Callable[..., Non
 
     @device
     def run(plan: Fractions, pointers: Any, number: int) -> None:
-        (deep, down, across), inner, state = plan.pooling.axes, plan.pooling.inner, start()
-        place = locate(number, inner, deep.windows, down.windows, across.windows)
+        deep, down, across = plan.pooling.axes
+        inner = plan.pooling.inner
+        x, samples, _, _, _ = pointers
+        place = locate(number, plan.inner, plan.counts)
         end = narrow(plan.pooling.first + (place[0] * inner + place[4] + 1) * plan.pooling.rank)
-        d = first_cell(plan, pointers[3], end - 3, deep, place[1])
-        h = first_cell(plan, pointers[3], end - 2, down, place[2])
-        w = first_cell(plan, pointers[3], end - 1, across, place[3])
+        d = first_cell(plan, samples, end - 3, deep, place[1])
+        h = first_cell(plan, samples, end - 2, down, place[2])
+        w = first_cell(plan, samples, end - 1, across, place[3])
         base = narrow(place[0] * deep.size * down.size * across.size * inner + place[4])
+        cell = narrow((d * down.size + h) * across.size + w)
+        state = leaf(x, x, narrow(base + cell * inner), cell)
         for i in range(deep.kernel):
             for j in range(down.kernel):
                 for k in range(across.kernel):
                     cell = narrow(((d + i) * down.size + h + j) * across.size + w + k)
-                    state = visit(state, narrow(base + cell * inner), cell, pointers)
-        finish(plan, pointers, number, place, state)
+                    state = follow(None, state, leaf(x, x, narrow(base + cell * inner), cell))
+        finish(None, pointers, number, state, None, None)
 
     return each_thread(build.wide, run)
 
 
 def fractional_max(
-    gpu: Session,
-    x: View,
-    samples: View,
-    out: View,
-    indices: View | None,
-    pooling: Fractional,
-    skipna: bool,
+    x: Array, samples: Array, out: Array, indices: Array | None, pooling: Fractional, skipna: bool
 ) -> None:
-    plan = Fractions(Line(out.size), pooling, samples.size)
-    launch_each(
-        gpu, _pool_kernel, (skipna, indices is not None), plan, x, out, indices or out, samples
-    )
+    counts = tuple(base_of(axis.windows) for axis in pooling.axes)
+    plan = Fractions(Line(out.size), base_of(pooling.inner), counts, pooling, base_of(samples.size))
+    extreme = Extreme(computed_as(out.dtype), MAXIMUM, skipna, indices is not None)
+    launch_each(_pool_kernel, (extreme,), plan, x, samples, None, out, indices)
 
 
-def _check_kernel(build: Build) -> Callable[..., None]:
+def _check_kernel(build: Build) -> Any:
     read = reader(build.dtypes[0], np.float64)
 
-    @cooperative
-    def run(plan: Count, pointers: Any, number: int) -> None:
+    @device
+    def run(plan: Each, pointers: Any, number: int) -> None:
         if not 0 <= read(pointers[0], number) < 1:
             cuda.atomic.max(carray(pointers[1], 1), 0, np.int64(number + 1))
 
     return each_thread(build.wide, run)
 
 
-def check_samples(gpu: Session, samples: View, refuse: Refusal) -> None:
-    error = gpu.empty((1,), INT64)
-    clear(gpu, error)
-    launch_each(gpu, _check_kernel, (), Count(Line(samples.size)), samples, error)
-    gpu.refuse_flagged(error, samples, refuse)
+def check_samples(samples: Array, refuse: Refusal) -> None:
+    error = empty((1,), INT64)
+    clear(error)
+    launch_each(_check_kernel, (), Each(Line(samples.size)), samples, error, refuse=refuse)

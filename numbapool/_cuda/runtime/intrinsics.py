@@ -1,29 +1,94 @@
-"""float16, as 16 bits in memory and one PTX instruction each way. The only LLVM in the backend."""
+"""The only LLVM in the backend. float16 is 16 bits in memory, and one instruction each way."""
 
+import functools
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.cuda.extending import intrinsic
 
-_BITS, _SINGLE = ir.IntType(16), ir.FloatType()
+_GLOBAL = ir.PointerType(ir.IntType(8), addrspace=1)
+
+# ptxas makes one machine instruction of this, and three of `mad.wide`.
+_MULTIPLY_ADD = """{
+    .reg .b32 %low, %high;
+    mov.b64 {%low, %high}, $3;
+    mad.lo.cc.s32 %low, $1, $2, %low;
+    madc.hi.s32 %high, $1, $2, %high;
+    mov.b64 $0, {%low, %high};
+}""".replace("\n", " ")
+
+
+def _instruction(builder: Any, result: Any, text: str, constraints: str, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(ir.InlineAsm(kind, text, constraints), args, attrs=("readnone", "nounwind"))
+
+
+def _plain(text: str, constraints: str, signature: Any) -> tuple[Any, Any]:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        result = context.get_value_type(signature.return_type)
+        return _instruction(builder, result, text, constraints, *args)
+
+    return signature, emit
 
 
 @intrinsic
 def from_half(typing_context: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.asm(
-            ir.FunctionType(_SINGLE, [_BITS]), "cvt.f32.f16 $0, $1;", "=f,h", args, False
-        )
-
-    return types.float32(types.uint16), emit
+    return _plain("cvt.f32.f16 $0, $1;", "=f,h", types.float32(types.uint16))
 
 
 @intrinsic
 def to_half(typing_context: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.asm(
-            ir.FunctionType(_BITS, [_SINGLE]), "cvt.rn.f16.f32 $0, $1;", "=h,f", args, False
-        )
+    return _plain("cvt.rn.f16.f32 $0, $1;", "=h,f", types.uint16(types.float32))
 
-    return types.uint16(types.float32), emit
+
+@intrinsic
+def magic_quotient(typing_context: Any, number: Any, magic: Any, shift: Any) -> Any:
+    """`number + (number * magic >> 32) >> shift`"""
+    text, word = "mad.hi.u32 $0, $1, $2, $1; shr.u32 $0, $0, $3;", types.uint32
+    return _plain(text, "=r,r,r,r", word(word, word, word))
+
+
+@intrinsic
+def moved(typing_context: Any, pointer: Any, count: Any, step: Any) -> Any:
+    """A pointer to global memory, `count * step` elements on.
+
+    For a 32-bit count, and a step of under 2**31 bytes, that is one instruction. LLVM would make
+    five of it, if it could see inside.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pitch = context.cast(builder, args[2], step, count)
+        if count != types.int32:
+            return builder.gep(args[0], [builder.mul(args[1], pitch)])
+        start = builder.ptrtoint(builder.addrspacecast(args[0], _GLOBAL), ir.IntType(64))
+        operands = args[1], builder.mul(pitch, pitch.type(pointer.dtype.bitwidth // 8)), start
+        address = _instruction(builder, start.type, _MULTIPLY_ADD, "=l,r,r,l", *operands)
+        return builder.addrspacecast(builder.inttoptr(address, _GLOBAL), args[0].type)
+
+    return pointer(pointer, count, step), emit
+
+
+@intrinsic
+def unroll_loops(typing_context: Any) -> Any:
+    """`#pragma unroll` on the caller's later loops, so that its arrays stay in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        module, terminate = builder.module, builder._set_terminator
+
+        @functools.cache
+        def loop(header: Any) -> Any:
+            node = ir.MDValue(module, [], str(len(module.metadata)))
+            node.operands = node, module.add_metadata(["llvm.loop.unroll.full"])
+            return node
+
+        def terminate_and_mark(jump: Any) -> Any:
+            for target in jump.operands:
+                if isinstance(target, ir.Block) and target.is_terminated:  # so it is a jump back
+                    jump.set_metadata("llvm.loop", loop(target))
+            return terminate(jump)
+
+        builder._set_terminator = terminate_and_mark
+        return context.get_dummy_value()
+
+    return types.none(), emit

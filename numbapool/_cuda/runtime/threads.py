@@ -1,12 +1,12 @@
 """The kernel of every primitive whose threads work alone."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .. import sizes
-from ..arrays import View
+from ..._backend import Array, Refusal
 from ..numbers import indexing
-from .session import Factory, Session
+from ..sizes import THREADS
+from .kernels import Factory
+from .program import launch
 from .toolkit import cuda
 
 
@@ -16,22 +16,26 @@ class Line(NamedTuple):
     threads: int
 
 
-def each_thread(wide: bool, run: Any) -> Callable[..., None]:
-    """A kernel that calls `run(plan, pointers, number)` for each number below `plan.grid.threads`.
+class Each(NamedTuple):
+    """The plan of a kernel that needs nothing else."""
 
-    It takes four pointers; `launch_each` fills the places that `run` does not use.
-    """
-    thread, threads = indexing(wide).thread, sizes.THREADS
+    grid: Any
 
-    def kernel(plan: Any, a: Any, b: Any, c: Any, d: Any) -> None:
-        number = thread(cuda.blockIdx.x, threads, cuda.threadIdx.x)
+
+def each_thread(wide: bool, run: Any) -> Any:
+    """A kernel that calls `run(plan, pointers, n)` for each `n` below `plan.grid.threads`."""
+    narrow = indexing(wide).narrow
+
+    @cuda.jit(launch_bounds=THREADS)
+    def kernel(plan: Any, a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
+        number = narrow(narrow(cuda.blockIdx.x) * THREADS + cuda.threadIdx.x)
         if number < plan.grid.threads:
-            run(plan, (a, b, c, d), number)
+            run(plan, (a, b, c, d, e), number)
 
     return kernel
 
 
 def launch_each(
-    gpu: Session, factory: Factory, flags: tuple[Any, ...], plan: Any, *arrays: View
+    factory: Factory, flags: tuple[Any, ...], plan: Any, *arrays: Array, refuse: Refusal = None
 ) -> None:
-    gpu.launch(factory, flags, plan.grid.threads, plan, *arrays, *[arrays[-1]] * (4 - len(arrays)))
+    launch(factory, flags, plan.grid.threads, plan, *arrays, refuse=refuse)

@@ -10,7 +10,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from ..._cpu.runtime.table import COUNT, FIRST_SLOT, KEY, enter, stamp_word
-from ..._dispatch.routing import execute, members_of, one_or_all, outs_of, prepared
+from ..._dispatch.routing import execute, members_of, one_or_all, outs_of, prepared, taken_apart
 from ..._geometry.dtypes import INT64
 from ..._geometry.results import array_at
 from ..._jit.threads import one_thread
@@ -32,7 +32,7 @@ class Pending(Exception):
 
 
 def _plan(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:
-    plan, arrays, results = prepared(operation, arguments)
+    plan, arrays, results = prepared(operation, *taken_apart(operation, arguments))
     results = [result for result in results if result is not None]
     if [(result.dtype.str, result.ndim) for result in results] != expected:
         raise RuntimeError(_STALE)

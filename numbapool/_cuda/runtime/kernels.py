@@ -1,0 +1,86 @@
+"""Compile a kernel once, keep its machine code on disk, and load that into the driver."""
+
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from ..._geometry.dtypes import BOOL, FLOAT16
+from ..._jit import private, store
+from ..._jit.compiler import source_stamp
+from ..numbers import Build
+from .toolkit import binding, cuda, driver
+
+Factory = Callable[..., Any]
+"""`factory(build, *flags)` makes a `@cuda.jit` function of a plan and five pointers."""
+
+
+class Kernel(NamedTuple):
+    factory: Factory
+    build: Build
+    flags: tuple[Any, ...]
+    plan_type: Any
+
+
+def number_type(value: Any, wide: bool) -> np.dtype[Any]:
+    """Of a member of a plan. A Python int has the width of the index arithmetic."""
+    return np.dtype(("i8" if wide else "i4") if isinstance(value, int) else type(value))
+
+
+def plan_type(plan: Any, wide: bool) -> Any:
+    if not isinstance(plan, tuple):
+        return getattr(types, number_type(plan, wide).name)
+    members = [plan_type(member, wide) for member in plan]
+    return types.BaseTuple.from_types(members, type(plan) if hasattr(plan, "_fields") else None)
+
+
+def cache_folder() -> Path:
+    return private.cache_folder(cache_folder)
+
+
+@functools.cache
+def _toolchain() -> list[str]:
+    return [
+        source_stamp("_cuda"),
+        importlib.metadata.version("numba-cuda"),
+        str(cuda.cudadrv.nvvm.NVVM().get_version()),
+        str(cuda.runtime.get_version()),
+    ]
+
+
+def _compile(kernel: Kernel, key: str) -> bytes:
+    """For the current device. Raw pointers take no more registers than they must."""
+    dispatcher = kernel.factory(kernel.build, *kernel.flags)
+    dispatcher.py_func.__qualname__ = f"{kernel.factory.__name__.strip('_')}_{key}"
+    names = ({FLOAT16: "uint16", BOOL: "uint8"}.get(d, d.name) for d in kernel.build.dtypes)
+    pointers = (types.CPointer(getattr(types, name)) for name in names)
+    built = dispatcher.compile((kernel.plan_type, *pointers))
+    return built.entry_name.encode() + b"\0" + built.library.get_cubin().code
+
+
+def binary(kernel: Kernel, capability: tuple[int, int]) -> tuple[bytes, bytes]:
+    """A kernel's name and its cubin. A device of that capability is current."""
+    made_of = kernel.factory.__module__, kernel.factory.__name__, *kernel[1:], capability
+    key, entry = hashlib.sha256(f"{_toolchain()} {made_of}".encode()).hexdigest()[:24], None
+    with contextlib.suppress(OSError):
+        entry = store.read(cache_folder() / f"{key}.cubin")
+    if entry is None:
+        entry = _compile(kernel, key)
+        with contextlib.suppress(OSError):  # a full or read-only disk only costs a compilation
+            store.write(cache_folder() / f"{key}.cubin", entry)
+    name, _, cubin = entry.partition(b"\0")
+    return name, cubin
+
+
+@functools.cache
+def loaded(kernel: Kernel, capability: tuple[int, int]) -> Any:
+    """A handle that serves every context on devices of that capability."""
+    name, cubin = binary(kernel, capability)
+    library = driver.cuLibraryLoadData(cubin, [], [], 0, [], [], 0)
+    return binding.CUfunction(int(driver.cuLibraryGetKernel(library, name)))

@@ -1,0 +1,135 @@
+"""One call on a GPU: its device and stream, and its arrays on their way in and out."""
+
+import functools
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+from .._geometry.arguments import Shape
+from .._geometry.dtypes import FLOAT64, UINT8, Dtype, check_dtype
+from .._geometry.errors import bad_type, bad_value
+from .._geometry.results import check_out, too_large
+from .._geometry.spans import empty
+from .arrays import View, library_of, view_of
+from .memory.cellwise import copy_box, write_number
+from .runtime import toolkit
+from .runtime.program import Program, recording
+
+_ELSEWHERE = "{} must be on the same device as the other arrays, got {}"
+_MOST_BYTES = 2**48
+
+
+@functools.lru_cache(1024)
+def _copying(shape: Shape, dtype: Dtype, *strides: Shape) -> Program:
+    """From the first slot to the second, which hold the addresses of the first elements."""
+    sides: list[Any] = []
+    for slot, own in enumerate(strides, 1):
+        steps = tuple(step // dtype.itemsize for step in own)
+        reaches = [(size - 1) * step for size, step in zip(shape, steps, strict=True)]
+        below = -sum(reach for reach in reaches if reach < 0)
+        whole = empty((sum(map(abs, reaches)) + 1,), dtype, slot)
+        whole.memory.start = -below * dtype.itemsize
+        sides.append((whole, below, steps))
+    with recording() as program:
+        copy_box(sides[0], sides[1], shape)
+    return program
+
+
+@functools.lru_cache(64)
+def _writing(number: str) -> Program:
+    with recording() as program:
+        write_number(float(number), empty((), FLOAT64, 1))
+    return program
+
+
+class Session:
+    """Results and scratch come from the library of the first array, and work goes on its stream.
+
+    Entering it enters that array's device. Other streams are ordered before and after.
+    """
+
+    def __init__(self, name: str, arrays: list[Any]) -> None:
+        self.name, self.views = name, {id(array): view_of(array) for array in arrays}
+        self.lead, self.library = self.views[id(arrays[0])], library_of(type(arrays[0]))
+        devices, streams = set(), {self.lead.stream or toolkit.LEGACY_STREAM: None}
+        for view in self.views.values():
+            if view.device is not None:
+                devices.add(view.device)
+            if view.stream is not None:
+                streams[view.stream or toolkit.LEGACY_STREAM] = None
+        if len(devices) > 1:
+            bad_type(name, "all arrays must be on the same device, got {}", sorted(devices))
+        gpu = toolkit.gpus()[devices.pop() if devices else 0]
+        self.context, (self.stream, *self.others) = gpu.get_primary_context(), streams
+        self.capability = self.context.device.compute_capability
+
+    def __enter__(self) -> "Session":
+        toolkit.checked(toolkit.binding.cuCtxPushCurrent(self.context.handle))
+        self.context.prepare_for_use()
+        for other in self.others:
+            toolkit.order(other, self.stream)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            for other in self.others:
+                toolkit.order(self.stream, other)
+            for view in self.views.values():
+                if view.loan is not None:
+                    toolkit.driver.cuStreamSynchronize(self.stream)
+        finally:
+            toolkit.binding.cuCtxPopCurrent()
+
+    def run(self, program: Program, arrays: Sequence[View]) -> None:
+        size = program.arena_bytes
+        arena = self.allocate(self.name, (size,), UINT8) if size else self.lead
+        program.run([arena.address, *[a.address for a in arrays]], self.stream, self.capability)
+
+    def memory_of(self, array: Any) -> Any:
+        return (array if isinstance(array, View) else self.views[id(array)]).phantom()
+
+    def accept(self, name: str, argument: str, value: Any) -> View:
+        if (view := self.views.get(id(value))) is None:
+            if argument not in ("bias", "samples") or not isinstance(value, Real):
+                bad_type(name, _ELSEWHERE, argument, f"a host {type(value).__name__}")
+            view = self.allocate(name, (), FLOAT64)
+            self.run(_writing(repr(float(value))), [view])
+        check_dtype(name, argument, view.dtype)
+        if view.masked:
+            bad_type(name, "{} must not have a mask: fill it with NaN and use skipna", argument)
+        if math.gcd(view.address, *view.steps or ()) % view.dtype.itemsize:
+            bad_value(name, "{} must be aligned on a GPU, got strides {}", argument, view.strides)
+        return view
+
+    def allocate(self, name: str, shape: Shape, dtype: Dtype) -> View:
+        if math.prod(shape) * dtype.itemsize > _MOST_BYTES:
+            raise too_large(name, shape, dtype)
+        try:
+            return View(*self.library.empty(self.lead, shape, dtype, self.context), shape, dtype)
+        except Exception as error:
+            if self.library.is_out_of_memory(error):
+                raise too_large(name, shape, dtype) from error
+            raise
+
+    def target(self, name: str, out: Any, shape: Shape, dtype: Dtype) -> View:
+        view = self.accept(name, "out", out)
+        check_out(name, view.phantom(), shape, dtype)
+        return view if view.steps is None else self.allocate(name, shape, dtype)
+
+    def _copy(self, source: View, target: View) -> View:
+        program = _copying(source.shape, source.dtype, source.strides, target.strides)
+        self.run(program, [source, target])
+        return target
+
+    def dense(self, array: View) -> View:
+        if array.steps is None:
+            return array
+        return self._copy(array, self.allocate(self.name, array.shape, array.dtype))
+
+    def deliver(self, result: View | None, out: Any) -> Any:
+        if result is None or out is None:
+            return result and result.owner
+        if result.owner is not out:
+            self._copy(result, self.views[id(out)])
+        return out

@@ -1,0 +1,1 @@
+from .. import emulator  # noqa: F401  It must be loaded before `numba.cuda`.

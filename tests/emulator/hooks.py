@@ -1,0 +1,86 @@
+"""Join the emulator to numba-cuda and to the backend, and let tests watch it."""
+
+import contextlib
+import ctypes
+import functools
+import threading
+from unittest import mock
+
+from numba.cuda.codegen import CUDACodeLibrary
+from numba.cuda.cudadrv.driver import CudaAPIError
+
+from numbapool._cuda.runtime import kernels, program
+
+from .library import FOLDER, build, last_fault, twin_of, variable
+from .ptx import translate
+
+
+def with_twin(get_cubin):
+    @functools.wraps(get_cubin)
+    def build_both(library, cc=None):
+        if not library._cubin_cache:
+            ptx, twin = library.get_lto_ptx(cc), twin_of(library._entry_name)
+            twin.with_suffix(".ptx").write_text(ptx)
+            build(translate(ptx), twin)
+        return get_cubin(library, cc)
+
+    return build_both
+
+
+def within_its_arrays(fire):
+    """Temporaries share one allocation, so a launch is held to the spans that it was given."""
+    ranges, count = variable("permitted", ctypes.c_uint64 * 2 * 32), variable("permitted_count")
+    one_launch = threading.Lock()
+
+    def checked(launch, slots, *rest):
+        spans = [span for span in launch.arrays if span]
+        with one_launch:
+            for pair, span in zip(ranges, spans, strict=False):
+                pair[0] = slots[span.memory.slot] + span.start
+                pair[1] = pair[0] + span.nbytes
+            count.value = len(spans)
+            try:
+                fire(launch, slots, *rest)
+            except CudaAPIError as error:
+                raise AssertionError(f"{last_fault()}, in {launch}") from error
+            finally:
+                count.value = 0
+
+    return checked
+
+
+@contextlib.contextmanager
+def stubbed():
+    """Kernels are built and launched but do not run."""
+    flag = variable("is_stubbed", ctypes.c_int)
+    flag.value = 1
+    try:
+        with mock.patch.object(program.Launch, "fire", unchecked_fire):
+            yield
+    finally:
+        flag.value = 0
+
+
+@contextlib.contextmanager
+def watched():
+    """Yield what the driver is asked for, in order.
+
+    Each is `("launch", stream, device)`, `("waits for", stream, other stream)` or
+    `("host waits", stream, 0)`.
+    """
+    events, hook = [], variable("note")
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_uint64, ctypes.c_uint64)
+    def note(event, *numbers):
+        events.append((event.decode(), *numbers))
+
+    hook.value = ctypes.cast(note, ctypes.c_void_p).value
+    try:
+        yield events
+    finally:
+        hook.value = 0
+
+
+kernels.cache_folder, unchecked_fire = lambda: FOLDER, program.Launch.fire
+CUDACodeLibrary.get_cubin = with_twin(CUDACodeLibrary.get_cubin)
+program.Launch.fire = within_its_arrays(unchecked_fire)
