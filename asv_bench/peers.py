@@ -9,11 +9,11 @@ def _each(work, option, default):
     return [work.options.get(option, default)] * work.row.rank
 
 
-def _torch_call(work, with_gradients, move):
+def pytorch(work, with_gradients):
     import torch
 
     row, rank, options = work.row, work.row.rank, dict(work.row.options)
-    tensors = [move(array) for array in (*work.args, work.grad)]
+    tensors = [torch.as_tensor(array).detach() for array in (*work.args, work.grad)]
     planes = [0, 1, -1] if row.operation == "max_unpool" else [0, -1]
     lifts = work.channels_last and rank == 1  # PyTorch has channels-last kernels from 2-D up
     for n in planes if work.channels_last else []:
@@ -38,16 +38,9 @@ def _torch_call(work, with_gradients, move):
     return step
 
 
-def pytorch(work, with_gradients, on_gpu=False):
-    import torch
-
-    return _torch_call(work, with_gradients, (lambda t: t.detach()) if on_gpu else torch.from_numpy)
-
-
 def in_our_layout(work, results):
-    """PyTorch's results as NumPy arrays. The first two have spatial axes."""
-    moved = [r.movedim(1, -1) if work.channels_last and n < 2 else r for n, r in enumerate(results)]
-    return [tensor.cpu().numpy() for tensor in moved]
+    """PyTorch's results. The first two have spatial axes."""
+    return [r.movedim(1, -1) if work.channels_last and n < 2 else r for n, r in enumerate(results)]
 
 
 def onnx_runtime(work, threads):

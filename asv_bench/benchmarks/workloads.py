@@ -1,5 +1,6 @@
 """The table of workloads, which feeds both the asv suite and the comparison with peers."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 
@@ -106,39 +107,41 @@ def named(rows, name):
 
 
 class Workload:
-    """A row's random arrays in one layout, and its calls. `move` puts an array on a device."""
+    """A row's random arrays in one layout, and its calls.
 
-    def __init__(self, row, channels_last=False, dtype=np.float32, batch_factor=1, move=None):
-        self.row, self.channels_last, rng = row, channels_last, np.random.default_rng(0)
+    `normal(shape)` makes random arrays on a GPU. There the check of indices is left out, since it
+    waits for the GPU and PyTorch has none that does.
+    """
+
+    def __init__(self, row, channels_last=False, dtype=np.float32, batch_factor=1, normal=None):
+        self.row, self.channels_last = row, channels_last
+        self._unchecked = {"check_indices": False} if normal else {}
+        normal = normal or functools.partial(np.random.default_rng(0).standard_normal, dtype=dtype)
         self.options = row.options | ({"channels_last": True} if channels_last else {})
         self._forward = getattr(numbapool, f"{row.operation}{row.rank}d")
         self._backward = getattr(numbapool, f"{row.operation}{row.rank}d_backward")
         batch, channels, *sizes = row.shape
         shape = (*sizes, channels) if channels_last else (channels, *sizes)
-        self.args = [rng.standard_normal((batch * batch_factor, *shape), dtype)]
+        self.args = [normal((batch * batch_factor, *shape))]
         if row.operation == "max_unpool":
             pool = getattr(numbapool, f"max_pool{row.rank}d")
             self.args = list(pool(*self.args, **self.options, return_indices=True))
+            self.options |= self._unchecked
         if row.filters:
             lead = row.filters, channels // row.options.get("groups", 1)
             lead = lead[::-1] if row.operation == "conv_transpose" else lead
-            self.args += [
-                rng.standard_normal(s, dtype)
-                for s in ((*lead, *[row.kernel] * row.rank), row.filters)
-            ]
-        self.grad = rng.standard_normal(self.forward().shape, dtype)
+            self.args += [normal((*lead, *[row.kernel] * row.rank)), normal((row.filters,))]
+        self.grad = normal(numbapool.output_shape(self._forward, *self.args, **self.options))
         self.bytes, self.flops = self._least_work()
-        if move:
-            self.args, self.grad = [move(array) for array in self.args], move(self.grad)
 
     def _least_work(self):
         """The bytes that must move, and the direct method's operations: forward, and for a step."""
         row, forward = self.row, sum(array.nbytes for array in self.args) + self.grad.nbytes
-        step = 2 * forward + (16 * self.grad.size if row.operation == "max_pool" else 0)
+        step = 2 * forward + (16 * math.prod(self.grad.shape) if row.operation == "max_pool" else 0)
         if not row.filters:
             return (forward, step), (0, 0)
         windows = self.args[0] if row.operation == "conv_transpose" else self.grad
-        flops = 2 * windows.size * math.prod(self.args[1].shape[1:])
+        flops = 2 * math.prod((*windows.shape, *self.args[1].shape[1:]))
         return (forward, step), (flops, 3 * flops)
 
     def forward(self):
@@ -149,7 +152,7 @@ class Workload:
         if self.row.operation != "max_pool":
             return self.forward(), {}
         y, indices = self._forward(*self.args, **self.options, return_indices=True)
-        return y, {"indices": indices}
+        return y, {"indices": indices} | self._unchecked
 
     def backward(self, saved):
         gradients = self._backward(self.grad, *self.args, **self.options, **saved)

@@ -66,7 +66,8 @@ def _add_exactly(build: Build) -> Any:
     @device
     def add(x: Any, out: Any, errors: Any, size: int, number: int, pick: int, at: int) -> None:
         term = read(x, number)
-        if error := _lost(cuda.atomic.add(carray(out, size), at, term), term):
+        error = _lost(cuda.atomic.add(carray(out, size), at, term), term)
+        if error != 0:
             cuda.atomic.add(carray(errors, size), at, error)
 
     return add
@@ -229,9 +230,8 @@ def scatter(
     dtype = _sum_dtype(out.dtype, terms)
     sums = out if dtype == out.dtype else empty(out.shape, dtype)
     clear(sums)
-    errors = (
-        empty(out.shape, FLOAT64) if out.dtype == FLOAT64 and terms > sizes.DOUBLE_SUM else None
-    )
+    is_compensated = out.dtype == FLOAT64 and terms > sizes.DOUBLE_SUM
+    errors = empty(out.shape, FLOAT64) if is_compensated else None
     if errors:
         clear(errors)
     if fixed and dtype.kind == "f":

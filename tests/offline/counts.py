@@ -84,7 +84,7 @@ def instructions_a_result(row, last):
 
 def host_microseconds(row):
     """Of a forward call and of a backward call, each with its launches."""
-    work = Workload(row, move=cuda.to_device)
+    work = Workload(row, normal=lambda shape: cuda.device_array(shape, "f4"))
     with emulator.stubbed():
         for call in work.forward, lambda: work.backward({}):
             with emulator.watched() as events:
