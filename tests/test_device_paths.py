@@ -40,7 +40,6 @@ def kernels(api):
         ("avg_pool", 2, 3, 2, {"ceil_mode": True}),
         ("avg_pool", 2, 2, 2, {"skipna": True}),
         ("avg_pool", 3, 3, 2, {"divisor_override": -7}),
-        ("lp_pool", 2, 2, 1, {"norm_type": 2.5}),
     ],
 )
 def test_tiles(api, kernels, name, rank, kernel, stride, options):
@@ -52,7 +51,7 @@ def test_tiles(api, kernels, name, rank, kernel, stride, options):
         padding = [(dice.integer(0, kernel - 1), dice.integer(0, kernel - 1)) for _ in range(rank)]
         settings = {"kernel_size": kernel, "stride": stride, "padding": padding} | options
         case = Case(BY_NAME[name], rank, [x.astype("f4")], settings, number % 2 == 1)
-        check(api, case if name == "lp_pool" else with_gaps(case, 0.02 * (number % 3)))
+        check(api, with_gaps(case, 0.02 * (number % 3)))
     assert "tiles" in kernels
     assert "sweeps" not in kernels
 

@@ -34,3 +34,4 @@ typedef struct {
 void *touch(u64 address, u32 size, u32 count, int kind);
 void barrier(int number);
 extern u64 atomic_sums;
+extern u32 block_size;

@@ -34,6 +34,7 @@ static int running_device;
 
 char fault[200];
 u64 atomic_sums;
+u32 block_size;
 u64 permitted[32][2], permitted_count; /* if there are any, a launch may touch only these ranges */
 
 static void *fail(const char *what, u64 address) {
@@ -142,7 +143,7 @@ static int take_turn(u32 member, int is_new) {
 
 static void run_grid(const Kernel *kernel, void **parameters, u32 blocks, u32 threads, int device) {
   static u32 idle; /* threads that wait at the end of `run_forever` */
-  running = kernel, running_parameters = parameters, running_device = device;
+  running = kernel, running_parameters = parameters, running_device = device, block_size = threads;
   release(allocation_of(SHARED));
   fill(allocation_of(SHARED), kernel->shared_bytes, device);
   *fault = 0, launch_turn = turn + 1;

@@ -201,6 +201,7 @@ def line_of(match):
 
 def body_of(text):
     text = text.replace("%tid.x", "member").replace("%ctaid.x", "block")
+    text = text.replace("%ntid.x", "block_size")
     text = re.sub(r"\b0[fd]([0-9A-F]{8,16})\b", r"0x\1ull", text)
     text = re.sub(r"\.(reg|pragma|loc) [^;\n]*;?", "", text)
     registers = "".join(f"u64 _{name};" for name in sorted(set(re.findall(r"%(\w+)", text))))

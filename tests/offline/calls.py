@@ -41,7 +41,7 @@ def _convolution(dtype, batch):
         yield from _both_ways("conv2d", x, array(filters, 16, 3, 3), array(filters))
     yield from _both_ways("conv2d", x, array(16, 4, 3, 3), padding=1, groups=4)
     yield from _both_ways("conv2d", x, array(17, 17), padding=8, padding_mode="reflect")
-    yield from launches_of(nbp.conv_transpose2d, x, array(9, 9), stride=9)
+    yield from launches_of(nbp.conv_transpose2d, x, array(9, 9), stride=9, padding=130)
 
 
 FAMILIES = {"pooling": _pooling, "moving": _moving, "convolution": _convolution}

@@ -23,9 +23,11 @@ from .reductions import Arrays, Extreme, Numbers, Reduction, Total, numbers_of
 def reduce(
     window: Window, spreads: bool, reduction: Reduction, numbers: Numbers, arrays: Arrays
 ) -> None:
+    """Only cheap reductions are unrolled: a power for each tap would make a huge kernel."""
     if arrays.out.size:
         window = window._replace(axes=joined(window.axes, 2**62))
-        (tiles if tiles.fits(window) else sweeps).run(window, spreads, reduction, numbers, arrays)
+        is_tiled = isinstance(reduction, Extreme | Total) and tiles.fits(window)
+        (tiles if is_tiled else sweeps).run(window, spreads, reduction, numbers, arrays)
 
 
 def window_extreme(

@@ -106,10 +106,7 @@ def _kernel(build: Build, reduction: Reduction, patterns: Any) -> Any:
     def reduce(plan: Tiles, tile: Any, cell: int, inside: bool, values: Any, seconds: Any) -> None:
         values[0], seconds[0] = work(0), companion(0)
         if inside:
-            step = plan.grid.inner.size
-            values[0], seconds[0] = leaf(
-                moved(tile[1], cell, step), moved(tile[2], cell, step), 0, cell
-            )
+            values[0], seconds[0] = leaf(moved(tile[1], cell, plan.grid.inner.size), None, 0, cell)
 
     width = 1
     for number, pattern in [*enumerate(patterns)][::-1]:
@@ -128,18 +125,17 @@ def _kernel(build: Build, reduction: Reduction, patterns: Any) -> Any:
         plane, d = split(rest, grid.counts[0]) if has_deep else (rest, zero)
         volume = plan.sources[0].size * plan.sources[1].size * plan.sources[2].size
         base = narrow(plane * volume * inner + channel)
-        tile = (d, h, w), moved(pointers[0], base, 1), moved(pointers[1], base, 1)
+        tile = (d, h, w), moved(pointers[0], base, 1)
         reduce(plan, tile, zero, True, values, seconds)
         axes = plain_deep(grid.axes[0]), plain_down(grid.axes[1]), plain_across(grid.axes[2])
         first = narrow(plane * deep.size * down.size * across.size * inner + channel)
-        bases, out = moved(pointers[2], first, 1), moved(pointers[3], first, 1)
-        companions = moved(pointers[4], first, 1)
+        out, companions = moved(pointers[3], first, 1), moved(pointers[4], first, 1)
         for n in range(width):
             i = narrow(d * slabs - deep.before + n // (rows * cells)) if has_deep else zero
             j = narrow(h * rows - down.before + n // cells % rows) if has_down else zero
             k = narrow(w * cells - across.before + n % cells)
             at = narrow((i * down.size + j) * across.size + k)
-            own = 0, 0, moved(bases, at, inner), moved(out, at, inner), moved(companions, at, inner)
+            own = 0, 0, 0, moved(out, at, inner), moved(companions, at, inner)
             if within(i, deep.size) & within(j, down.size) & within(k, across.size):
                 finish(plan.numbers, own, 0, (values[n], seconds[n]), axes, (i, j, k))
 

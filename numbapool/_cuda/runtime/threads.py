@@ -26,7 +26,7 @@ def each_thread(wide: bool, run: Any) -> Any:
     """A kernel that calls `run(plan, pointers, n)` for each `n` below `plan.grid.threads`."""
     narrow = indexing(wide).narrow
 
-    @cuda.jit(launch_bounds=THREADS)
+    @cuda.jit  # given launch bounds, ptxas would spill to fit more blocks
     def kernel(plan: Any, a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
         number = narrow(narrow(cuda.blockIdx.x) * THREADS + cuda.threadIdx.x)
         if number < plan.grid.threads:
