@@ -28,6 +28,9 @@ def _steps(shape: Shape, dtype: Dtype, strides: Any) -> Shape | None:
     return tuple(strides) if any(n > 1 and a != b for n, a, b in axes) else None
 
 
+_phantom = functools.lru_cache(1024)(array_at)  # a training loop's addresses recur
+
+
 @dataclass(slots=True)
 class View:
     """Device memory, kept alive by `owner`. `address` is that of its first element."""
@@ -49,7 +52,7 @@ class View:
 
     def phantom(self) -> Any:
         """A NumPy array at the same address, for NumPy's overlap test. It must never be read."""
-        return array_at(self.address, self.shape, self.dtype, self.steps, self.writable)
+        return _phantom(self.address, self.shape, self.dtype, self.steps, self.writable)
 
 
 def _exported(owner: Any, interface: dict[str, Any]) -> View:

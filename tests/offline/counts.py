@@ -3,6 +3,7 @@
 The rows are the benchmark's, in float32, at the batch that it gives a GPU.
 """
 
+import functools
 import math
 import timeit
 
@@ -82,14 +83,22 @@ def instructions_a_result(row, last):
     return counts
 
 
-def host_microseconds(row):
-    """Of a forward call and of a backward call, each with its launches."""
-    work = Workload(row, normal=lambda shape: cuda.device_array(shape, "f4"))
+def host_microseconds(call):
+    """With its launches."""
     with emulator.stubbed():
-        for call in work.forward, lambda: work.backward({}):
-            with emulator.watched() as events:
-                call()
-            yield f"{min(timeit.repeat(call, number=200, repeat=20)) / 200e-6:.0f} ({len(events)})"
+        with emulator.watched() as events:
+            call()
+        return f"{min(timeit.repeat(call, number=100, repeat=300)) / 100e-6:.0f} ({len(events)})"
+
+
+def host_times(row):
+    """Forward and backward, each into new Numba arrays and into `out`."""
+    work = Workload(row, normal=lambda shape: cuda.device_array(shape, "f4"))
+    name = f"{row.operation}{row.rank}d"
+    for suffix, args in ("", work.args), ("_backward", [work.grad, *work.args]):
+        call = functools.partial(getattr(nbp, name + suffix), *args, **work.options)
+        yield host_microseconds(call)
+        yield host_microseconds(functools.partial(call, out=call()))
 
 
 def print_table(title, rows, measure):
@@ -116,9 +125,10 @@ def main():
         SMALL_WINDOWS,
         lambda *key: map("{:.0f}".format, instructions_a_result(*key)),
     )
-    print("\n| Host time, us (launches) | Forward | Backward |\n|---|--:|--:|")
+    print("\n| Host time, us (launches) | Forward | With `out` | Backward | With `out` |")
+    print("|---|--:|--:|--:|--:|")
     for row in TINY:
-        print(f"| {row.name} | {' | '.join(host_microseconds(row))} |")
+        print(f"| {row.name} | {' | '.join(host_times(row))} |")
 
 
 if __name__ == "__main__":
