@@ -11,7 +11,14 @@ from .. import emulator  # isort: skip
 from numba import cuda
 
 import numbapool as nbp
-from asv_bench.benchmarks.workloads import CONVOLUTION, GPU_BATCH_FACTOR, POOLING, TINY, Workload
+from asv_bench.benchmarks.workloads import (
+    CONVOLUTION,
+    GPU_BATCH_FACTOR,
+    POOLING,
+    TINY,
+    Row,
+    Workload,
+)
 from numbapool._cuda.convolve import gemm, stencil
 from numbapool._cuda.sizes import THREADS
 
@@ -24,6 +31,23 @@ SMALL_WINDOWS = [
     row
     for row in POOLING
     if row.options.get("kernel_size") in (2, 3) and "unpool" not in row.operation
+]
+
+# Shapes that cost more than the benchmark's. They are printed, but held to no bound.
+DEPTHWISE, PADDED = {"padding": 1, "groups": 144}, {"kernel_size": 3, "padding": 1}
+OTHER_STENCILS = [
+    Row("Depthwise, stride 2", "conv", (16, 144, 56, 56), DEPTHWISE | {"stride": 2}, 144, 3),
+    Row("Depthwise, 1-D", "conv", (16, 144, 4000), DEPTHWISE, 144, 3),
+]
+OTHER_WINDOWS = [
+    Row("Max, 3x3 at stride 3", "max_pool", (16, 64, 56, 56), PADDED),
+    Row("Max, 3x3x3 at stride 2", "max_pool", (2, 32, 32, 32, 32), PADDED | {"stride": 2}),
+    Row(
+        "Inception avg, padding not counted",
+        "avg_pool",
+        (16, 192, 28, 28),
+        PADDED | {"stride": 1, "count_include_pad": False},
+    ),
 ]
 
 
@@ -117,12 +141,12 @@ def main():
     )
     print_table(
         "Instructions an FMA",
-        STENCILS,
+        STENCILS + OTHER_STENCILS,
         lambda *key: map("{:.1f}".format, instructions_an_fma(*key)),
     )
     print_table(
         "Instructions a result",
-        SMALL_WINDOWS,
+        SMALL_WINDOWS + OTHER_WINDOWS,
         lambda *key: map("{:.0f}".format, instructions_a_result(*key)),
     )
     print("\n| Host time, us (launches) | Forward | With `out` | Backward | With `out` |")
