@@ -105,7 +105,7 @@ def test_convolution_over_several_blocks(host, path, x, weight, last):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_weight_gradient_in_several_rounds(host, path, dtype):
     case = conv_case(Dice(0), (5, 3, 90, 100), (5, 3, 3, 3), False, dtype)
-    with replanned(mock.patch.multiple(tasks, TASK_CYCLES=1000, PARTIALS_BYTES=2500)) as kernels:
+    with replanned(mock.patch.multiple(tasks, TASK_CYCLES=1000, PARTIALS_BYTES=1200)) as kernels:
         check(host, case)
     assert "elementwise.combine_cells" in kernels
 

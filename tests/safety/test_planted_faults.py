@@ -1,5 +1,6 @@
 """The tests can fail: each classic fault is planted in a copy of the package, and is caught."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -76,4 +77,4 @@ def test_it_is_caught(fault, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == pytest.ExitCode.TESTS_FAILED, run.stdout
     assert "AssertionError" in run.stdout, run.stdout
-    assert "_cuda" not in file or "race" in run.stdout, run.stdout
+    assert "_cuda" not in file or re.search(r"Error: .*(\brace|unwritten shared)", run.stdout)
