@@ -17,6 +17,7 @@ from .plans import kernel_name, program_of, unmade
 
 # A path that visits only useful taps may be this much slower for each than one with full lanes.
 WASTE = {"conv": 100, "pool": 64}
+LONGEST_TASK = 250_000_000  # estimated cycles: half a second on a slow core
 
 
 def taps_on_cells(axis):
@@ -80,8 +81,8 @@ def check(function, *args, **options):
     launches = program_of(function, *args, **options).launches
     context = function.__name__, args, options
     assert len(launches) <= 200 + useful // 20_000, context
-    if math.prod(shapes[-1]) <= 10**7 or kind == "pool":  # the documented limit of Ctrl-C
-        assert all(step.job.cycles < 10**9 * step.job.tasks for step in launches), context
+    if math.prod(shapes[-1]) <= 10**7 or kind == "pool":  # a task may take the whole weight
+        assert all(step.job.cycles < LONGEST_TASK * step.job.tasks for step in launches), context
     assert sum(map(visited, launches)) <= WASTE[kind] * useful + 10**7, context
 
 

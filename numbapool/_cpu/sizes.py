@@ -24,7 +24,7 @@ LEAST_TASKS = 16  # large jobs are cut into at least this many, for the threads 
 STREAM_CELLS = 16 * KB  # a task of a kernel that only streams
 PIECE_ELEMENTS = 1024 * KB  # of an array that a derivative holds in passing
 TASK_BYTES = 8192 * KB  # the scratch that one task should keep to
-TASK_CYCLES = 200_000_000  # and its length, so that a call can be interrupted
+TASK_CYCLES = 100_000_000  # and its length, for Ctrl-C. A slow core takes 2 ns for each.
 WORKERS_BYTES = 32768 * KB  # the scratch of all workers together, if there are more than two
 
 # Pooling

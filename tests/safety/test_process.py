@@ -81,7 +81,7 @@ def test_interruptions_leave_the_threads_usable():
     [
         ("conv2d", [(4000, 4000), (301, 301)]),
         ("conv2d_backward_weight", [(4, 256, 100, 100), (4, 256, 130, 130), (256, 256, 31, 31)]),
-        ("conv1d_backward_weight", [(2_000_001,), (4_000_000,), (2_000_000,)]),
+        ("conv1d_backward_weight", [(1_000_001,), (2_000_000,), (1_000_000,)]),
     ],
 )
 def test_a_long_call_is_interrupted(name, shapes):

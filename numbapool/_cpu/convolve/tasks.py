@@ -91,7 +91,7 @@ def _splits(plan: ConvPlan) -> int:
 def share_out(problem: Correlation, work: Dtype, wanted: int, others: int) -> int:
     """Lower the results `wanted` in a box for short tasks, and with `others` splits, enough."""
     tasks = max(min(LEAST_TASKS, _least_cycles(problem, work) // _LEAST_CYCLES) // others, 1)
-    short = TASK_CYCLES * lanes_of(work) // (depth_of(problem) * min(problem.filters, 256))
+    short = 2 * TASK_CYCLES * lanes_of(work) // (depth_of(problem) * min(problem.filters, 256))
     return min(wanted, max(pixels_of(problem) // tasks, 8 * TILE_ROWS), max(short, 1))
 
 
@@ -138,7 +138,7 @@ def sum_parts(
     Where there is no room for enough parts to keep its tasks short, it takes several rounds.
     """
     (x, grad, out), most = arrays, box_count(plan.problem, plan.staging) // plan.parts
-    rounds = min(ceil_div(job.cycles + 1, 2 * job.tasks * TASK_CYCLES), most)
+    rounds = min(ceil_div(job.cycles + 1, job.tasks * TASK_CYCLES), most)
     partials = workspace(totals.parts * totals.groups * totals.rows * totals.pitch, job.work)
     total, term = (empty(out.shape, dtype) for dtype in (FLOAT64, job.work))
     for number in range(rounds):

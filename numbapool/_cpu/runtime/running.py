@@ -12,7 +12,7 @@ from ..._jit import private
 from ..._jit.compiler import CHECKED, compiled
 from ..._jit.threads import thread_count
 from ..simd.buffers import ALIGNMENT, INTS, SLOTS
-from ..sizes import WORKERS_BYTES
+from ..sizes import TASK_CYCLES, WORKERS_BYTES
 from . import driver
 from .jobs import SCRATCH_BYTES
 from .program import Launch, Program, Report
@@ -20,7 +20,7 @@ from .program import Launch, Program, Report
 _PARALLEL_CYCLES = 100_000
 
 # A long launch comes back to Python this often, so that it can be interrupted.
-_FIRST_CYCLES, _TURN_SECONDS = 200_000_000, 0.1
+_TURN_SECONDS = 0.1
 
 _users, _NO_ARENA = np.zeros(1, np.int64), np.empty(0)
 
@@ -53,7 +53,7 @@ def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
     if job.cycles > _PARALLEL_CYCLES:
         scratch = int(launch.words[driver.HEAD_WORDS + SCRATCH_BYTES])
         workers = min(thread_count(), job.tasks, max(WORKERS_BYTES // scratch, 2))
-    count = job.tasks * _FIRST_CYCLES * workers // max(job.cycles, 1)
+    count = job.tasks * TASK_CYCLES * workers // max(job.cycles, 1)
     while first < job.tasks:
         end, began = min(first + round_up(max(count, 1), workers), job.tasks), time.perf_counter()
         report = max(report, _run_tasks(launch, workers, first, end, slots))
