@@ -18,7 +18,7 @@ import numpy as np
 import peers
 import resnet
 import torch
-from benchmarks import compiled, locality
+from benchmarks import compiled, locality, networks
 from benchmarks.start import Start, seconds_of
 from benchmarks.workloads import CONVOLUTION, PLAIN, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
@@ -29,13 +29,13 @@ PAUSE = 0.08
 TURN = 0.05
 
 
-def least_times(calls, rounds, repeat=1):
+def least_times(calls, rounds, repeat=1, pause=PAUSE, turn=TURN):
     best = [np.inf] * len(calls)
     for _ in range(rounds):
         for number, call in enumerate(calls):
-            time.sleep(PAUSE)
+            time.sleep(pause)
             began, runs = time.perf_counter(), 0
-            while runs < 2 or time.perf_counter() - began < TURN:
+            while runs < 2 or time.perf_counter() - began < turn:
                 start = time.perf_counter()
                 for _ in range(repeat):
                     call()
@@ -82,19 +82,41 @@ def forward(row, rounds):
     work = Workload(row)
     rivals = {
         "PyTorch": peers.pytorch(work, False),
-        "ONNX Runtime": peers.onnx_runtime(work, numba.get_num_threads()),
+        "ONNX Runtime": peers.onnx_runtime(*peers.onnx_of_row(work), numba.get_num_threads()),
         "JAX": peers.jitted_jax(work),
     }
     for call in rivals.values():
         check(row.name, [work.forward()], call())
-    ours, *theirs = least_times([work.forward, *rivals.values()], rounds)
     name = f"{row.name} ({'convolution' if row.filters else 'pooling'})"
-    return Line(
-        name,
-        ours,
-        *min(zip(theirs, rivals, strict=True)),
-        share_of_limit(work, False, ours, rounds),
-    )
+    line = against_fastest(name, work.forward, rivals, rounds)
+    return line._replace(share_of_limit=share_of_limit(work, False, line.ours, rounds))
+
+
+def runtimes(model):
+    makers = {"ONNX Runtime": peers.onnx_runtime, "OpenVINO": peers.openvino}
+    return {name: make(*model, numba.get_num_threads()) for name, make in makers.items()}
+
+
+def against_fastest(name, call, rivals, rounds):
+    ours, *theirs = least_times([call, *rivals.values()], rounds)
+    return Line(name, ours, *min(zip(theirs, rivals, strict=True)), None)
+
+
+def layer(row, rounds, channels_last=False):
+    work = Workload(row, channels_last)
+    rivals = runtimes(peers.onnx_of_row(work)) | {"PyTorch": peers.pytorch(work, False)}
+    call = work.prepared()
+    for rival in rivals.values():
+        check(row.name, [np.moveaxis(call(), -1, 1) if channels_last else call()], rival())
+    return against_fastest(row.name, call, rivals, rounds)
+
+
+def whole_network(name, rounds):
+    ours = networks.Network(name)
+    rivals = runtimes(peers.onnx_of_network(ours))
+    for rival in rivals.values():
+        check(name, [ours()], rival())
+    return against_fastest(name, ours, rivals, 3 * rounds)
 
 
 def plain(name, rounds):
@@ -174,6 +196,13 @@ TABLES = {
         functools.partial(step, dtype=np.float64),
     ),
     "forward": ("Forward alone, channels-first", POOLING + CONVOLUTION, forward),
+    "layers-first": ("Prepared layers on one image, channels-first", networks.LAYERS, layer),
+    "layers-last": (
+        "Prepared layers on one image, channels-last",
+        networks.LAYERS,
+        functools.partial(layer, channels_last=True),
+    ),
+    "networks": ("Whole networks on one image", list(networks.NETWORKS), whole_network),
     "plain": ("Plain arrays", list(PLAIN), plain),
     "tiny": ("Tiny calls", TINY, tiny),
 }

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 
-def _each(work, option, default):
-    return [work.options.get(option, default)] * work.row.rank
+def _each(row, option, default):
+    return [row.options.get(option, default)] * row.rank
 
 
 def pytorch(work, with_gradients):
@@ -19,7 +19,8 @@ def pytorch(work, with_gradients):
     for n in planes if work.channels_last else []:
         tensors[n] = (tensors[n].unsqueeze(1) if lifts else tensors[n]).movedim(-1, 1)
     if lifts:
-        options = {k: v if k == "groups" else (int(k != "padding"), v) for k, v in options.items()}
+        whole = "groups", "norm_type"
+        options = {k: v if k in whole else (int(k != "padding"), v) for k, v in options.items()}
         tensors[1] = tensors[1].unsqueeze(2) if row.filters else tensors[1]
     rank += lifts
     if work.channels_last and row.filters:
@@ -43,27 +44,21 @@ def in_our_layout(work, results):
     return [r.movedim(1, -1) if work.channels_last and n < 2 else r for n, r in enumerate(results)]
 
 
-def onnx_runtime(work, threads):
-    import onnxruntime
-    from onnx import helper, numpy_helper
+def _onnx_node(row, inputs, result):
+    from onnx import helper
 
-    row, inputs, constants = work.row, {"x": work.args[0]}, {}
-    attributes = {"strides": _each(work, "stride", 1), "pads": _each(work, "padding", 0) * 2}
+    attributes = {"strides": _each(row, "stride", 1), "pads": _each(row, "padding", 0) * 2}
     if row.filters:
-        constants = dict(zip("wb", work.args[1:], strict=True))
         attributes |= {
-            "dilations": _each(work, "dilation", 1),
+            "dilations": _each(row, "dilation", 1),
             "group": row.options.get("groups", 1),
         }
     elif row.operation == "adaptive_avg_pool":
         attributes = {}
     else:
-        attributes["kernel_shape"] = _each(work, "kernel_size", 1)
+        attributes["kernel_shape"] = _each(row, "kernel_size", 1)
     if row.operation == "avg_pool":
         attributes["count_include_pad"] = 1
-    if row.operation == "max_unpool":  # its indices count through the whole batch
-        planes = np.arange(math.prod(row.shape[:2])).reshape(*row.shape[:2], *[1] * row.rank)
-        inputs["i"] = work.args[1] + planes * math.prod(row.shape[2:])
     kind = {
         "max_pool": "MaxPool",
         "avg_pool": "AveragePool",
@@ -72,24 +67,73 @@ def onnx_runtime(work, threads):
         "conv": "Conv",
         "conv_transpose": "ConvTranspose",
     }[row.operation]
+    return helper.make_node(kind, inputs, [result], **attributes)
 
-    def described(name, array):
-        return helper.make_tensor_value_info(
-            name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
-        )
 
-    graph = helper.make_graph(
-        [helper.make_node(kind, [*inputs, *constants], ["y"], **attributes)],
-        row.name,
-        [described(*item) for item in inputs.items()],
-        [described("y", work.grad)],
-        [numpy_helper.from_array(array, name) for name, array in constants.items()],
-    )
+def _onnx_model(nodes, inputs, constants):
+    """Serialised, with its inputs."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    described = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+        for name, a in inputs.items()
+    ]
+    result = helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)
+    fixed = [numpy_helper.from_array(array, name) for name, array in constants.items()]
+    graph = helper.make_graph(nodes, "graph", described, [result], fixed)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    return model.SerializeToString(), inputs
+
+
+def onnx_of_row(work):
+    row, inputs = work.row, {"x": work.args[0]}
+    if work.channels_last:  # ONNX has only the other layout
+        inputs["x"] = np.moveaxis(work.args[0], -1, 1).copy()
+    constants = dict(zip("wb", work.args[1:], strict=True)) if row.filters else {}
+    if row.operation == "max_unpool":  # its indices count through the whole batch
+        planes = np.arange(math.prod(row.shape[:2])).reshape(*row.shape[:2], *[1] * row.rank)
+        inputs["i"] = work.args[1] + planes * math.prod(row.shape[2:])
+    return _onnx_model([_onnx_node(row, [*inputs, *constants], "y")], inputs, constants)
+
+
+def onnx_of_network(network):
+    from onnx import helper
+
+    nodes, values, constants = [], ["x"], {"0": np.float32(0), "6": np.float32(6)}
+
+    def then(kind, *others):
+        nodes.append(helper.make_node(kind, [*nodes[-1].output, *others], [f"y{len(nodes)}"]))
+
+    for node, arrays in zip(network.nodes, network.constants, strict=True):
+        own = {f"w{len(nodes)}.{n}": array for n, array in enumerate(arrays)}
+        nodes.append(_onnx_node(node.row, [values[node.source], *own], f"y{len(nodes)}"))
+        constants |= own
+        if node.add is not None:
+            then("Add", values[node.add])
+        if node.clip:
+            then(*(["Relu"] if node.clip == (0, None) else ["Clip", *map(str, node.clip)]))
+        values += nodes[-1].output
+    return _onnx_model(nodes, {"x": network.image}, constants)
+
+
+def onnx_runtime(model, inputs, threads):
+    import onnxruntime
+
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = threads, 3
-    session = onnxruntime.InferenceSession(model.SerializeToString(), settings)
+    session = onnxruntime.InferenceSession(model, settings)
     return lambda: session.run(None, inputs)
+
+
+def openvino(model, inputs, threads):
+    import openvino
+
+    core = openvino.Core()
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    settings["ENABLE_CPU_PINNING"] = False  # or it would pin the thread that all contestants share
+    request = core.compile_model(core.read_model(model), "CPU", settings).create_infer_request()
+    request.set_input_tensor(openvino.Tensor(inputs["x"], shared_memory=True))
+    return lambda: request.infer(share_outputs=True).to_tuple()
 
 
 def jitted_jax(work):
@@ -97,12 +141,12 @@ def jitted_jax(work):
     from jax import lax
 
     row, ones = work.row, [1] * work.row.rank
-    strides, pads = _each(work, "stride", 1), [(p, p) for p in _each(work, "padding", 0)]
-    kernel = _each(work, "kernel_size", 1)
+    strides, pads = _each(row, "stride", 1), [(p, p) for p in _each(row, "padding", 0)]
+    kernel = _each(row, "kernel_size", 1)
     window = (1, 1, *kernel), (1, 1, *strides), [(0, 0), (0, 0), *pads]
 
     def conv(x, weight, bias):
-        dilation, groups = _each(work, "dilation", 1), row.options.get("groups", 1)
+        dilation, groups = _each(row, "dilation", 1), row.options.get("groups", 1)
         y = lax.conv_general_dilated(x, weight, strides, pads, None, dilation, None, groups)
         return y + bias.reshape(-1, *ones)
 

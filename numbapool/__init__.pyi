@@ -12,6 +12,7 @@ from ._autodiff.products import jvp as jvp
 from ._autodiff.products import vjp as vjp
 from ._config import show_config as show_config
 from ._dispatch.functions import output_shape as output_shape
+from ._dispatch.layers import prepare as prepare
 from ._geometry.arguments import Algorithm, Duplicates, Int, Ints, Padding, PaddingMode, Sizes
 
 __version__: str

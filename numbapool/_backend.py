@@ -7,9 +7,10 @@ overwritten whole, and may be empty. Arguments are checked before a primitive is
 A primitive returns nothing: it records launches, which are run later and may be run again.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NoReturn, Protocol, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 from ._geometry.arguments import Shape
 from ._geometry.convolution import Conv
@@ -27,6 +28,14 @@ MAXIMUM, MINIMUM, MAGNITUDE = range(3)
 KEEP_NAN, SKIP_NAN, DIVISORS = range(3)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MASK, SIGN, COPY = range(7)
 SINGLE_POWERS = 0.25, 16.0  # beyond these, Lp in float32 misses the promised accuracy
+
+
+class Finish(NamedTuple):
+    """Add an array of the result's shape and dtype, and then clip. NaN passes through."""
+
+    add: Array | None = None
+    low: float = -math.inf
+    high: float = math.inf
 
 
 class Backend(Protocol):
@@ -140,11 +149,13 @@ class Backend(Protocol):
     def fold(self, x: Array, out: Array, conv: Conv) -> None:
         """The transpose of `unfold`."""
 
-    def conv(self, x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+    def conv(
+        self, x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
+    ) -> None:
         """Cross-correlate. `bias` has the dtype of `out`."""
 
     def conv_grad_input(
-        self, grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv
+        self, grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
     ) -> None:
         """The transpose of `conv` in `x`, plus a bias for each of its channels."""
 

@@ -67,6 +67,7 @@ PINNED = {
     "vjp": ("f, *args, **options", set()),
     "jvp": ("f, args, tangents, **options", set()),
     "output_shape": ("f, *args, **options", set()),
+    "prepare": ("f, *args, **options", {"clip=None"}),
     "show_config": ("", set()),
 }
 FUNCTIONS = [*(getattr(numbapool, name) for name in PINNED), numbapool.testing.gradcheck]

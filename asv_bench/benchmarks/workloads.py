@@ -24,6 +24,12 @@ class Row:
     def rank(self):
         return len(self.shape) - 2
 
+    @property
+    def weight_shape(self):
+        groups, channels = self.options.get("groups", 1), self.shape[1]
+        first, second = (self.filters, channels)[:: -1 if self.operation == "conv_transpose" else 1]
+        return first, second // groups, *[self.kernel] * self.rank
+
 
 def _pool(name, operation, shape, kernel, stride=None, padding=0):
     return Row(
@@ -34,7 +40,7 @@ def _pool(name, operation, shape, kernel, stride=None, padding=0):
     )
 
 
-def _conv(name, shape, filters, kernel, operation="conv", **options):
+def conv_row(name, shape, filters, kernel, operation="conv", **options):
     return Row(name, operation, shape, options, filters, kernel)
 
 
@@ -52,39 +58,39 @@ POOLING = [
     _pool("SegNet", "max_unpool", (8, 64, 112, 112), 2),
 ]
 CONVOLUTION = [
-    _conv("Stem", (16, 3, 224, 224), 64, 7, stride=2, padding=3),
-    _conv("3x3 early", (16, 64, 56, 56), 64, 3, padding=1),
-    _conv("3x3 middle", (16, 128, 28, 28), 128, 3, padding=1),
-    _conv("3x3 late", (16, 256, 14, 14), 256, 3, padding=1),
-    _conv("Downsample", (16, 64, 56, 56), 128, 3, stride=2, padding=1),
-    _conv("Pointwise", (16, 256, 56, 56), 64, 1),
-    _conv("Depthwise", (16, 144, 56, 56), 144, 3, padding=1, groups=144),
-    _conv("Grouped", (16, 128, 28, 28), 128, 3, padding=1, groups=32),
-    _conv("LeNet", (64, 1, 28, 28), 32, 5, padding=2),
-    _conv("One image", (1, 64, 128, 128), 64, 3, padding=1),
-    _conv("Audio", (8, 64, 4000), 64, 3, dilation=4, padding=4),
-    _conv("Volume", (2, 16, 32, 32, 32), 32, 3, padding=1),
-    _conv("Upsample", (16, 128, 16, 16), 64, 4, "conv_transpose", stride=2, padding=1),
+    conv_row("Stem", (16, 3, 224, 224), 64, 7, stride=2, padding=3),
+    conv_row("3x3 early", (16, 64, 56, 56), 64, 3, padding=1),
+    conv_row("3x3 middle", (16, 128, 28, 28), 128, 3, padding=1),
+    conv_row("3x3 late", (16, 256, 14, 14), 256, 3, padding=1),
+    conv_row("Downsample", (16, 64, 56, 56), 128, 3, stride=2, padding=1),
+    conv_row("Pointwise", (16, 256, 56, 56), 64, 1),
+    conv_row("Depthwise", (16, 144, 56, 56), 144, 3, padding=1, groups=144),
+    conv_row("Grouped", (16, 128, 28, 28), 128, 3, padding=1, groups=32),
+    conv_row("LeNet", (64, 1, 28, 28), 32, 5, padding=2),
+    conv_row("One image", (1, 64, 128, 128), 64, 3, padding=1),
+    conv_row("Audio", (8, 64, 4000), 64, 3, dilation=4, padding=4),
+    conv_row("Volume", (2, 16, 32, 32, 32), 32, 3, padding=1),
+    conv_row("Upsample", (16, 128, 16, 16), 64, 4, "conv_transpose", stride=2, padding=1),
 ]
 TINY = [
     Row("Tiny max", "max_pool", (1, 4, 8, 8), {"kernel_size": 2}),
-    _conv("Tiny conv", (1, 4, 8, 8), 4, 3),
+    conv_row("Tiny conv", (1, 4, 8, 8), 4, 3),
 ]
 
 
 SINGLE = [
-    _conv("Convolution", (1, 64, 128, 128), 64, 3, padding=1),
-    _conv("Filter", (1, 1, 2048, 2048), 1, 5, padding=2),
+    conv_row("Convolution", (1, 64, 128, 128), 64, 3, padding=1),
+    conv_row("Filter", (1, 1, 2048, 2048), 1, 5, padding=2),
     _pool("Max pooling", "max_pool", (1, 1, 2048, 2048), 3, 2, 1),
     _pool("Average of a signal", "avg_pool", (1, 1, 2**22), 4),
 ]
 PATHS = [
-    _conv("Winograd", (8, 64, 28, 28), 64, 3, padding=1),
-    _conv("Direct", (8, 64, 28, 28), 64, 3, padding=1, algorithm="direct"),
-    _conv("Stencil", (8, 64, 28, 28), 128, 5, padding=2, groups=64),
-    _conv("Small depthwise", (16, 960, 7, 7), 960, 3, padding=1, groups=960),
-    _conv("Patches", (8, 3, 224, 224), 192, 16, stride=16),
-    _conv("Reflected", (8, 64, 28, 28), 64, 3, padding=1, padding_mode="reflect"),
+    conv_row("Winograd", (8, 64, 28, 28), 64, 3, padding=1),
+    conv_row("Direct", (8, 64, 28, 28), 64, 3, padding=1, algorithm="direct"),
+    conv_row("Stencil", (8, 64, 28, 28), 128, 5, padding=2, groups=64),
+    conv_row("Small depthwise", (16, 960, 7, 7), 960, 3, padding=1, groups=960),
+    conv_row("Patches", (8, 3, 224, 224), 192, 16, stride=16),
+    conv_row("Reflected", (8, 64, 28, 28), 64, 3, padding=1, padding_mode="reflect"),
     _pool("Sliding sums", "avg_pool", (4, 1, 512, 512), 31, 1, 15),
     _pool("Odd stride", "max_pool", (8, 64, 56, 56), 5, 3, 2),
     Row("Adaptive", "adaptive_avg_pool", (8, 64, 56, 56), {"output_size": 5}),
@@ -96,7 +102,7 @@ PATHS = [
         (8, 64, 56, 56),
         {"kernel_size": 2, "output_ratio": 0.7, "samples": 0.4},
     ),
-    _conv("Clipped", (8, 64, 28, 28), 64, 28),
+    conv_row("Clipped", (8, 64, 28, 28), 64, 28),
     Row("Unfold", "unfold", (8, 16, 56, 56), {"kernel_size": 3}),
 ]
 GPU_BATCH_FACTOR = 8
@@ -128,9 +134,7 @@ class Workload:
             self.args = list(pool(*self.args, **self.options, return_indices=True))
             self.options |= self._unchecked
         if row.filters:
-            lead = row.filters, channels // row.options.get("groups", 1)
-            lead = lead[::-1] if row.operation == "conv_transpose" else lead
-            self.args += [normal((*lead, *[row.kernel] * row.rank)), normal((row.filters,))]
+            self.args += [normal(row.weight_shape), normal((row.filters,))]
         self.grad = normal(numbapool.output_shape(self._forward, *self.args, **self.options))
         self.bytes, self.flops = self._least_work()
 
@@ -146,6 +150,10 @@ class Workload:
 
     def forward(self):
         return self._forward(*self.args, **self.options)
+
+    def prepared(self):
+        layer = numbapool.prepare(self._forward, *self.args[1:], **self.options)
+        return functools.partial(layer, self.args[0])
 
     def training_forward(self):
         """The result, and the options that carry what backward wants saved."""

@@ -9,6 +9,7 @@ from .._geometry.arguments import Shape
 from .._geometry.dtypes import DTYPES, Dtype, check_dtype, native_order
 from .._geometry.errors import bad_type, message
 from .._geometry.results import check_out, too_large
+from .simd.buffers import ALIGNMENT
 
 _SCALARS = frozenset({bool, int, float, *(dtype.type for dtype in DTYPES)})
 
@@ -53,6 +54,11 @@ def allocate(name: str, shape: Shape, dtype: Dtype) -> Any:
         return np.empty(shape, dtype)
     except (MemoryError, ValueError):  # NumPy says ValueError when the size overflows
         raise too_large(name, shape, dtype) from None
+
+
+def aligned_bytes(nbytes: int) -> Any:
+    memory = np.empty(nbytes + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :]
 
 
 def target(name: str, out: Any, shape: Shape, dtype: Dtype) -> Any:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -77,9 +78,29 @@ class Session:
                 toolkit.order(self.stream, other)
             for view in self.views.values():
                 if view.loan is not None:
-                    toolkit.driver.cuStreamSynchronize(self.stream)
+                    self.wait()
         finally:
             toolkit.binding.cuCtxPopCurrent()
+
+    def wait(self) -> None:
+        toolkit.driver.cuStreamSynchronize(self.stream)
+
+    def lasting(self, nbytes: int) -> View:
+        """Memory that belongs to no stream: the driver waits for them all before it frees it."""
+        memory = self.context.memalloc(max(nbytes, 1))
+        return View(memory, memory.device_ctypes_pointer.value, (nbytes,), UINT8)
+
+    def upload(self, array: Any) -> View:
+        view = replace(self.lasting(array.nbytes), shape=array.shape, dtype=array.dtype)
+        if array.size:
+            toolkit.driver.cuMemcpyHtoDAsync(
+                view.address, array.ctypes.data, array.nbytes, self.stream
+            )
+            self.wait()
+        return view
+
+    def download(self, array: View) -> Any:
+        return toolkit.read(array.address, array.shape, array.dtype, self.stream)
 
     def run(self, program: Program, arrays: Sequence[View]) -> None:
         size = program.arena_bytes
@@ -90,7 +111,7 @@ class Session:
         return (array if isinstance(array, View) else self.views[id(array)]).phantom()
 
     def accept(self, name: str, argument: str, value: Any) -> View:
-        if (view := self.views.get(id(value))) is None:
+        if (view := value if isinstance(value, View) else self.views.get(id(value))) is None:
             if argument not in ("bias", "samples") or not isinstance(value, Real):
                 bad_type(name, _ELSEWHERE, argument, f"a host {type(value).__name__}")
             view = self.allocate(name, (), FLOAT64)

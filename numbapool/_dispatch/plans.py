@@ -4,40 +4,56 @@ import functools
 import itertools
 import marshal
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from .. import _cpu
 from .._backend import Backend
-from .._geometry.spans import empty, on_first_use
+from .._geometry.spans import Keep, empty, on_first_use
 from .._ops.call import Call, Outline
 from .._ops.family import Operation
 from .outlines import plain_options
 
 _MOST_PLANS = 1024
+_KEPT_BYTES = 2**26  # of packed weights for one shape, beyond four times their own size
 
 
 class Plan:
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def _recorded(self, backend: Backend) -> Any:
-        """A program's slots are the call's arrays, and then its results."""
+    def _recorded(self, backend: Backend) -> tuple[Any, Keep]:
+        """A program's slots are the call's arrays, its results, and then what a layer keeps."""
         slots = itertools.count(1)
-        arrays = [empty(shape, dtype, next(slots)) for shape, dtype in self.call.arrays.values()]
+        arrays = {key: empty(a.shape, a.dtype, next(slots)) for key, a in self.call.arrays.items()}
         results = [y and empty(y.shape, y.dtype, next(slots)) for y in self.call.results]
+        keep = Keep(next(slots), _KEPT_BYTES)
+        for key in arrays.keys() & self.call.operation.fixed:
+            arrays[key].memory.keep, keep.room = keep, keep.room + 4 * arrays[key].nbytes
         with backend.recording() as program:
-            self.call.compute(backend, arrays, results)
-        return program
+            self.call.compute(backend, [*arrays.values()], results)
+        return program, keep
 
-    @on_first_use
-    def program(self) -> Any:
-        return self._recorded(_cpu)
+    def _parted(self, backend: Backend) -> tuple[Any, Any, int]:
+        """For a layer: the launches that it runs once, the others, and the bytes that it keeps."""
+        program, keep = self._recorded(backend)
+        once: list[Any] = []
+        always: list[Any] = []
+        for step in program.launches:
+            (once if all(a.memory.keep for a in step.arrays if a) else always).append(step)
+        setup = replace(program, launches=once, arena_bytes=0)
+        return setup, replace(program, launches=always), keep.nbytes
 
-    @on_first_use
-    def device_program(self) -> Any:
-        from .. import _cuda
+    program = on_first_use(lambda self: self._recorded(_cpu)[0])
+    parts = on_first_use(lambda self: self._parted(_cpu))
+    device_program = on_first_use(lambda self: self._recorded(_device())[0])
+    device_parts = on_first_use(lambda self: self._parted(_device()))
 
-        return self._recorded(_cuda)
+
+def _device() -> Backend:
+    from .. import _cuda
+
+    return _cuda
 
 
 def _is_plain(value: Any) -> bool:

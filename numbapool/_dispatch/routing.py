@@ -3,6 +3,7 @@
 import functools
 import importlib
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from .outlines import SIMULATOR, is_on_device, packages_of, stands_in
 from .plans import Plan, plan_for
 
 # An array's package, and the module whose `apply(operation, arguments)` serves it. Earlier entries
-# win. They are named, not imported: adapters call back into this module.
+# win. They are named, not imported: adapters call back into this module. Those whose arrays a
+# prepared layer takes also have `are_plain`, `values` and `run`.
 _ADAPTERS = {
     "autograd": "numbapool._interop.autograd",
     "dask": "numbapool._interop.dask",
@@ -106,7 +108,7 @@ def prepared(
     return plan, arrays, results
 
 
-def _run_on(place: Any, operation: Operation, given: Sequence[Any], options: Any, out: Any) -> Any:
+def _run_on(operation: Operation, given: Sequence[Any], options: Any, out: Any, place: Any) -> Any:
     plan, arrays, results = prepared(operation, given, options, out, place)
     for number, key in enumerate(plan.call.arrays):
         if key in plan.call.reads:
@@ -128,11 +130,15 @@ def _session() -> Any:
     return Session
 
 
+def place_of(name: str, arrays: Iterable[Any]) -> AbstractContextManager[Any]:
+    """Yields the GPU that any of `arrays` is on, or else the host."""
+    on_device = [*filter(is_on_device, arrays)]
+    return _session()(name, on_device) if on_device else nullcontext(host)
+
+
 def _run(operation: Operation, given: Sequence[Any], options: Any, out: Any) -> Any:
-    if on_device := [*filter(is_on_device, (*given, *members_of(out)))]:
-        with _session()(operation.name, on_device) as gpu:
-            return _run_on(gpu, operation, given, options, out)
-    return _run_on(host, operation, given, options, out)
+    with place_of(operation.name, (*given, *members_of(out))) as place:
+        return _run_on(operation, given, options, out, place)
 
 
 def execute(operation: Operation, arguments: Options) -> Any:
@@ -141,14 +147,14 @@ def execute(operation: Operation, arguments: Options) -> Any:
 
 
 @functools.lru_cache(1024)
-def _adapter(*kinds: type) -> Any:
+def adapter_of(*kinds: type) -> Any:
     packages = set().union(*map(packages_of, kinds))
     modules = (module for package, module in _ADAPTERS.items() if package in packages)
     return next(map(importlib.import_module, modules), None)
 
 
 def route(operation: Operation, given: Sequence[Any], options: Sequence[Any], out: Any) -> Any:
-    if adapter := _adapter(*map(type, given), *map(type, members_of(out))):
+    if adapter := adapter_of(*map(type, given), *map(type, members_of(out))):
         names = *operation.arrays, *operation.options, "out"
         return adapter.apply(operation, dict(zip(names, (*given, *options, out), strict=True)))
     return _run(operation, given, options, out)

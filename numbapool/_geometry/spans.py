@@ -9,6 +9,8 @@ from .arguments import Shape
 from .dtypes import Dtype
 from .rounding import round_up
 
+_KEPT_ALIGNMENT = 256
+
 
 class on_first_use:
     """`functools.cached_property` without its lock, which a forked child could find held."""
@@ -24,12 +26,22 @@ class on_first_use:
 
 
 @dataclass(eq=False)
+class Keep:
+    """A slot whose memory lasts from call to call, for what follows from fixed arrays alone."""
+
+    slot: int
+    room: int
+    nbytes: int = 0
+
+
+@dataclass(eq=False)
 class Memory:
     """The call's array of number `slot`; or with slot 0, a temporary at `start` in the arena."""
 
     nbytes: int
     slot: int = 0
     start: int = 0
+    keep: Keep | None = None  # if its values are the same at every call
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,15 @@ class Span:
 
 def empty(shape: Shape, dtype: Dtype, slot: int = 0) -> Span:
     return Span(Memory(math.prod(shape) * dtype.itemsize, slot), shape, dtype)
+
+
+def made_from(source: Span, temporary: Span) -> Span:
+    """A new temporary that one launch fills from `source` alone: kept, if that is fixed."""
+    keep, memory = source.memory.keep, temporary.memory
+    if keep and keep.nbytes + memory.nbytes <= keep.room:
+        memory.slot, memory.start, memory.keep = keep.slot, keep.nbytes, keep
+        keep.nbytes = round_up(keep.nbytes + memory.nbytes, _KEPT_ALIGNMENT)
+    return temporary
 
 
 def section(array: Span, bounds: tuple[int, int]) -> Span:

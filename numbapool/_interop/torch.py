@@ -1,6 +1,7 @@
 """PyTorch tensors, without a copy: on the CPU as NumPy views, and on a GPU as they are."""
 
 import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def _refuse_tracing(name: str, tensors: list[Any]) -> None:
         raise RuntimeError(message(name, rule))
 
 
-def _values(name: str, argument: str, value: Any) -> Any:
+def values(name: str, argument: str, value: Any) -> Any:
     """What `execute` takes for a tensor. Negation and zeros that were put off are carried out."""
     if not isinstance(value, torch.Tensor):
         return value
@@ -48,10 +49,10 @@ def _values(name: str, argument: str, value: Any) -> Any:
     return value if value.is_cuda else value.detach().numpy()
 
 
-def _on_views(operation: Operation, arguments: Options) -> Any:
+def _on_views(operation: Operation, arguments: Options, execute: Callable[..., Any]) -> Any:
     name, outs = operation.name, members_of(arguments["out"])
-    views = arguments | {key: _values(name, key, arguments[key]) for key in operation.arrays}
-    targets = tuple(_values(name, "out", out) for out in outs)
+    views = arguments | {key: values(name, key, arguments[key]) for key in operation.arrays}
+    targets = tuple(values(name, "out", out) for out in outs)
     views["out"] = targets if isinstance(arguments["out"], tuple) else targets[0]
     tensors = (t for t in map(arguments.get, operation.arrays) if isinstance(t, torch.Tensor))
     check_outs_apart(name, arguments, (t for t in tensors if t.is_neg()))  # they were copied
@@ -86,10 +87,10 @@ def _has_channels_last_memory(operation: Operation, arguments: Options) -> bool:
     )
 
 
-def run(operation: Operation, arguments: Options) -> Any:
+def run(operation: Operation, arguments: Options, execute: Callable[..., Any] = execute) -> Any:
     """Call on tensors' values. Results keep the `channels_last` memory format."""
     if not _has_channels_last_memory(operation, arguments):
-        return _on_views(operation, arguments)
+        return _on_views(operation, arguments, execute)
     arguments = arguments | plain_options(operation, arguments)
     checked(operation, arguments)  # errors show the caller's own shapes
     moved: Options = {"channels_last": True}
@@ -102,7 +103,7 @@ def run(operation: Operation, arguments: Options) -> Any:
             moved[key] = (value[0], *value[2:], value[1])
     named = zip(
         operation.results(arguments),
-        members_of(_on_views(operation, arguments | moved)),
+        members_of(_on_views(operation, arguments | moved, execute)),
         strict=True,
     )
     # Detached, they are no views to autograd, so they may be changed in place.
@@ -120,12 +121,14 @@ def _is_tracked(tensor: Any) -> bool:
     return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
+def are_plain(name: str, arrays: Iterable[Any]) -> bool:
+    tensors = [array for array in arrays if isinstance(array, torch.Tensor)]
+    _refuse_tracing(name, tensors)
+    return not any(map(_is_tracked, tensors))
+
+
 def apply(operation: Operation, arguments: Options) -> Any:
-    tensors = [
-        array for array in arrays_of(operation, arguments) if isinstance(array, torch.Tensor)
-    ]
-    _refuse_tracing(operation.name, tensors)
-    if not any(map(_is_tracked, tensors)):
+    if are_plain(operation.name, arrays_of(operation, arguments)):
         return run(operation, arguments)
     if outs_of(arguments):
         bad_value(operation.name, "out cannot be used with tensors that require grad")

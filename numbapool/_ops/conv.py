@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._backend import COPY, Array, Backend
+from .._backend import COPY, Array, Backend, Finish
 from .._geometry.arguments import Algorithm, Int, Ints, Padding, PaddingMode, Shape, choice
 from .._geometry.convolution import Conv, bias_planes, convolution, transposed_convolution
 from .._geometry.dtypes import joint
@@ -59,18 +59,35 @@ def _transposed(
     return _fit(frame, conv, y, bias, algorithm, True)
 
 
+def _like(backend: Backend, array: Array | None, y: Array) -> Array | None:
+    if array is None or array.dtype == y.dtype:
+        return array
+    backend.combine(array, array, converted := backend.empty(array.shape, y.dtype), COPY)
+    return converted
+
+
+def _finish(backend: Backend, call: Call, y: Array, add: Array | None) -> Finish:
+    return Finish(_like(backend, add, y), *call.given.get("clip", ()))
+
+
 def _forward(
-    backend: Backend, call: Call, y: Array, x: Array, weight: Array, bias: Array = None
+    backend: Backend,
+    call: Call,
+    y: Array,
+    x: Array,
+    weight: Array,
+    bias: Array = None,
+    add: Array = None,
 ) -> None:
-    if bias is not None and bias.dtype != y.dtype:
-        given, bias = bias, backend.empty(bias.shape, y.dtype)
-        backend.combine(given, given, bias, COPY)
-    (backend.conv_grad_input if call.setting else backend.conv)(x, weight, bias, y, call.geometry)
+    correlate = backend.conv_grad_input if call.setting else backend.conv
+    correlate(x, weight, _like(backend, bias, y), y, call.geometry, _finish(backend, call, y, add))
 
 
-def _for_input(backend: Backend, call: Call, grad_x: Array, grad: Array, weight: Array) -> None:
+def _for_input(
+    backend: Backend, call: Call, grad_x: Array, grad: Array, weight: Array, add: Array = None
+) -> None:
     spread = backend.conv if call.setting else backend.conv_grad_input
-    spread(grad, weight, None, grad_x, call.geometry)
+    spread(grad, weight, None, grad_x, call.geometry, _finish(backend, call, grad_x, add))
 
 
 def _for_weight(backend: Backend, call: Call, grad_weight: Array, grad: Array, x: Array) -> None:
@@ -149,7 +166,8 @@ def _family(
     words["y"] = "A plane for each filter, or for each plane of `x` if the filter is bare"
     return Family(
         name, settle, members, lambda given: joint(given["x"].dtype, given["weight"].dtype), arrays,
-        tuple(arrays), Linearity.BILINEAR, chunking=chunking, words=words,
+        tuple(arrays), Linearity.BILINEAR, chunking=chunking,
+        prepares=(Part.FORWARD, Part.BACKWARD_INPUT), words=words,
     )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 import enum
 import inspect
 import itertools
+import math
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import INT64, Dtype, floating
+from .._geometry.spans import on_first_use
 
 Options: TypeAlias = dict[str, Any]
 """Arguments by name."""
@@ -101,6 +103,7 @@ class Family:
     is_straight: Callable[[Options], bool] = lambda given: False  # though it is `CURVED`
     chunking: Chunking = Chunking.NONE
     picks: bool = False  # it has `return_indices`, and its derivatives take saved `indices`
+    prepares: tuple[Part, ...] = ()  # these members take `add` and `clip`, for `prepare`
     patches: Role | None = None  # these arrays have two axes for their channel and spatial ones
     whole_shapes: tuple[str, ...] = ()  # options that may be a shape with all the axes of `x`
     words: dict[str, str] = field(default_factory=dict)  # for its docstrings
@@ -119,7 +122,7 @@ def _keyword(name: str, default: Any, annotation: Any = bool) -> Parameter:
 class Operation:
     """One function. `arrays` and `options` name its parameters, apart from `out`."""
 
-    def __init__(self, family: Family, part: Part, rank: int) -> None:
+    def __init__(self, family: Family, part: Part, rank: int, finishes: bool = False) -> None:
         self.family, self.part, self.rank, self.member = family, part, rank, family.members[part]
         self.name = f"{family.name}{rank}d{part.suffix}"
         self.roles = part.leading | family.arrays
@@ -133,6 +136,10 @@ class Operation:
                 "check_indices": _keyword("check_indices", True),
             }
             self.roles["indices"] = Role.RESULT
+        self.fixed = [*given.keys() & self.roles.keys() - {next(iter(given))}] if finishes else []
+        if finishes:
+            given |= {"add": _keyword("add", None), "clip": _keyword("clip", (-math.inf, math.inf))}
+            self.roles["add"] = self.result_role(part.results[0])
         common = (
             _keyword("channels_last", False),
             _keyword("deterministic", False),
@@ -146,6 +153,11 @@ class Operation:
 
     def __reduce__(self) -> Any:
         return _named, (self.name,)
+
+    @on_first_use
+    def finishing(self) -> "Operation":
+        """A layer's form of it, with `add` and `clip`. All its arrays but the first are `fixed`."""
+        return Operation(self.family, self.part, self.rank, True)
 
     def relative(self, part: Part) -> "Operation":
         return self.family.operations[part, self.rank]

@@ -7,7 +7,7 @@ of the stride. `folded` and `clipped` take whole calls on which those would most
 
 from typing import Any
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.axes import each_axis, sizes_of
 from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_places
 from ..._geometry.correlation import (
@@ -26,6 +26,7 @@ from ..channels import channel_fill
 from ..memory.padding import Margin, add_unpadded
 from ..sizes import box_within, boxes_of, piece_elements
 from . import clipped, depthwise, folded, gemm, stencil, winograd
+from .store import finish_apart
 
 _FEW_PHASES, _MANY_PHASES = 8, 64
 _PLANNING_CYCLES = 500_000
@@ -43,9 +44,10 @@ def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, 
 
 
 def _correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    _cheapest(problem, precise(out.dtype), False)[1].correlate(problem, x, weight, bias, out)
+    path = _cheapest(problem, precise(out.dtype), False)[1]
+    path.correlate(problem, x, weight, bias, out, finish)
 
 
 def _for_operands(conv: Conv, *operands: Array) -> Conv:
@@ -57,16 +59,20 @@ def _clipping_pays(conv: Conv, plan: clipped.ClippedPlan, cost: float) -> bool:
     return conv.mode == ZEROS and 2 * clipped.cost(plan) < cost
 
 
-def conv(x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+def conv(
+    x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
+) -> None:
     if x.size == 0 or out.size == 0:
         channel_fill(bias, out, bias_planes(conv, False))
+        finish_apart(out, finish)
         return
     problem, terms = forward(_for_operands(conv, x, weight)), clipped.plan_terms(conv)
     cost, path = _cheapest(problem, precise(out.dtype), False)
     if _clipping_pays(conv, terms, cost):
         clipped.run(terms, x, weight, bias, out)
+        finish_apart(out, finish)
     else:
-        path.correlate(problem, x, weight, bias, out)
+        path.correlate(problem, x, weight, bias, out, finish)
 
 
 def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
@@ -87,7 +93,9 @@ def _folding_pays(conv: Conv, folding: float, phases: float) -> bool:
     return folding < phases * (2 if is_thin else 0.5)
 
 
-def _spread(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+def _spread(
+    grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
+) -> None:
     """The input gradient for zero padding."""
 
     def cost(problem: Correlation) -> float:
@@ -104,10 +112,12 @@ def _spread(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Co
     elif _folding_pays(conv, folding, phases):
         folded.input_gradient(conv, _correlate, grad, weight, bias, out)
     else:
+        own, finish = (finish, Finish()) if phases_cover(conv) else (Finish(), finish)
         if not phases_cover(conv):
             channel_fill(bias, out, bias_planes(conv, True))
         for problem in phases_of(conv):
-            _correlate(problem, grad, weight, bias, out)
+            _correlate(problem, grad, weight, bias, out, own)
+    finish_apart(out, finish)
 
 
 def _spread_and_unpad(grad: Array, weight: Array, out: Array, conv: Conv) -> None:
@@ -123,14 +133,18 @@ def _spread_and_unpad(grad: Array, weight: Array, out: Array, conv: Conv) -> Non
         axes = each_axis(
             lambda axis, low, size: axis._replace(size=size, before=low), padded.axes, lows, sizes
         )
-        _spread(grad, weight, None, box, padded._replace(axes=axes))
+        _spread(grad, weight, None, box, padded._replace(axes=axes), Finish())
         add_unpadded(box, out, window, conv.mode, each_axis(Margin, conv.axes, taps, lows, sizes))
 
 
-def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+def conv_grad_input(
+    grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
+) -> None:
     if grad.size == 0 or out.size == 0:
         channel_fill(bias, out, bias_planes(conv, True))
+        finish_apart(out, finish)
     elif conv.mode == ZEROS:
-        _spread(grad, weight, bias, out, _for_operands(conv, grad, weight))
+        _spread(grad, weight, bias, out, _for_operands(conv, grad, weight), finish)
     else:
         _spread_and_unpad(grad, weight, out, _for_operands(conv, grad, weight))
+        finish_apart(out, finish)

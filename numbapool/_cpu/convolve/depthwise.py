@@ -1,6 +1,6 @@
 """Depthwise convolution with vectors across the groups: for channels-last, and small planes."""
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.correlation import Correlation, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
@@ -24,6 +24,7 @@ from ..simd.vectors import lanes, load, zeros
 from ..sizes import DEPTHWISE_BYTES, DEPTHWISE_ROWS, SINGLE_TERMS, STAGE_BYTES, even_block, lanes_of
 from ..totals import Totals
 from .multiply import fill_tile
+from .store import store_box
 from .tasks import (
     EXTRA,
     PLACES,
@@ -49,7 +50,14 @@ _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
 
 
 def correlate_box(
-    task: int, scratch: Buffer, x: Buffer, weight: Buffer, bias: Buffer, out: Buffer, _: Variant
+    task: int,
+    scratch: Buffer,
+    x: Buffer,
+    weight: Buffer,
+    bias: Buffer,
+    added: Buffer,
+    out: Buffer,
+    _: Variant,
 ) -> int:
     """Overwrite one box of `out`, for a block of groups."""
     keep_loops()
@@ -80,7 +88,8 @@ def correlate_box(
             store_rows(sums, pixel * plan.pitch + lane, plan.pitch, tile)
     to, pitches = result_place(problem, box, share.group)
     steps = with_channels(1, row_major(box.counts, plan.pitch))
-    copy_box(sums, 0, steps, out, to, pitches, with_channels(share.groups, box.counts))
+    trips = with_channels(share.groups, box.counts)
+    store_box(sums, steps, added, out, to, pitches, trips, plan.bounds)
     return 0
 
 
@@ -144,11 +153,11 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
 
 
 def correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    layout = for_results(_lay_out, problem, out)
+    layout = for_results(_lay_out, problem, out, finish)
     job = layout.job(cost(problem, layout.work, False))
-    launch(correlate_box, job, layout.plan, x, weight, bias, out)
+    launch(correlate_box, job, layout.plan, x, weight, bias, finish.add, out)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.arguments import Triple
 from ..._geometry.axes import Axis, each_axis, kernel_of, make_axis, sizes_of, windows_of
 from ..._geometry.convolution import Conv
@@ -94,6 +94,6 @@ def input_gradient(
         patches = empty(
             (problem.groups * problem.filters * pixels_of(problem),), precise(out.dtype)
         )
-        correlate(problem, grads, weight, None, patches)
+        correlate(problem, grads, weight, None, patches, Finish())
         box = Conv(end - first, conv.groups * conv.channels, 1, 1, conv.channels_last, axes)
         fold_into(patches, bias, cells, box, whole, lows)

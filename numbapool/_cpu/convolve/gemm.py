@@ -1,10 +1,11 @@
 """Direct convolution as an implicit matrix product, with vectors across the filters."""
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.correlation import Correlation, Walks, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
+from ..._geometry.spans import made_from
 from ..._jit.compiler import routine
 from ..memory.copy import copy_box, row_major, with_channels
 from ..memory.staging import (
@@ -31,6 +32,7 @@ from ..sizes import (
 )
 from ..totals import Totals
 from .multiply import Left, Right, Rows, multiply, no_seed, panel_width
+from .store import store_box
 from .tasks import (
     EXTRA,
     LAUNCH_CYCLES,
@@ -83,7 +85,14 @@ def pack_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Va
 
 
 def correlate_box(
-    task: int, scratch: Buffer, x: Buffer, packed: Buffer, bias: Buffer, out: Buffer, _: Variant
+    task: int,
+    scratch: Buffer,
+    x: Buffer,
+    packed: Buffer,
+    bias: Buffer,
+    added: Buffer,
+    out: Buffer,
+    _: Variant,
 ) -> int:
     """Overwrite one box of `out`, for a block of filters."""
     keep_loops()
@@ -109,7 +118,8 @@ def correlate_box(
         seed = sums
     to, pitches = result_place(problem, box, first)
     steps = with_channels(1, row_major(box.counts, plan.pitch))
-    copy_box(sums.cells, 0, steps, out, to, pitches, with_channels(share.filters, box.counts))
+    trips = with_channels(share.filters, box.counts)
+    store_box(sums.cells, steps, added, out, to, pitches, trips, plan.bounds)
     return 0
 
 
@@ -198,13 +208,22 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
 
 
 def correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    plan, work, _ = layout = for_results(_lay_out, problem, out)
+    plan, work, _ = layout = for_results(_lay_out, problem, out, finish)
     panels = problem.groups * ceil_div(problem.filters, columns_of(work))
-    packed = workspace(panels * columns_of(work) * depth_of(problem), work)
+    packed = made_from(weight, workspace(panels * columns_of(work) * depth_of(problem), work))
     launch(pack_panel, Job(panels, packed.size, work), plan, weight, packed)
-    launch(correlate_box, layout.job(cost(problem, work, False)), plan, x, packed, bias, out)
+    launch(
+        correlate_box,
+        layout.job(cost(problem, work, False)),
+        plan,
+        x,
+        packed,
+        bias,
+        finish.add,
+        out,
+    )
 
 
 def panel_totals(problem: Correlation, layout: Layout) -> Totals:

@@ -6,7 +6,7 @@ so narrow planes fill the vectors.
 
 from typing import Any, NamedTuple
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
@@ -41,6 +41,7 @@ from ..simd.tiles import (
 from ..simd.vectors import lanes, load, zeros
 from ..sizes import SINGLE_TERMS, STAGE_BYTES, STENCIL_BYTES, even_block, lanes_of
 from ..totals import Totals
+from .store import store_box
 from .tasks import (
     EXTRA,
     MOVE_CYCLES,
@@ -111,6 +112,7 @@ def correlate_box(
     x: Buffer,
     weight: Buffer,
     bias: Buffer,
+    added: Buffer,
     out: Buffer,
     variant: Variant,
 ) -> int:
@@ -160,9 +162,8 @@ def correlate_box(
                             store_rows(sums, to + cell, plane, tile)
     to, pitches = result_place(problem, box, share.group * problem.filters + share.filter)
     steps = 0, plane, plan.pitch, staging.pitches[1], 1
-    copy_box(
-        sums, 0, steps, out, to, pitches, with_channels(share.groups * share.filters, box.counts)
-    )
+    trips = with_channels(share.groups * share.filters, box.counts)
+    store_box(sums, steps, added, out, to, pitches, trips, plan.bounds)
     return 0
 
 
@@ -284,10 +285,10 @@ def _job(layout: Layout) -> Job:
 
 
 def correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    layout = for_results(_lay_out, problem, out)
-    launch(correlate_box, _job(layout), layout.plan, x, weight, bias, out)
+    layout = for_results(_lay_out, problem, out, finish)
+    launch(correlate_box, _job(layout), layout.plan, x, weight, bias, finish.add, out)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:

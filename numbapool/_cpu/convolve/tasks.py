@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._backend import ADD, Array
+from ..._backend import ADD, Array, Finish
 from ..._geometry.correlation import Correlation, Walks, results_of, taps_of
 from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype, precise
 from ..._geometry.rounding import ceil_div
@@ -27,6 +27,7 @@ from ..sizes import (
     take_block,
 )
 from ..totals import Totals, add_up
+from .store import Bounds, bounds_of
 
 # The scratch regions of every path
 STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS = range(6)
@@ -47,6 +48,7 @@ class ConvPlan(NamedTuple):
     parts: int = 0  # of a weight gradient's boxes, in each of its rounds
     rounds: int = 1
     round: int = 0
+    bounds: Bounds = Bounds()
 
 
 class Layout(NamedTuple):
@@ -112,9 +114,12 @@ def with_parts(
     return plan._replace(parts=max(wanted, ceil_div(boxes, longest)))
 
 
-def for_results(lay_out: Callable[..., Layout], problem: Correlation, out: Array) -> Layout:
+def for_results(
+    lay_out: Callable[..., Layout], problem: Correlation, out: Array, finish: Finish
+) -> Layout:
     is_long = depth_of(problem) > SINGLE_TERMS**2  # too many blocks of terms for float32
-    return lay_out(problem, FLOAT64 if is_long else precise(out.dtype), False)
+    layout = lay_out(problem, FLOAT64 if is_long else precise(out.dtype), False)
+    return layout._replace(plan=layout.plan._replace(bounds=bounds_of(finish)))
 
 
 def for_weights(lay_out: Callable[..., Layout], problem: Correlation, out: Array) -> Layout:

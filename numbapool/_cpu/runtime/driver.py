@@ -39,7 +39,7 @@ from ..simd.buffers import (
 from ..simd.instruction import I8, I64, Llvm, Site, Value, instruction
 from .jobs import SCRATCH_BYTES, TASKS, begin
 
-BUFFERS = 5
+BUFFERS = 6
 _LENGTH, _ADDRESS, _STOPS, _PLACES = range(4)
 HEAD_WORDS = _PLACES + 3 * BUFFERS
 OUT_OF_MEMORY, FAULT, BUSY = range(2**62, 2**62 + 3)
@@ -86,6 +86,7 @@ def _run_task(task: int, launch: Buffer, slots: Buffer, scratch: Buffer) -> int:
         _buffer(launch, slots, 2),
         _buffer(launch, slots, 3),
         _buffer(launch, slots, 4),
+        _buffer(launch, slots, 5),
     )
     return _call(launch[_ADDRESS], task, scratch, buffers)
 

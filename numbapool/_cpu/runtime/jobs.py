@@ -1,6 +1,6 @@
 """What a kernel is, and how it learns its job.
 
-A kernel is `kernel(task, scratch, *buffers, variant) -> int`, with up to five buffers. It is
+A kernel is `kernel(task, scratch, *buffers, variant) -> int`, with up to six buffers. It is
 serial, does the one numbered task, and returns 0 or a positive report. Its scratch leads to its
 regions and its plan, a `NamedTuple` of numbers. It is compiled once for each choice of dtypes and
 `variant`, a `NamedTuple` whose fields are constants to it; sizes are never part of that choice.

@@ -15,8 +15,8 @@ from numba.extending import models, register_model
 
 from ..._geometry.dtypes import Dtype, computed_as
 from ..._jit.compiler import VECTOR_BYTES, inlined
-from .buffers import read_lanes, scalar_as, write_lanes
-from .elements import constant, element_type
+from .buffers import check_range, pointer, read_lanes, scalar_as, write_lanes
+from .elements import constant, convert, element_type
 from .instruction import I32, I64, Llvm, Site, Value, instruction, literal
 
 Vector: TypeAlias = Any
@@ -120,6 +120,36 @@ def store(site: Site, buffer: Value, at: Value, vector: Value) -> None:
     write_lanes(site, buffer, site.index(at), vector.llvm, vector.type.element)
 
 
+def _masked(site: Site, buffer: Value, at: Value, count: Value, like: Any) -> tuple[Any, ...]:
+    """For the first `count` lanes: their stored type, and the operands that address them."""
+    builder, stored = site.builder, VectorType(buffer.type.element, like.lanes)
+    check_range(site, buffer, site.index(at), site.index(count))
+    numbers = ir.Constant(ir.VectorType(I32, like.lanes), [*range(like.lanes)])
+    limit = broadcast(builder, builder.trunc(site.index(count), I32), like.lanes)
+    kind = ir.VectorType(element_type(stored.element), like.lanes)
+    place = builder.bitcast(pointer(site, buffer, site.index(at)), kind.as_pointer())
+    return kind, place, I32(1), builder.icmp_signed("<", numbers, limit)
+
+
+def _masked_name(verb: str, kind: Llvm) -> str:
+    return f"llvm.masked.{verb}.v{kind.count}{kind.element.intrinsic_name}.p0"
+
+
+@instruction(lambda buffer, at, count, like: like)
+def load_some(site: Site, buffer: Value, at: Value, count: Value, like: Value) -> Llvm:
+    """`count` elements, at most a vector's, followed by zeros. Reads nothing beyond them."""
+    kind, *operands = _masked(site, buffer, at, count, like.type)
+    value = site.call(_masked_name("load", kind), kind, *operands, kind(None))
+    return convert(site.builder, value, buffer.type.element, like.type.element)
+
+
+@instruction(lambda buffer, at, count, vector: types.none)
+def store_some(site: Site, buffer: Value, at: Value, count: Value, vector: Value) -> None:
+    kind, *operands = _masked(site, buffer, at, count, vector.type)
+    value = convert(site.builder, vector.llvm, vector.type.element, buffer.type.element)
+    site.call(_masked_name("store", kind), ir.VoidType(), value, *operands)
+
+
 @instruction(lambda buffer, at, offsets, like: like)
 def load_parts(site: Site, buffer: Value, at: Value, offsets: Value, like: Value) -> Llvm:
     """A vector in equal parts, one from `at + offset` for each of a tuple of `offsets`.
@@ -190,6 +220,17 @@ def larger(site: Site, first: Value, second: Value) -> Llvm:
     builder, is_float = site.builder, first.type.element.kind == "f"
     compare = builder.fcmp_ordered if is_float else builder.icmp_signed
     return builder.select(compare(">", first.llvm, second.llvm), first.llvm, second.llvm)
+
+
+def clamp(builder: Any, vector: Llvm, low: Llvm, high: Llvm) -> Llvm:
+    """NaN passes through."""
+    vector = builder.select(builder.fcmp_ordered(">", low, vector), low, vector)
+    return builder.select(builder.fcmp_ordered("<", high, vector), high, vector)
+
+
+@instruction(lambda vector, low, high: vector)
+def clamped(site: Site, vector: Value, low: Value, high: Value) -> Llvm:
+    return clamp(site.builder, vector.llvm, low.llvm, high.llvm)
 
 
 @instruction(lambda mask: types.boolean)

@@ -4,7 +4,7 @@ The input gradient is a correlation for each phase of the stride, so it runs the
 The weight gradient is summed in parts, which are then added in a fixed order.
 """
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.axes import sizes_of
 from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_padded
 from ..._geometry.correlation import (
@@ -25,6 +25,7 @@ from ..memory.cellwise import channel_fill, clear, convert
 from ..memory.padding import pad, pad_adjoint
 from ..pool import channel_sum
 from . import clipped, gemm, stencil
+from .store import finish_apart
 
 
 def _is_stencil(problem: Correlation) -> bool:
@@ -46,13 +47,17 @@ def _correlate(
     bias: Array | None,
     out: Array,
     fill: Conv | None,
+    finish: Finish,
 ) -> None:
     dtype = _sum_dtype(problems, out.dtype)
     sums = out if dtype == out.dtype else empty(out.shape, dtype)
     if fill:
         channel_fill(bias, sums, bias_planes(fill, True))
     for problem in problems:
-        (stencil if _is_stencil(problem) else gemm).correlate(problem, x, weight, bias, sums)
+        path = stencil if _is_stencil(problem) else gemm
+        path.correlate(problem, x, weight, bias, sums, Finish() if fill else finish)
+    if fill:
+        finish_apart(sums, finish)
     if sums is not out:
         convert(sums, out)
 
@@ -71,27 +76,32 @@ def _padded(x: Array, conv: Conv) -> tuple[Array, Correlation]:
     return padded, forward(whole)
 
 
-def conv(x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+def conv(
+    x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
+) -> None:
     if x.size == 0 or out.size == 0:
         channel_fill(bias, out, bias_planes(conv, False))
+        finish_apart(out, finish)
     else:
         x, problem = _padded(x, conv)
-        _correlate([problem], x, weight, bias, out, None)
+        _correlate([problem], x, weight, bias, out, None, finish)
 
 
-def conv_grad_input(grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv) -> None:
+def conv_grad_input(
+    grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
+) -> None:
     if conv.mode != ZEROS:
         padded, whole = _with_padding(conv, precise(out.dtype))
-        conv_grad_input(grad, weight, None, padded, whole)
+        conv_grad_input(grad, weight, None, padded, whole, Finish())
         pad_adjoint(padded, out, depthwise_window(conv), conv.mode)
-        return
-    if grad.size and phase_count(conv) > sizes.MOST_PHASES:
+        finish_apart(out, finish)
+    elif grad.size and phase_count(conv) > sizes.MOST_PHASES:
         clipped.input_gradient(conv, grad, weight, bias, out)
-        return
-    problems = phases_of(conv) if grad.size and out.size else []
-    _correlate(
-        problems, grad, weight, bias, out, None if grad.size and phases_cover(conv) else conv
-    )
+        finish_apart(out, finish)
+    else:
+        problems = phases_of(conv) if grad.size and out.size else []
+        fill = None if grad.size and phases_cover(conv) else conv
+        _correlate(problems, grad, weight, bias, out, fill, finish)
 
 
 def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:

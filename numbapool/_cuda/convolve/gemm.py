@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.dtypes import Dtype, precise
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
-from ..._geometry.spans import empty
+from ..._geometry.spans import empty, made_from
 from .. import sizes
 from ..arrays import c_strides
 from ..memory.cellwise import copy_box
@@ -25,6 +25,7 @@ from ..runtime.program import launch
 from ..runtime.toolkit import cuda, device
 from ..sizes import PRODUCT_DEPTH, PRODUCT_TERMS, THREADS
 from .places import Numbering, numbering_of, places
+from .store import bounds_of, finisher
 
 _RUN = 4  # neighbouring rows or columns of a thread, which are one load from shared memory
 _ROWS = 2 * _RUN
@@ -55,6 +56,7 @@ class Product(NamedTuple):
     biased: bool
     terms_adjacent: bool  # in the source, so neighbouring threads load neighbouring terms
     rows_adjacent: bool  # in the result, so neighbouring threads hold neighbouring rows
+    bounds: tuple[Any, Any] = 0, 0
 
 
 def _fetching(build: Build, for_weights: bool, tile: Tile) -> Any:
@@ -155,15 +157,16 @@ def _listing(build: Build, for_weights: bool, tile: Tile) -> Any:
     return list_places
 
 
-def _flushing(build: Build, tile: Tile) -> Any:
+def _flushing(build: Build, tile: Tile, finishes: bool) -> Any:
     narrow, (down, across, columns), (height, _) = indexing(build.wide).narrow, tile, tile.size
     read, write = reader(build.dtypes[3], scalar_type(build.dtypes[3])), writer(build.dtypes[3])
+    finished = finisher(build, finishes)
 
     @device
-    def flush(out: Any, tables: Any, row: int, column: int, first: bool, sums: Any) -> None:
+    def flush(plan: Product, arrays: Any, tables: Any, seat: Any, ends: Any, sums: Any) -> None:
         """Add the sums to the result, or start it with them. Either way they are 0 afterwards."""
         unroll_loops()
-        _, owns, biases = tables
+        (out, added), (_, owns, biases), (row, column), (first, last) = arrays, tables, seat, ends
         for m in range(_ROWS):
             own = owns[_index(row * _RUN) + _index(m // _RUN * down * _RUN + m % _RUN)]
             for n in range(columns):
@@ -171,25 +174,24 @@ def _flushing(build: Build, tile: Tile) -> Any:
                 plane = owns[mine + _index(height)]
                 if narrow(own | plane) >= 0:
                     to = narrow(own + plane)
-                    write(
-                        out, to, sums[m * columns + n] + (biases[mine] if first else read(out, to))
-                    )
+                    value = sums[m * columns + n] + (biases[mine] if first else read(out, to))
+                    write(out, to, finished(value, added, to, plan.bounds) if last else value)
                 sums[m * columns + n] = 0
 
     return flush
 
 
-def _kernel(build: Build, for_weights: bool, tile: Tile) -> Any:
+def _kernel(build: Build, for_weights: bool, tile: Tile, finishes: bool) -> Any:
     (narrow, _, _, divide, _), work = indexing(build.wide), scalar_type(build.dtypes[3])
     (down, across, columns), (height, width) = tile, tile.size
     fetch, (share, accumulate) = _fetching(build, for_weights, tile), _multiplying(build, tile)
-    list_places, flush = _listing(build, for_weights, tile), _flushing(build, tile)
+    list_places, flush = _listing(build, for_weights, tile), _flushing(build, tile, finishes)
     left_size, right_size = (2 * PRODUCT_DEPTH * (side + _SKEW) for side in tile.size)
     rows_size, sides, size = 4 * height, height + width, _ROWS * columns
     loads, is_lean = sides // _LANES, np.dtype(work).itemsize == 4 and not build.wide
 
     @cuda.jit(launch_bounds=(THREADS, 2 if is_lean else 1))
-    def kernel(plan: Product, x: Any, operand: Any, bias: Any, out: Any, _: Any) -> None:
+    def kernel(plan: Product, x: Any, operand: Any, bias: Any, out: Any, added: Any) -> None:
         left = cuda.shared.array(left_size, work, 16)
         right = cuda.shared.array(right_size, work, 16)
         rows = cuda.shared.array(rows_size, narrow, 16)
@@ -221,7 +223,7 @@ def _kernel(build: Build, for_weights: bool, tile: Tile) -> Any:
                 fetch(plan, (x, operand, rows), (group, end, column), seats, term, loaded)
                 accumulate(left, right, layer, row_lane, column_lane, sums)
                 layer = narrow(layer ^ PRODUCT_DEPTH)
-            flush(out, tables, row_lane, column_lane, first, sums)
+            flush(plan, (out, added), tables, (row_lane, column_lane), (first, term >= end), sums)
 
     return kernel
 
@@ -263,22 +265,23 @@ def _packed(problem: Correlation, weight: Array, dtype: Dtype) -> Array:
     trips, steps = zip(
         (problem.groups, layout.group), *taps, (problem.filters, layout.filter), strict=True
     )
-    packed = empty(trips, dtype)
+    packed = made_from(weight, empty(trips, dtype))
     copy_box((weight, layout.at, steps), (packed, 0, c_strides(trips, 1)), trips)
     return packed
 
 
 def correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
     plan, tile, threads = _plan(problem, out.dtype, False)
-    packed, plan = _packed(problem, weight, precise(out.dtype)), plan._replace(biased=bool(bias))
-    launch(_kernel, (False, tile), threads, plan, x, packed, bias or out, out)
+    plan = plan._replace(biased=bool(bias), bounds=bounds_of(finish, out))
+    arrays = x, _packed(problem, weight, precise(out.dtype)), bias or out, out, finish.add
+    launch(_kernel, (False, tile, finish != Finish()), threads, plan, *arrays)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, dtype: Dtype) -> Array:
     """Partial sums, each laid out like the weight."""
     plan, tile, threads = _plan(problem, dtype, True)
     partials = empty((plan.parts * problem.groups * problem.filters * plan.rows,), dtype)
-    launch(_kernel, (True, tile), threads, plan, x, grad, None, partials)
+    launch(_kernel, (True, tile, False), threads, plan, x, grad, None, partials)
     return partials

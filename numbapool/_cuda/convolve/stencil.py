@@ -8,7 +8,7 @@ the blocks; for the weight gradient it has a block and loops over tiles.
 import math
 from typing import Any, NamedTuple
 
-from ..._backend import Array
+from ..._backend import Array, Finish
 from ..._geometry.correlation import Correlation, Walk, results_of, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div
@@ -20,6 +20,7 @@ from ..runtime.intrinsics import moved, unroll_loops
 from ..runtime.threads import Line, each_thread, launch_each
 from ..runtime.toolkit import cuda, device
 from .places import reach_of
+from .store import bounds_of, finisher
 
 _MOST_CELLS, _MOST_SUMS = 64, 36  # in one thread's registers
 
@@ -55,6 +56,7 @@ class Stencil(NamedTuple):
     parts: Base  # of a weight gradient's tiles
     trips: int  # a thread's blocks or tiles, at most
     bias_step: int  # or -1 if there is none
+    bounds: tuple[Any, Any] = 0, 0
 
 
 def _placing(build: Build, form: Form) -> tuple[Any, Any, Any]:
@@ -108,13 +110,13 @@ def _placing(build: Build, form: Form) -> tuple[Any, Any, Any]:
     return tile_at, block_at, load
 
 
-def _results_kernel(build: Build, form: Form, long: bool, single: bool) -> Any:
+def _results_kernel(build: Build, form: Form, long: bool, single: bool, finishes: bool) -> Any:
     narrow, _, split, _, _ = indexing(build.wide)
     tile_at, block_at, load = _placing(build, form)
     work, write = scalar_type(build.dtypes[3]), writer(build.dtypes[3])
     read_weight, read_bias = (reader(dtype, work) for dtype in build.dtypes[1:3])
     rows, filters, tall, broad, stride, dilation, ragged = form
-    add, settle = summing(work, long)
+    (add, settle), finished = summing(work, long), finisher(build, finishes)
     size, cells_size, zero = rows * filters, form.lines * broad, narrow(0)
     first_block = zero, zero, (zero, zero, zero), zero
 
@@ -135,7 +137,8 @@ def _results_kernel(build: Build, form: Form, long: bool, single: bool) -> Any:
 
     @device
     def run(plan: Stencil, pointers: Any, number: int) -> None:
-        (x, weight, bias, out, _), problem, layout = pointers, plan.problem, plan.problem.weights
+        x, weight, bias, out, added = pointers
+        problem, layout = plan.problem, plan.problem.weights
         sums, errors = cuda.local.array(size, work), cuda.local.array(size, work)
         terms, cells = cuda.local.array(size, work), cuda.local.array(cells_size, work)
         slow, fast = split(number, plan.fast)
@@ -163,7 +166,8 @@ def _results_kernel(build: Build, form: Form, long: bool, single: bool) -> Any:
             if narrow(tile[3] + m) < column.results:
                 for f in range(filters):
                     to = narrow(m * column.result_step + f * problem.result.channel)
-                    write(first, to, settle(sums[f * rows + m], errors[f * rows + m]))
+                    value = settle(sums[f * rows + m], errors[f * rows + m])
+                    write(first, to, finished(value, added, narrow(tile[1] + to), plan.bounds))
 
     return each_thread(build.wide, run)
 
@@ -291,7 +295,7 @@ def _plan(problem: Correlation) -> tuple[Form, Stencil, int, int]:
 
 
 def correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
     form, plan, tiles, blocks = _plan(problem)
     plan = plan._replace(
@@ -299,9 +303,11 @@ def correlate(
         fast=plan.planes if problem.result.channel == 1 else base_of(tiles),
         trips=blocks,
         bias_step=int(not problem.bare) if bias else -1,
+        bounds=bounds_of(finish, out),
     )
     long = problem.channels * taps_of(problem.walks) > sizes.SHORT_SUM
-    launch_each(_results_kernel, (form, long, blocks == 1), plan, x, weight, bias or out, out)
+    flags = form, long, blocks == 1, finish != Finish()
+    launch_each(_results_kernel, flags, plan, x, weight, bias or out, out, finish.add)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, dtype: Dtype) -> Array:

@@ -75,7 +75,7 @@ class Launch:
 
 def _item(span: Any, position: int, slots: Sequence[int], stream: int) -> Any:
     address = slots[span.memory.slot] + span.start + position * span.dtype.itemsize
-    return toolkit.read(address, span.dtype, stream)
+    return toolkit.read(address, (), span.dtype, stream)[()]
 
 
 @dataclass

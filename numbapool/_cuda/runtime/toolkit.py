@@ -68,12 +68,13 @@ def device_names() -> list[str]:
     return [gpu.name for gpu in gpus()] if cuda.is_available() else []
 
 
-def read(address: int, dtype: Dtype, stream: int) -> Any:
-    """One element, once the stream has got to it."""
-    host = np.zeros(1, dtype)
-    driver.cuMemcpyDtoHAsync(host.ctypes.data, address, dtype.itemsize, stream)
-    driver.cuStreamSynchronize(stream)
-    return host[0]
+def read(address: int, shape: tuple[int, ...], dtype: Dtype, stream: int) -> Any:
+    """A contiguous array, once the stream has got to it."""
+    host = np.zeros(shape, dtype)
+    if host.size:
+        driver.cuMemcpyDtoHAsync(host.ctypes.data, address, host.nbytes, stream)
+        driver.cuStreamSynchronize(stream)
+    return host
 
 
 def order(earlier: int, later: int) -> None:

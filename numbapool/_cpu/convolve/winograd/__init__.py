@@ -8,12 +8,13 @@ channels. Taps in depth are further terms of that product, so 3x3x3 gains as muc
 import math
 from typing import Any
 
-from ...._backend import Array
+from ...._backend import Array, Finish
 from ...._geometry.correlation import LOCAL_TRANSFORMS, NO_TRANSFORMS, Correlation, Walk
 from ...._geometry.dtypes import FLOAT32, FLOAT64, Dtype
 from ...._geometry.padding import ZEROS
 from ...._geometry.rounding import ceil_div, round_up
 from ...._geometry.shapes import volume
+from ...._geometry.spans import made_from
 from ...memory.staging import box_count, plan_staging
 from ...runtime.jobs import Job
 from ...runtime.program import launch, workspace
@@ -153,19 +154,21 @@ def _plan(problem: Correlation, layout: Layout, ratio: int) -> TilePlan:
 
 
 def correlate(
-    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array
+    problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    layout = for_results(_lay_out, problem, out)
+    layout = for_results(_lay_out, problem, out, finish)
     work, width = layout.work, columns_of(layout.work)
     plan = _plan(problem, layout, _RATIOS[work])
     panels = problem.groups * ceil_div(problem.filters, width)
-    packed = workspace(36 * problem.groups * point_pitch(problem, width) + panels, work)
+    packed = made_from(
+        weight, workspace(36 * problem.groups * point_pitch(problem, width) + panels, work)
+    )
     packing = Job(panels, packed.size, work, (depth_of(problem) * width * work.itemsize,))
     launch(transform_panel, packing, plan, weight, packed)
     job = layout.job(cost(problem, work, False))._replace(
         tasks=problem.groups * box_count(problem, layout.plan.staging)
     )
-    launch(correlate_tiles, job, plan, x, packed, weight, bias, out)
+    launch(correlate_tiles, job, plan, x, packed, weight, bias, finish.add, out)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:

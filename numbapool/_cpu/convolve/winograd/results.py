@@ -4,7 +4,7 @@ from ...._geometry.arguments import Triple
 from ...._geometry.correlation import Walk, taps_of
 from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
-from ...memory.copy import copy_box, row_major, with_channels
+from ...memory.copy import row_major, with_channels
 from ...memory.staging import Box, box_at, list_taps, result_place
 from ...runtime.jobs import Variant, read_plan, region
 from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
@@ -13,6 +13,7 @@ from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..gemm import copy_panel
 from ..locality import BLANK, STRONG, WEAK, Tiling, all_strong, judge
 from ..multiply import Left, Right, Rows, multiply, no_seed, panel_width
+from ..store import store_box
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, bias_row, share_of
 from .tiles import (
     ANY,
@@ -154,6 +155,7 @@ def correlate_tiles(
     packed: Buffer,
     weight: Buffer,
     bias: Buffer,
+    added: Buffer,
     out: Buffer,
     _: Variant,
 ) -> int:
@@ -186,5 +188,5 @@ def correlate_tiles(
         pitches = (0, steps[1], steps[2], steps[3] // 4, steps[4] // 4)
         trips = with_channels(filters, pixels_in(plan, box))
         dense = with_channels(1, row_major(cells, block))
-        copy_box(region(scratch, SUMS), 0, dense, out, to, pitches, trips)
+        store_box(region(scratch, SUMS), dense, added, out, to, pitches, trips, plan.conv.bounds)
     return 0

@@ -1,0 +1,204 @@
+"""Convolution with fixed weights, whose packing is kept from call to call."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._cpu import arrays as host
+from .._cpu.runtime.running import run
+from .._geometry.arguments import entry_count
+from .._geometry.dtypes import DTYPES, FLOAT32
+from .._geometry.errors import bad_type, bad_value
+from .._ops import OPERATIONS
+from .._ops.call import Outline
+from .._ops.family import Operation, Options, Part
+from .functions import bind
+from .outlines import checked, outline_of_argument, plain_options, stands_in
+from .plans import Plan, plan_for
+from .routing import adapter_of, members_of, place_of, prepared, taken_apart
+
+_MOST_SHAPES = 8
+
+
+def _plain_adapter(name: str, *arrays: Any) -> Any:
+    """The adapter for some arrays, if they need one. None may be lazy or differentiable."""
+    adapter = adapter_of(*map(type, arrays))
+    if adapter and not (hasattr(adapter, "are_plain") and adapter.are_plain(name, arrays)):
+        bad_type(
+            name, "a prepared layer has no derivative, and takes no differentiable or Dask array"
+        )
+    return adapter
+
+
+def _host_copy(name: str, argument: str, value: Any) -> Any:
+    if adapter := _plain_adapter(name, value):
+        value = adapter.values(name, argument, value)
+    with place_of(name, [value]) as place:
+        array = place.dense(place.accept(name, argument, value))
+        return array.copy() if place is host else place.download(array)
+
+
+def _bounds(name: str, clip: Any) -> tuple[float, float]:
+    clip = (None, None) if clip is None else clip
+    if entry_count(clip) != 2 or not all(b is None or isinstance(b, Real) for b in clip):
+        bad_value(name, "clip must be (low, high), each a number or None, got {!r}", clip)
+    low, high = (
+        float(e if b is None else b) for b, e in zip(clip, (-math.inf, math.inf), strict=True)
+    )
+    if not low <= high:
+        bad_value(name, "clip must have low <= high, and no NaN, got {!r}", clip)
+    return low, high
+
+
+def _check_early(operation: Operation, arguments: Options) -> None:
+    """Raise the errors that no input could avoid: those that two inputs get word for word."""
+    if operation.part is not Part.FORWARD:
+        forward = operation.relative(Part.FORWARD)
+        shapes = {k: a.shape if hasattr(a := arguments[k], "shape") else a for k in forward.arrays}
+        checked(
+            forward,
+            arguments | {k: s if s is None else Outline(s, FLOAT32) for k, s in shapes.items()},
+        )
+        return
+    first, second = (*arguments["weight"].shape, 1, 1)[:2]
+    groups = arguments["groups"] if isinstance(arguments["groups"], int) else 1
+    for channels in first, second * max(groups, 1):
+        errors = []
+        for sizes in (1000,) * operation.rank, (1001,) * operation.rank:
+            shape = (*sizes, channels) if arguments["channels_last"] else (channels, *sizes)
+            try:
+                checked(operation, arguments | {"x": Outline(shape, FLOAT32)})
+            except ValueError as error:
+                errors.append(error)
+        if len(errors) == 2 and str(errors[0]) == str(errors[1]):
+            raise errors[0]
+
+
+class Layer:
+    """What `prepare` returns. `arguments` has host copies of the arrays that are read."""
+
+    def __init__(self, name: str, arguments: Options) -> None:
+        self._operation = operation = OPERATIONS[name].finishing
+        self._arguments = arguments
+        (_, *given, _), self._options, _ = taken_apart(operation, arguments)
+        self._arrays = tuple(array for array in given if isinstance(array, np.ndarray))
+        self._outlines = [
+            (a.shape, a.dtype) if isinstance(a, np.ndarray) else a if a is None else (a, None)
+            for a in given
+        ]
+        # The packed weights for a plan and a device. Threads that race store equal values.
+        self._kept: Callable[..., list[Any]] = functools.lru_cache(_MOST_SHAPES)(lambda *_: [])
+        self._uploads: dict[Any, Options] = {}
+
+    def __reduce__(self) -> Any:
+        return Layer, (self._operation.name, self._arguments)
+
+    def __repr__(self) -> str:
+        return f"<prepared {self._operation.name}, weight {self._arguments['weight'].shape}>"
+
+    def __call__(self, x: Any, *, add: Any = None, out: Any = None) -> Any:
+        operation = self._operation
+        if out is None and _is_clean(x) and (add is None or _is_clean(add)):
+            outlines = (
+                (x.shape, x.dtype),
+                *self._outlines,
+                add if add is None else (add.shape, add.dtype),
+            )
+            plan = plan_for(operation, self._options, outlines)
+            y = host.allocate(operation.name, *plan.call.results[0])  # type: ignore[misc]
+            self._run(plan, (x, *self._arrays, y) if add is None else (x, *self._arrays, add, y))
+            return y
+        arguments = self._arguments | {operation.arrays[0]: x, "add": add, "out": out}
+        if adapter := _plain_adapter(operation.name, x, add, *members_of(out)):
+            return adapter.run(operation, arguments, self._execute)
+        return self._execute(operation, arguments)
+
+    def _run(self, plan: Plan, arrays: tuple[Any, ...]) -> None:
+        (setup, program, nbytes), kept = plan.parts, self._kept(plan)
+        if not kept:
+            run(setup, (*arrays, packed := host.aligned_bytes(nbytes)))
+            kept[:] = [packed]
+        run(program, (*arrays, kept[0]))
+
+    def _run_on_device(self, gpu: Any, plan: Plan, arrays: Sequence[Any]) -> None:
+        (setup, program, nbytes), kept = plan.device_parts, self._kept(plan, gpu.context)
+        if not kept:
+            gpu.run(setup, [*arrays, packed := gpu.lasting(nbytes)])
+            gpu.wait()  # later calls may be on any stream
+            kept[:] = [packed]
+        gpu.run(program, [*arrays, kept[0]])
+
+    def _execute(self, operation: Operation, arguments: Options) -> Any:
+        arrays = map(arguments.get, (operation.arrays[0], "add", "out"))
+        with place_of(operation.name, arrays) as place:
+            if place is not host:
+                arguments = arguments | self._uploaded(place)
+            given, options, out = taken_apart(operation, arguments)
+            plan, slots, (y,) = prepared(operation, given, options, out, place)
+            run_there = (
+                self._run if place is host else functools.partial(self._run_on_device, place)
+            )
+            run_there(plan, (*map(place.dense, slots), y))
+            return place.deliver(y, out)
+
+    def _uploaded(self, gpu: Any) -> Options:
+        if gpu.context not in self._uploads:
+            arrays = {k: a for k, a in self._arguments.items() if isinstance(a, np.ndarray)}
+            self._uploads.setdefault(gpu.context, {k: gpu.upload(a) for k, a in arrays.items()})
+        return self._uploads[gpu.context]
+
+
+def _is_clean(array: Any) -> bool:
+    return type(array) is np.ndarray and array.flags.c_contiguous and array.dtype in DTYPES
+
+
+def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any) -> Layer:
+    """A convolution whose weights stay fixed, so that they are packed once and not at each call.
+
+    `f` is a `convNd`, a `conv_transposeNd` or the `_backward_input` of either, and `args` and
+    `options` are its own arguments, less the first. `clip` is `(low, high)`, either of them `None`,
+    so `(0, None)` is a ReLU; NaN passes through.
+
+    Returns
+    -------
+    layer : callable
+        `layer(x, *, add=None, out=None)` gives `np.clip(f(x, *args, **options) + add, *clip)` in
+        one pass, in the dtype of `f`'s result, whose shape `add` has. It holds its own copy of
+        the arrays, and their packing for the last eight kinds of input. It takes host and device
+        arrays and plain tensors, is safe from any thread, and pickles. It has no derivative, and
+        is not for Dask or `@njit`.
+
+    Examples
+    --------
+    >>> layer = prepare(conv1d, np.array([1.0, -1.0]), clip=(0, None))
+    >>> layer(np.array([5.0, 2.0, 4.0]), add=np.array([1.0, 1.0]))
+    array([4., 0.])
+    """
+    operation, arguments = bind("prepare", f, (None, *args), options)
+    if operation.part not in operation.family.prepares:
+        rule = "f must be a convolution, its transpose or the input gradient of either, got {}"
+        bad_type("prepare", rule, operation.name)
+    if arguments["out"] is not None:
+        bad_type("prepare", "out is an argument of the layer's call")
+    name, read = operation.name, operation.member.reads(arguments)
+    arguments |= plain_options(operation, arguments) | {"add": None, "clip": _bounds(name, clip)}
+    for key in operation.arrays[1:]:
+        if key in read and arguments[key] is not None and stands_in(operation, key, arguments[key]):
+            bad_type(
+                name, "the values of {} are needed here, got the shape {}", key, arguments[key]
+            )
+        elif key in read:
+            value = arguments[key]
+            arguments[key] = (
+                None if value is None and key == "bias" else _host_copy(name, key, value)
+            )
+        elif not stands_in(operation, key, arguments[key]):
+            arguments[key] = outline_of_argument(name, key, arguments[key]).shape
+        elif arguments[key] is not None:
+            arguments[key] = tuple(map(int, arguments[key]))
+    _check_early(operation, arguments)
+    return Layer(name, arguments)
