@@ -46,6 +46,8 @@ SHARED_BANDS, MOST_BANDS = 8, 64  # of a plane. Each band may have to read all i
 # Convolution. A tile and one step's operands must fit the registers: 16, or 32 with AVX-512.
 TILE_ROWS = 8 if VECTOR_BYTES == 64 else 6
 TILE_REGISTERS = 2
+RESIDENT_BYTES = 16 * KB  # weights that stay in the first-level cache
+NEAR_BYTES = 64 * KB  # and those that are not worth prefetching
 STAGE_BYTES = 96 * KB
 SUMS_BYTES = 128 * KB
 STENCIL_BYTES = 24 * KB

@@ -61,7 +61,8 @@ class Session:
                 streams[view.stream or toolkit.LEGACY_STREAM] = None
         if len(devices) > 1:
             bad_type(name, "all arrays must be on the same device, got {}", sorted(devices))
-        gpu = toolkit.gpus()[devices.pop() if devices else 0]
+        self.device = devices.pop() if devices else 0
+        gpu = toolkit.gpus()[self.device]
         self.context, (self.stream, *self.others) = gpu.get_primary_context(), streams
         self.capability = self.context.device.compute_capability
 

@@ -125,7 +125,7 @@ class Layer:
         run(program, (*arrays, kept[0]))
 
     def _run_on_device(self, gpu: Any, plan: Plan, arrays: Sequence[Any]) -> None:
-        (setup, program, nbytes), kept = plan.device_parts, self._kept(plan, gpu.context)
+        (setup, program, nbytes), kept = plan.device_parts, self._kept(plan, gpu.device)
         if not kept:
             gpu.run(setup, [*arrays, packed := gpu.lasting(nbytes)])
             gpu.wait()  # later calls may be on any stream
@@ -146,10 +146,10 @@ class Layer:
             return place.deliver(y, out)
 
     def _uploaded(self, gpu: Any) -> Options:
-        if gpu.context not in self._uploads:
+        if gpu.device not in self._uploads:
             arrays = {k: a for k, a in self._arguments.items() if isinstance(a, np.ndarray)}
-            self._uploads.setdefault(gpu.context, {k: gpu.upload(a) for k, a in arrays.items()})
-        return self._uploads[gpu.context]
+            self._uploads.setdefault(gpu.device, {k: gpu.upload(a) for k, a in arrays.items()})
+        return self._uploads[gpu.device]
 
 
 def _is_clean(array: Any) -> bool:

@@ -168,6 +168,42 @@ def backward(conv: Conv, phase: int) -> Correlation:
     return _batched(conv, conv.filters, conv.channels, walks, source, result, weights)
 
 
+@inlined
+def taps_inside(walk: Walk, result: int) -> tuple[int, int]:
+    """The range of a result's taps that are not on padding. It may be empty or reversed."""
+    start = walk.origin + result * walk.stride
+    return max(ceil_div(-start, walk.dilation), 0), min(
+        ceil_div(walk.size - start, walk.dilation), walk.taps
+    )
+
+
+@inlined
+def results_inside(walk: Walk) -> tuple[int, int]:
+    """Likewise of the results that have no tap on padding."""
+    room = walk.size - walk.origin - (walk.taps - 1) * walk.dilation
+    return max(ceil_div(-walk.origin, walk.stride), 0), min(
+        ceil_div(room, walk.stride), walk.results
+    )
+
+
+def is_inside(walk: Walk) -> bool:
+    return results_inside(walk) == (0, walk.results)
+
+
+def merged(problem: Correlation) -> Correlation:
+    """With axes of one tap that continue each other joined, so that boxes can end anywhere."""
+    walks, unit = [*problem.walks], Walk(1, 1, 1, 0, 1, 1, 0, 0, 0)
+    for number in 1, 0:
+        outer, inner = walks[number], walks[2]
+        plain = (w[:5] == (w.size, w.size, 1, 0, 1) for w in (outer, inner))
+        steps = inner.size * inner.source_step, inner.size * inner.result_step
+        if not all(plain) or (outer.source_step, outer.result_step) != steps:
+            break
+        size = outer.size * inner.size
+        walks[number], walks[2] = unit, inner._replace(size=size, results=size)
+    return problem._replace(walks=(walks[0], walks[1], walks[2]))
+
+
 def phases_of(conv: Conv) -> list[Correlation]:
     """Those that have results."""
     phases = (backward(conv, phase) for phase in range(phase_count(conv)))

@@ -14,6 +14,7 @@ from ..._geometry.correlation import (
     Correlation,
     backward,
     forward,
+    merged,
     phase_count,
     phases_cover,
     phases_of,
@@ -46,6 +47,7 @@ def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, 
 def _correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
+    problem = merged(problem)
     path = _cheapest(problem, precise(out.dtype), False)[1]
     path.correlate(problem, x, weight, bias, out, finish)
 
@@ -66,7 +68,7 @@ def conv(
         channel_fill(bias, out, bias_planes(conv, False))
         finish_apart(out, finish)
         return
-    problem, terms = forward(_for_operands(conv, x, weight)), clipped.plan_terms(conv)
+    problem, terms = merged(forward(_for_operands(conv, x, weight))), clipped.plan_terms(conv)
     cost, path = _cheapest(problem, precise(out.dtype), False)
     if _clipping_pays(conv, terms, cost):
         clipped.run(terms, x, weight, bias, out)
@@ -79,7 +81,10 @@ def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
     if grad.size == 0 or x.size == 0:
         channel_fill(None, out, bias_planes(conv, False))
         return
-    problem, terms = forward(_for_operands(conv, grad, x)), clipped.plan_terms(conv, weights=True)
+    problem, terms = (
+        merged(forward(_for_operands(conv, grad, x))),
+        clipped.plan_terms(conv, weights=True),
+    )
     cost, path = _cheapest(problem, precise(out.dtype), True)
     if _clipping_pays(conv, terms, cost):
         clipped.run(terms, x, grad, None, out)

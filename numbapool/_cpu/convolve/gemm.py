@@ -1,7 +1,7 @@
 """Direct convolution as an implicit matrix product, with vectors across the filters."""
 
 from ..._backend import Array, Finish
-from ..._geometry.correlation import Correlation, Walks, taps_of
+from ..._geometry.correlation import Correlation, Walks, is_inside, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
@@ -12,15 +12,17 @@ from ..memory.staging import (
     advances,
     box_at,
     choose_blocks,
+    in_place,
     list_places,
     list_taps,
     plan_staging,
     result_place,
+    source_place,
     stage,
 )
 from ..runtime.jobs import Job, Variant, read_plan, region
 from ..runtime.program import launch, workspace
-from ..simd.buffers import Buffer, as_ints, clear, keep_loops, section
+from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length, section, viewed_as
 from ..sizes import (
     SINGLE_TERMS,
     STAGE_BYTES,
@@ -31,13 +33,14 @@ from ..sizes import (
     lanes_of,
 )
 from ..totals import Totals
-from .multiply import Left, Right, Rows, multiply, no_seed, panel_width
-from .store import store_box
+from .multiply import Left, Right, Rows, is_far, multiply, no_outlet, no_seed, panel_width
+from .store import Outlet, store_box
 from .tasks import (
     EXTRA,
     LAUNCH_CYCLES,
     MOVE_CYCLES,
     PLACES,
+    POINTS,
     STAGED,
     SUMS,
     TAPS,
@@ -46,16 +49,20 @@ from .tasks import (
     bias_row,
     cells_a_result,
     depth_of,
-    for_results,
+    finishing,
     for_weights,
+    least_tasks,
     pixels_of,
     share_of,
-    share_out,
+    short_enough,
     sum_parts,
     with_parts,
+    work_for,
 )
 
 _CYCLES = 0.55  # of a vector multiply-add
+_NARROW_LOSS = 0.3  # a narrow tile is bound by its loads
+_WHOLE_BYTES = 4 * STAGE_BYTES  # a box of all channels is staged once for all its filters
 
 
 @routine
@@ -94,32 +101,53 @@ def correlate_box(
     out: Buffer,
     _: Variant,
 ) -> int:
-    """Overwrite one box of `out`, for a block of filters."""
+    """Overwrite one box of `out`, for a block of filters.
+
+    The memo says that the terms are listed, and which box and group are staged whole.
+    """
     keep_loops()
-    plan, width = read_plan(scratch, ConvPlan), panel_width(scratch)
+    plan, width, memo = read_plan(scratch, ConvPlan), panel_width(scratch), as_ints(scratch)
     problem, staging = plan.problem, plan.staging
     share = share_of(plan, task, problem.channels, plan.filter_block)
     box, taps = box_at(problem.walks, staging, share.first_box), taps_of(problem.walks)
-    staged, sums = region(scratch, STAGED), Rows(region(scratch, SUMS), 0, plan.pitch)
+    cells, sums = region(scratch, STAGED), Rows(region(scratch, SUMS), 0, plan.pitch)
     terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
-    list_taps(problem.walks, staging, plan.channel_block, terms)
-    list_places(box.counts, advances(staging), places)
+    first, targets = share.group * problem.filters + share.filter, as_ints(region(scratch, POINTS))
+    to, pitches = result_place(problem, box, first)
+    own = 1 + share.first_box * problem.groups + share.group
+    if memo[0] == 0:
+        list_taps(problem.walks, staging, plan.channel_block, terms)
+    if memo[0] != own:
+        list_places(box.counts, advances(staging), places)
+        list_places(box.counts, (pitches[2], pitches[3], pitches[4]), targets)
 
-    first, size = share.group * problem.filters + share.filter, problem.channels * taps * width
+    size, outlet = problem.channels * taps * width, no_outlet(scratch)
     at = (share.group * ceil_div(problem.filters, width) + share.filter // width) * size
     seed = Rows(bias_row(bias, first, share.filters, region(scratch, EXTRA)), 0, 0)
     for channel in range(0, problem.channels, plan.channel_block):
         channels = min(plan.channel_block, problem.channels - channel)
-        stage(x, problem, staging, box, share.group * problem.channels + channel, channels, staged)
-        weights = Right(packed, at + channel * taps * width, size, ceil_div(share.filters, width))
-        multiply(
-            Left(staged, places, volume(box.counts), terms, channels * taps), weights, seed, sums
+        plane, then = share.group * problem.channels + channel, at + channels * taps * width
+        if staging.size == 0:
+            start, source = source_place(problem, box, plane), viewed_as(x, scratch)
+            cells = section(source, start, length(source) - start)
+        elif memo[0] != own or channels < problem.channels:
+            stage(x, problem, staging, box, plane, channels, cells)
+        if channel + channels == problem.channels:
+            then += (ceil_div(share.filters, width) - 1) * size
+            if plan.direct:
+                target, extra = viewed_as(out, scratch), viewed_as(added, scratch)
+                outlet = Outlet(target, extra, to, targets, share.filters, plan.bounds)
+        weights = Right(packed, at, size, share.filters, then if is_far(packed) else -1)
+        left = Left(cells, places, volume(box.counts), terms, channels * taps)
+        multiply(left, weights, seed, sums, outlet)
+        seed, at = sums, at + channels * taps * width
+    memo[0] = own
+    if not plan.direct:
+        steps, trips = (
+            with_channels(1, row_major(box.counts, plan.pitch)),
+            with_channels(share.filters, box.counts),
         )
-        seed = sums
-    to, pitches = result_place(problem, box, first)
-    steps = with_channels(1, row_major(box.counts, plan.pitch))
-    trips = with_channels(share.filters, box.counts)
-    store_box(sums.cells, steps, added, out, to, pitches, trips, plan.bounds)
+        store_box(sums.cells, steps, added, out, to, pitches, trips, plan.bounds)
     return 0
 
 
@@ -152,7 +180,7 @@ def weight_gradient_part(
                 grad, at + panel * width * steps[1], steps, panels, panel * size, pitches, trips
             )
         left = Left(staged, rows, share.channels * taps, places, volume(box.counts))
-        multiply(left, Right(panels, 0, size, count), seed, sums)
+        multiply(left, Right(panels, 0, size, count * width, -1), seed, sums, no_outlet(scratch))
         seed = sums
 
     pitch = round_up(problem.filters, width)
@@ -170,60 +198,87 @@ def columns_of(work: Dtype) -> int:
 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     pixels, depth, lanes = pixels_of(problem), depth_of(problem), lanes_of(work)
-    products = (
-        pixels * round_up(depth, TILE_ROWS) if weights else round_up(pixels, TILE_ROWS) * depth
-    )
-    vectors = round_up(problem.filters, columns_of(work)) / lanes
-    turning = 1.0 if problem.result.channel == 1 else 2.0
+    half = TILE_ROWS // 2
+    products = pixels * round_up(depth, half) if weights else round_up(pixels, half) * depth
+    vectors = ceil_div(problem.filters, lanes)
+    turning = 1.0 if problem.result.channel == 1 else 4.0
     moves = pixels * (problem.channels / lanes + vectors * turning) + depth * vectors
+    vectors += vectors % TILE_REGISTERS * _NARROW_LOSS
     return products * vectors * _CYCLES + moves * MOVE_CYCLES + LAUNCH_CYCLES / problem.groups
 
 
-def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
-    item, taps, cells = work.itemsize, taps_of(problem.walks), cells_a_result(problem.walks)
-    filters = round_up(
-        even_block(problem.filters, (512 if weights else 1024) // item), columns_of(work)
-    )
-    if weights:
-        channels = even_block(problem.channels, 2 * SUMS_BYTES // (filters * item * taps))
-        wanted = min(2 * STAGE_BYTES // (item * channels * cells), SINGLE_TERMS)
-    else:
-        channels = even_block(problem.channels, SINGLE_TERMS // taps)
-        if problem.source.channel == 1:
-            channels = min(round_up(channels, 32), problem.channels)
-        wanted = min(STAGE_BYTES // (channels * cells), SUMS_BYTES // filters) // item
-        wanted = share_out(
-            problem, work, wanted, problem.groups * ceil_div(problem.filters, filters)
-        )
-    blocks, inner = choose_blocks(problem.walks, max(wanted, 4 * TILE_ROWS)), 0
-    if problem.source.channel == 1 and channels > 1:
-        inner = channels + (16 if channels % 128 == 0 else 0)  # spread over the cache's sets
-    staging = plan_staging(problem.walks, blocks, channels, inner, False)
-    pixels, depth = volume(blocks) + TILE_ROWS, channels * taps + TILE_ROWS
+def _inner(problem: Correlation, channels: int) -> int:
+    """Of a staged cell. Its size is one that spreads over the cache's sets."""
+    is_interleaved = problem.source.channel == 1 and channels > 1
+    return channels + 16 * (channels % 128 == 0) if is_interleaved else 0
+
+
+def _layout(plan: ConvPlan, work: Dtype, weights: bool) -> Layout:
+    item, filters = work.itemsize, plan.filter_block
+    pixels = volume(plan.staging.blocks) + TILE_ROWS
+    depth = plan.channel_block * taps_of(plan.problem.walks) + TILE_ROWS
     pitch = filters + (16 if filters % 64 == 0 else 0)
     sums, extra = (depth * pitch, pixels * filters) if weights else (pixels * pitch, filters)
-    plan = ConvPlan(problem, staging, 1, channels, filters, pitch)
-    regions = staging.size * item, 8 * depth, 8 * pixels, sums * item, extra * item
-    return Layout(with_parts(plan, problem, work) if weights else plan, work, regions)
+    regions = plan.staging.size * item, 8 * depth, 8 * pixels, sums * item, extra * item, 8 * pixels
+    return Layout(plan._replace(pitch=pitch), work, regions)
+
+
+def _lay_out_weights(problem: Correlation, work: Dtype) -> Layout:
+    item, taps, cells = work.itemsize, taps_of(problem.walks), cells_a_result(problem.walks)
+    filters = round_up(even_block(problem.filters, 512 // item), columns_of(work))
+    channels = even_block(problem.channels, 2 * SUMS_BYTES // (filters * item * taps))
+    wanted = min(2 * STAGE_BYTES // (item * channels * cells), SINGLE_TERMS)
+    blocks = choose_blocks(problem.walks, max(wanted, 4 * TILE_ROWS))
+    staging = plan_staging(problem.walks, blocks, channels, _inner(problem, channels), False)
+    plan = with_parts(ConvPlan(problem, staging, 1, channels, filters, 0), problem, work)
+    return _layout(plan, work, True)
+
+
+def _lay_out_results(problem: Correlation, work: Dtype, reads_in_place: bool) -> Layout:
+    """Boxes and blocks of filters are cut until there are tasks enough, the larger first."""
+    item, taps, cells = work.itemsize, taps_of(problem.walks), cells_a_result(problem.walks)
+    pixels, width = pixels_of(problem), columns_of(work)
+    filters = round_up(even_block(problem.filters, 1024 // item), width)
+    channels = even_block(problem.channels, SINGLE_TERMS // taps)
+    if problem.source.channel == 1:
+        channels = min(round_up(channels, 32), problem.channels)
+    wanted = min(STAGE_BYTES // (channels * cells), SUMS_BYTES // filters) // item
+    whole = _WHOLE_BYTES // (item * problem.channels * cells)
+    if whole >= min(pixels, 8 * TILE_ROWS):
+        channels, wanted = problem.channels, min(wanted, whole)
+    wanted, tasks = min(max(wanted, 4 * TILE_ROWS), pixels), least_tasks(problem, work)
+    while problem.groups * ceil_div(pixels, wanted) * ceil_div(problem.filters, filters) < tasks:
+        if filters > width and (filters * taps > wanted or wanted < 8 * TILE_ROWS):
+            filters = round_up(ceil_div(filters, 2), width)
+        elif wanted >= 6 * TILE_ROWS:
+            wanted = ceil_div(wanted, 2)
+        else:
+            break
+    blocks = choose_blocks(problem.walks, short_enough(problem, work, wanted))
+    if blocks[2] < problem.walks[2].results:
+        blocks = *blocks[:2], round_up(blocks[2], TILE_ROWS)
+    staging = plan_staging(problem.walks, blocks, channels, _inner(problem, channels), False)
+    plan = ConvPlan(
+        problem, in_place(problem, blocks) if reads_in_place else staging, 1, channels, filters, 0
+    )
+    boxes_first = problem.groups == 1 and problem.filters * taps > 2 * pixels * cells
+    return _layout(plan._replace(boxes_first=boxes_first and reads_in_place), work, False)
 
 
 def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    plan, work, _ = layout = for_results(_lay_out, problem, out, finish)
+    work = work_for(problem, out)
+    reads_in_place = (
+        x.dtype == work and problem.source.channel == 1 and all(map(is_inside, problem.walks))
+    )
+    layout = finishing(_lay_out_results(problem, work, reads_in_place), finish)
+    plan = layout.plan._replace(direct=out.dtype == work and problem.result.channel == 1)
     panels = problem.groups * ceil_div(problem.filters, columns_of(work))
     packed = made_from(weight, workspace(panels * columns_of(work) * depth_of(problem), work))
     launch(pack_panel, Job(panels, packed.size, work), plan, weight, packed)
-    launch(
-        correlate_box,
-        layout.job(cost(problem, work, False)),
-        plan,
-        x,
-        packed,
-        bias,
-        finish.add,
-        out,
-    )
+    job = layout.job(cost(problem, work, False))
+    launch(correlate_box, job, plan, x, packed, bias, finish.add, out)
 
 
 def panel_totals(problem: Correlation, layout: Layout) -> Totals:
@@ -236,6 +291,6 @@ def panel_totals(problem: Correlation, layout: Layout) -> Totals:
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
-    layout = for_weights(_lay_out, problem, out)
+    layout = for_weights(_lay_out_weights, problem, out)
     job = layout.job(cost(problem, layout.work, True))
     sum_parts(weight_gradient_part, job, layout.plan, (x, grad, out), panel_totals(problem, layout))

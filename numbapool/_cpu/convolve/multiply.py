@@ -4,15 +4,19 @@ The forward pass has pixels for rows and taps for terms, and the weight gradient
 tables. Winograd runs it once for each point of a tile.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..._jit.compiler import inlined, routine
-from ..simd.buffers import Buffer, length, section
+from ..._geometry.rounding import ceil_div
+from ..._jit.compiler import VECTOR_BYTES, inlined, routine
+from ..simd.buffers import Buffer, as_bytes, as_ints, keep_loops, length, prefetch, section
 from ..simd.tiles import add_outer, add_rows, offsets_from, store_rows, tile_of
 from ..simd.vectors import lanes, zeros
-from ..sizes import SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS, even_block
+from ..sizes import NEAR_BYTES, RESIDENT_BYTES, SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS, even_block
+from .store import Bounds, Outlet, finish_row, store_tile
 
 _ROWS, _COLUMNS = tuple(range(TILE_ROWS)), tuple(range(TILE_REGISTERS))
+_FEW_ROWS, _NARROW = _ROWS[: TILE_ROWS // 2], (0,)
+_TERM_BYTES = TILE_REGISTERS * VECTOR_BYTES
 
 
 class Left(NamedTuple):
@@ -26,12 +30,16 @@ class Left(NamedTuple):
 
 
 class Right(NamedTuple):
-    """Panels of `panel_width` columns, `pitch` apart, each with one row a term."""
+    """Panels of `panel_width` columns, `pitch` apart, each with one row a term.
+
+    Unless `then` is negative they come from afar and are prefetched, and so is what starts there.
+    """
 
     cells: Buffer
     at: int
     pitch: int
-    panels: int
+    columns: int
+    then: int
 
 
 class Rows(NamedTuple):
@@ -46,6 +54,11 @@ def panel_width(scratch: Buffer) -> int:
 
 
 @inlined
+def is_far(weights: Buffer) -> bool:
+    return length(as_bytes(weights)) > NEAR_BYTES
+
+
+@inlined
 def no_seed(scratch: Buffer) -> Rows:
     return Rows(section(scratch, 0, 0), 0, 0)
 
@@ -57,27 +70,75 @@ def fill_tile(table: Buffer, count: int, rows: int) -> None:
         table[row] = table[0]
 
 
+@inlined
+def no_outlet(scratch: Buffer) -> Outlet:
+    nothing = section(scratch, 0, 0)
+    return Outlet(nothing, nothing, 0, as_ints(nothing), 0, Bounds(0.0, 0.0))
+
+
 @routine
-def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
+def _store_part(sums: Rows, row: int, end: int, column: int, outlet: Outlet) -> None:
+    """Of a tile that reaches beyond the last row or column."""
+    keep_loops()
+    count = min(panel_width(sums.cells), outlet.columns - column)
+    for n in range(row, end):
+        at, to = sums.at + n * sums.pitch + column, outlet.at + outlet.rows[n] + column
+        finish_row(sums.cells, at, outlet.added, outlet.cells, to, count, outlet.bounds)
+
+
+@inlined
+def _tile(
+    left: Left, right: Buffer, spot: Any, seed: Rows, sums: Rows, outlet: Outlet, shape: Any
+) -> None:
+    (row, column, at, first, end, ahead, pace), (rows, columns) = spot, shape
+    zero, width = zeros(sums.cells, 1), panel_width(sums.cells)
+    tile, offsets = tile_of(zero, rows, columns), offsets_from(left.rows, row, rows)
+    for term in range(first, end):
+        prefetch(right, ahead)
+        tile = add_outer(tile, left.cells, offsets, left.terms[term], right, at + term * width)
+        ahead += pace
+    if length(seed.cells):
+        tile = add_rows(tile, seed.cells, seed.at + row * seed.pitch + column, seed.pitch)
+    if row + len(rows) <= left.row_count and column + len(columns) * lanes(zero) <= outlet.columns:
+        places = offsets_from(outlet.rows, row, rows)
+        store_tile(tile, outlet.cells, outlet.added, outlet.at + column, places, outlet.bounds)
+    else:
+        store_rows(sums.cells, sums.at + row * sums.pitch + column, sums.pitch, tile)
+        if outlet.columns:
+            _store_part(sums, row, min(row + len(rows), left.row_count), column, outlet)
+
+
+@routine
+def multiply(left: Left, right: Right, seed: Rows, sums: Rows, outlet: Outlet) -> None:
     """`sums = seed + left @ right`. `seed` may be `sums`, or `no_seed` for zeros.
 
-    Rows are rounded up to a whole tile: both their table and `sums` need room for that.
+    With any but `no_outlet`, the result goes there, and `sums` is only a workspace. Rows are
+    rounded up to a whole tile, and columns to a vector: `sums` and the table need room for that.
     """
-    zero, width = zeros(sums.cells, 1), panel_width(sums.cells)
-    block = even_block(left.term_count, SINGLE_TERMS)
+    keep_loops()
+    width, terms = panel_width(sums.cells), left.term_count
+    block, item = even_block(terms, SINGLE_TERMS), _TERM_BYTES // width
+    # If all panels stay in the first-level cache, each row is finished before the next.
+    is_small = terms * right.columns * item <= RESIDENT_BYTES and right.then < 0
+    band = TILE_ROWS if is_small else left.row_count
+    pace = 0 if right.then < 0 else min(ceil_div(_TERM_BYTES * TILE_ROWS, left.row_count), 64)
     fill_tile(left.rows, left.row_count, TILE_ROWS)
-    for first in range(0, left.term_count, block):
-        end = min(first + block, left.term_count)
-        for panel in range(right.panels):
-            at, column = right.at + panel * right.pitch, panel * width
-            for row in range(0, left.row_count, TILE_ROWS):
-                tile, offsets = tile_of(zero, _ROWS, _COLUMNS), offsets_from(left.rows, row, _ROWS)
-                for term in range(first, end):
-                    place, start = left.terms[term], at + term * width
-                    tile = add_outer(tile, left.cells, offsets, place, right.cells, start)
-                if length(seed.cells):
-                    tile = add_rows(
-                        tile, seed.cells, seed.at + row * seed.pitch + column, seed.pitch
-                    )
-                store_rows(sums.cells, sums.at + row * sums.pitch + column, sums.pitch, tile)
-        seed = sums
+    for top in range(0, left.row_count, band):
+        for column in range(0, right.columns, width):
+            at, start = right.at + column // width * right.pitch, seed
+            for first in range(0, terms, block):
+                end, ahead = min(first + block, terms), at
+                if pace:
+                    ahead = at + right.pitch if column + width < right.columns else right.then
+                    ahead = at + end * width if end < terms else ahead
+                ahead, last = ahead * item, outlet if end == terms else no_outlet(sums.cells)
+                for row in range(top, min(top + band, left.row_count), TILE_ROWS):
+                    spot = row, column, at, first, end, ahead, pace
+                    if right.columns - column <= width // TILE_REGISTERS:
+                        _tile(left, right.cells, spot, start, sums, last, (_ROWS, _NARROW))
+                    elif left.row_count - row <= len(_FEW_ROWS):
+                        _tile(left, right.cells, spot, start, sums, last, (_FEW_ROWS, _COLUMNS))
+                    else:
+                        _tile(left, right.cells, spot, start, sums, last, (_ROWS, _COLUMNS))
+                    ahead += pace * (end - first)
+                start = sums

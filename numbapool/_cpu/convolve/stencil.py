@@ -53,13 +53,14 @@ from .tasks import (
     Layout,
     cells_a_result,
     depth_of,
-    for_results,
+    finishing,
     for_weights,
     pixels_of,
     share_of,
     share_out,
     sum_parts,
     with_parts,
+    work_for,
 )
 
 
@@ -245,7 +246,7 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     return pixels_of(problem) * flat / lanes_of(work) * (products * _TILES[tile] + moves)
 
 
-def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
+def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
     tile, item = _tile(problem.filters), work.itemsize
     lanes, taps = lanes_of(work), taps_of(problem.walks)
     channels = even_block(problem.channels, SINGLE_TERMS // taps)
@@ -287,7 +288,7 @@ def _job(layout: Layout) -> Job:
 def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    layout = for_results(_lay_out, problem, out, finish)
+    layout = finishing(_lay_out(problem, work_for(problem, out), False), finish)
     launch(correlate_box, _job(layout), layout.plan, x, weight, bias, finish.add, out)
 
 

@@ -1,7 +1,7 @@
 """The last step of every path: add an array to a box of results, and clip them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._backend import Array, Finish
 from ..._geometry.dtypes import precise
@@ -11,6 +11,7 @@ from ..memory.copy import Five, copy_box, order_loops
 from ..runtime.jobs import Job, Variant, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, keep_loops, length, stack_ints
+from ..simd.tiles import add_rows, clamp_rows, store_rows
 from ..simd.vectors import clamped, lanes, load, load_some, splat, store, store_some, zeros
 from ..sizes import STREAM_CELLS
 
@@ -20,12 +21,31 @@ class Bounds(NamedTuple):
     high: float = math.inf
 
 
+class Outlet(NamedTuple):
+    """Where tiles go from registers: row `i` is at `cells[at + rows[i]]`, and has `columns`."""
+
+    cells: Buffer
+    added: Buffer
+    at: int
+    rows: Buffer
+    columns: int
+    bounds: Bounds
+
+
+@inlined
+def store_tile(tile: Any, cells: Buffer, added: Buffer, at: int, rows: Any, bounds: Bounds) -> None:
+    if length(added):
+        tile = add_rows(tile, added, at, rows)
+    low, high = splat(bounds.low, tile[0][0]), splat(bounds.high, tile[0][0])
+    store_rows(cells, at, rows, clamp_rows(tile, low, high))
+
+
 def bounds_of(finish: Finish) -> Bounds:
     return Bounds(finish.low, finish.high)
 
 
 @inlined
-def _finish_row(
+def finish_row(
     source: Buffer, at: int, added: Buffer, out: Buffer, to: int, count: int, bounds: Bounds
 ) -> None:
     like = zeros(source, 1)
@@ -66,7 +86,7 @@ def _finish_box(
                 for _ in range(loops[3]):
                     for n in range(0, loops[0], count):
                         first, place = start + n * loops[1], end + n * loops[2]
-                        _finish_row(source, first, added, out, place, count, bounds)
+                        finish_row(source, first, added, out, place, count, bounds)
                     start, end = start + loops[4], end + loops[5]
 
 

@@ -35,7 +35,7 @@ STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS = range(6)
 # Costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
 MOVE_CYCLES = 2.0  # to stage a vector
 LAUNCH_CYCLES = 15_000.0
-_LEAST_CYCLES = 50_000  # less is not worth a task of its own
+_LEAST_CYCLES = 15_000  # less is not worth a task of its own
 
 
 class ConvPlan(NamedTuple):
@@ -49,6 +49,8 @@ class ConvPlan(NamedTuple):
     rounds: int = 1
     round: int = 0
     bounds: Bounds = Bounds()
+    direct: bool = False  # results go from registers straight to `out`
+    boxes_first: bool = False  # neighbouring tasks share their filters, not their box
 
 
 class Layout(NamedTuple):
@@ -90,11 +92,22 @@ def _splits(plan: ConvPlan) -> int:
     return math.prod(map(ceil_div, (problem.groups, problem.channels, problem.filters), blocks))
 
 
+def least_tasks(problem: Correlation, work: Dtype) -> int:
+    """That a forward pass should be cut into."""
+    most = min(LEAST_TASKS, _least_cycles(problem, work) // _LEAST_CYCLES)
+    return 1 << max(most.bit_length() - 1, 0)
+
+
+def short_enough(problem: Correlation, work: Dtype, wanted: int) -> int:
+    """Lower the results `wanted` in a box, if its task could not be interrupted in time."""
+    short = 2 * TASK_CYCLES * lanes_of(work) // (depth_of(problem) * min(problem.filters, 256))
+    return min(wanted, max(short, 1))
+
+
 def share_out(problem: Correlation, work: Dtype, wanted: int, others: int) -> int:
     """Lower the results `wanted` in a box for short tasks, and with `others` splits, enough."""
-    tasks = max(min(LEAST_TASKS, _least_cycles(problem, work) // _LEAST_CYCLES) // others, 1)
-    short = 2 * TASK_CYCLES * lanes_of(work) // (depth_of(problem) * min(problem.filters, 256))
-    return min(wanted, max(pixels_of(problem) // tasks, 8 * TILE_ROWS), max(short, 1))
+    tasks = max(least_tasks(problem, work) // others, 1)
+    return min(short_enough(problem, work, wanted), max(pixels_of(problem) // tasks, 8 * TILE_ROWS))
 
 
 def with_parts(
@@ -107,26 +120,27 @@ def with_parts(
         ceil_div(max(tasks, cycles // TASK_CYCLES), _splits(plan)),
         PARTIALS_BYTES // nbytes,
         pixels_of(problem) // (128 if problem.channels == 1 else 1024),
-        cycles // _LEAST_CYCLES,
+        cycles // (3 * _LEAST_CYCLES),
         boxes,
     )
     longest = SINGLE_TERMS if work == FLOAT32 else 2 * DOUBLE_TERMS
     return plan._replace(parts=max(wanted, ceil_div(boxes, longest)))
 
 
-def for_results(
-    lay_out: Callable[..., Layout], problem: Correlation, out: Array, finish: Finish
-) -> Layout:
+def work_for(problem: Correlation, out: Array) -> Dtype:
     is_long = depth_of(problem) > SINGLE_TERMS**2  # too many blocks of terms for float32
-    layout = lay_out(problem, FLOAT64 if is_long else precise(out.dtype), False)
+    return FLOAT64 if is_long else precise(out.dtype)
+
+
+def finishing(layout: Layout, finish: Finish) -> Layout:
     return layout._replace(plan=layout.plan._replace(bounds=bounds_of(finish)))
 
 
 def for_weights(lay_out: Callable[..., Layout], problem: Correlation, out: Array) -> Layout:
-    layout = lay_out(problem, precise(out.dtype), True)
+    layout = lay_out(problem, precise(out.dtype))
     nbytes = 4 * problem.groups * problem.filters * depth_of(problem)
     if layout.plan.parts > max(2 * PARTIALS_BYTES // nbytes, 2):
-        return lay_out(problem, FLOAT64, True)  # whose parts may be longer, so fewer
+        return lay_out(problem, FLOAT64)  # whose parts may be longer, so fewer
     return layout
 
 
@@ -174,6 +188,8 @@ def share_of(plan: ConvPlan, task: int, channel_block: int, filter_block: int) -
     problem = plan.problem
     boxes = box_count(problem, plan.staging)
     parts = plan.parts if plan.parts else boxes
+    if plan.boxes_first:
+        task = task % boxes * ceil_div(problem.filters, filter_block) + task // boxes
     rest, first_filter, filters = take_block(task, problem.filters, filter_block)
     rest, channel, channels = take_block(rest, problem.channels, channel_block)
     if problem.source.channel == 1:  # neighbouring tasks read neighbouring memory

@@ -3,12 +3,14 @@
 from typing import NamedTuple, TypeAlias
 
 from ..._geometry.arguments import Triple
-from ..._jit.compiler import inlined, routine
+from ..._jit.compiler import VECTOR_BYTES, inlined, routine
 from ..simd.buffers import Buffer, as_moved, keep_loops, stack_ints
 from ..simd.transpose import block_side, transpose_block
-from ..simd.vectors import lanes, load, load_even, store, zeros
+from ..simd.vectors import lanes, load, load_even, load_some, store, store_some, zeros
 
 Five: TypeAlias = tuple[int, int, int, int, int]
+
+_HAS_MASKS = VECTOR_BYTES == 64  # elsewhere a masked store is slower than a few scalar ones
 
 
 class Loop(NamedTuple):
@@ -33,6 +35,10 @@ def _copy_grid(source: Buffer, at: int, target: Buffer, to: int, rows: Loop, col
                 for column in range(0, last, lanes(like)):
                     store(target, to + column, load_even(source, at + 2 * column, like))
                 store(target, to + last, load_even(source, at + 2 * last, like))
+            at, to = at + rows.step, to + rows.pitch
+    elif _HAS_MASKS and lanes(like) <= 16 and columns.pitch == columns.step == 1:
+        for _ in range(rows.trips):
+            store_some(target, to, columns.trips, load_some(source, at, columns.trips, like))
             at, to = at + rows.step, to + rows.pitch
     elif columns.pitch == 1 and rows.step == 1 and min(rows.trips, columns.trips) >= side:
         # Stream along the side whose lines are further apart: that one is not in the cache.

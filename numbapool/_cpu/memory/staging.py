@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from ..._geometry.arguments import Triple
+from ..._geometry.axes import each_axis
 from ..._geometry.correlation import Correlation, Walk, Walks, results_of
 from ..._geometry.padding import ZEROS
 from ..._geometry.rounding import ceil_div
@@ -40,7 +41,7 @@ class Staging(NamedTuple):
     pitches: Triple
     run_pitches: Triple
     channel_pitch: int
-    size: int  # elements
+    size: int  # elements, or 0 if the source is read in place
 
 
 class Box(NamedTuple):
@@ -100,6 +101,17 @@ def plan_staging(walks: Walks, blocks: Triple, channels: int, inner: int, flat: 
     return Staging(blocks, boxes, lays, pitches, run_pitches, 1 if inner else plane, size)
 
 
+def in_place(problem: Correlation, blocks: Triple) -> Staging:
+    """The source itself, seen as staged. It has no padding."""
+    walks = problem.walks
+    lays = each_axis(lambda w: Lay(1, w.size, 1, w.stride, w.dilation), walks)
+    boxes, steps = (
+        each_axis(ceil_div, results_of(walks), blocks),
+        each_axis(lambda w: w.source_step, walks),
+    )
+    return Staging(blocks, boxes, lays, steps, (0, 0, 0), problem.source.channel, 0)
+
+
 @inlined
 def box_count(problem: Correlation, staging: Staging) -> int:
     return problem.batch * volume(staging.boxes)
@@ -128,6 +140,17 @@ def tap_starts(walks: Walks, firsts: Triple, tap: Triple) -> Triple:
         walks[1].origin + firsts[1] * walks[1].stride + tap[1] * walks[1].dilation,
         walks[2].origin + firsts[2] * walks[2].stride + tap[2] * walks[2].dilation,
     )
+
+
+@inlined
+def source_place(problem: Correlation, box: Box, channel: int) -> int:
+    """Of the first tap of a box's first result, which may be on padding."""
+    (d, h, w), (deep, down, across) = (
+        tap_starts(problem.walks, box.firsts, (0, 0, 0)),
+        problem.walks,
+    )
+    at = problem.source.at + box.image * problem.source.image + channel * problem.source.channel
+    return at + d * deep.source_step + h * down.source_step + w * across.source_step
 
 
 @routine

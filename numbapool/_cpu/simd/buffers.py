@@ -17,7 +17,7 @@ from ..._jit import private
 from ..._jit.compiler import CHECKED
 from ..._jit.private import cgutils
 from .elements import convert, element_type
-from .instruction import I8, I64, Llvm, Site, Value, instruction, literal
+from .instruction import I8, I32, I64, Llvm, Site, Value, instruction, literal
 
 Buffer: TypeAlias = Any
 """A `BufferType` value, in annotations."""
@@ -213,6 +213,19 @@ def _moved_type(buffer: Any, other: Any) -> Any:
 def as_moved(site: Site, buffer: Value, other: Value) -> Llvm:
     """One side of a copy. Copies that convert nothing share one dtype for each size."""
     return buffer.llvm
+
+
+@instruction(lambda buffer, like: like)
+def viewed_as(site: Site, buffer: Value, like: Value) -> Llvm:
+    """For code that runs only where a planner has seen that the two have one dtype."""
+    return buffer.llvm
+
+
+@instruction(lambda buffer, at: types.none)
+def prefetch(site: Site, buffer: Value, at: Value) -> None:
+    """Start bringing a line to the second-level cache. `at` counts bytes, and may be outside."""
+    place = site.builder.gep(site.builder.extract_value(buffer.llvm, 0), [site.index(at)])
+    site.call("llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
 
 
 @instruction(lambda raw, like: like)

@@ -11,7 +11,7 @@ from numba import types
 from .buffers import check_range, pointer, read_lanes, write_lanes
 from .elements import convert
 from .instruction import I64, Llvm, Site, Value, instruction
-from .vectors import add_lanes, broadcast
+from .vectors import add_lanes, broadcast, clamp
 
 
 def _multiply_add(site: Site, first: Llvm, second: Llvm, total: Value) -> Llvm:
@@ -28,8 +28,12 @@ def _pack(site: Site, rows: list[list[Llvm]]) -> Llvm:
 
 
 def _place(site: Site, at: Value, pitch: Value, row: int, column: int) -> Llvm:
-    offset = site.builder.add(site.builder.mul(site.index(pitch), I64(row)), I64(column))
-    return site.builder.add(site.index(at), offset)
+    """`pitch` may also be a tuple of each row's own offset."""
+    if isinstance(pitch.type, types.BaseTuple):
+        offset = site.index(site.members(pitch)[row])
+    else:
+        offset = site.builder.mul(site.index(pitch), I64(row))
+    return site.builder.add(site.index(at), site.builder.add(offset, I64(column)))
 
 
 def _broadcasts(site: Site, scalars: Value, rows: Value, at: Value, like: Any) -> list[Llvm]:
@@ -103,6 +107,22 @@ def add_rows(site: Site, tile: Value, buffer: Value, at: Value, pitch: Value) ->
     return _pack(site, _each(site, tile, add))
 
 
+@instruction(lambda tile, other: tile)
+def add_tiles(site: Site, tile: Value, other: Value) -> Llvm:
+    terms = _each(site, other, lambda m, n, vector: vector.llvm)
+    return _pack(
+        site, _each(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m][n]))
+    )
+
+
+@instruction(lambda tile, low, high: tile)
+def clamp_rows(site: Site, tile: Value, low: Value, high: Value) -> Llvm:
+    return _pack(
+        site,
+        _each(site, tile, lambda m, n, old: clamp(site.builder, old.llvm, low.llvm, high.llvm)),
+    )
+
+
 @instruction(lambda buffer, at, pitch, tile: types.none)
 def store_rows(site: Site, buffer: Value, at: Value, pitch: Value, tile: Value) -> None:
     def write(m: int, n: int, vector: Value) -> None:
@@ -120,6 +140,17 @@ def load_rows(site: Site, buffer: Value, rows: Value, at: Value, like: Value) ->
     return site.pack(
         [read_lanes(site, buffer, place, kind.lanes, kind.element) for place in places]
     )
+
+
+@instruction(lambda vectors, last: vectors)
+def shifted(site: Site, vectors: Value, last: Value) -> Llvm:
+    """`(*vectors[1:], last)`"""
+    return site.pack([*(vector.llvm for vector in site.members(vectors)[1:]), last.llvm])
+
+
+@instruction(lambda step, rows: types.UniTuple(types.int64, len(rows)))
+def spaced_by(site: Site, step: Value, rows: Value) -> Llvm:
+    return site.pack([site.builder.mul(site.index(step), I64(n)) for n in range(len(rows.type))])
 
 
 @instruction(lambda tile, firsts, seconds, mask: tile)

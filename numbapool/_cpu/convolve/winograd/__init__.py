@@ -36,10 +36,11 @@ from ..tasks import (
     ConvPlan,
     Layout,
     depth_of,
-    for_results,
+    finishing,
     for_weights,
     sum_parts,
     with_parts,
+    work_for,
 )
 from .gradient import weight_gradient_part
 from .results import correlate_tiles
@@ -107,7 +108,7 @@ def _lay_out_box(problem: Correlation, work: Dtype, weights: bool, shrink: int) 
     )
 
 
-def _lay_out(problem: Correlation, work: Dtype, weights: bool) -> Layout:
+def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
     layouts = [_lay_out_box(problem, work, weights, 0)]
     while sum(layouts[-1].regions) > 2 * TASK_BYTES and len(layouts) < 4:
         layouts.append(_lay_out_box(problem, work, weights, len(layouts)))
@@ -156,7 +157,7 @@ def _plan(problem: Correlation, layout: Layout, ratio: int) -> TilePlan:
 def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    layout = for_results(_lay_out, problem, out, finish)
+    layout = finishing(_lay_out(problem, work_for(problem, out), False), finish)
     work, width = layout.work, columns_of(layout.work)
     plan = _plan(problem, layout, _RATIOS[work])
     panels = problem.groups * ceil_div(problem.filters, width)

@@ -1,7 +1,7 @@
 """The weight gradient's kernel."""
 
 from ...._geometry.correlation import taps_of
-from ...._geometry.rounding import ceil_div, round_up
+from ...._geometry.rounding import round_up
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, row_major, with_channels
@@ -11,7 +11,7 @@ from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..locality import WEAK, Tiling, all_strong, judge_products
-from ..multiply import Left, Right, Rows, multiply, no_seed, panel_width
+from ..multiply import Left, Right, Rows, multiply, no_outlet, no_seed, panel_width
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, share_of
 from .tiles import (
     ANY,
@@ -117,8 +117,10 @@ def _directly(scratch: Buffer, share: Share, direct: int) -> None:
             store(panels, first * direct + n * width, row)
     depth = share.channels * taps_of(plan.pixels)
     left = Left(region(scratch, STAGED), rows, depth, lists.places, direct)
-    right = Right(panels, 0, direct * width, ceil_div(share.filters, width))
-    multiply(left, right, no_seed(scratch), Rows(region(scratch, DIRECT), 0, block))
+    right = Right(panels, 0, direct * width, round_up(share.filters, width), -1)
+    multiply(
+        left, right, no_seed(scratch), Rows(region(scratch, DIRECT), 0, block), no_outlet(scratch)
+    )
 
 
 @inlined
@@ -145,8 +147,10 @@ def _sum_part(
         for point in range(36 if kept else 0):
             cells = section(points, point * plan.conv.pitch, plan.conv.pitch)
             left, so_far = Left(cells, rows, depth, places, kept), Rows(sums, point * pitch, block)
-            right = Right(panels, point * size, panel, columns // width)
-            multiply(left, right, so_far if transformed else no_seed(scratch), so_far)
+            right = Right(panels, point * size, panel, columns, -1)
+            multiply(
+                left, right, so_far if transformed else no_seed(scratch), so_far, no_outlet(scratch)
+            )
         if direct:
             _directly(scratch, share, direct)
             _deposit(spare, 9 * depth, columns, partials, deposited)

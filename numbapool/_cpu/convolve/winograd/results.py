@@ -12,7 +12,7 @@ from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..gemm import copy_panel
 from ..locality import BLANK, STRONG, WEAK, Tiling, all_strong, judge
-from ..multiply import Left, Right, Rows, multiply, no_seed, panel_width
+from ..multiply import Left, Right, Rows, multiply, no_outlet, no_seed, panel_width
 from ..store import store_box
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, bias_row, share_of
 from .tiles import (
@@ -100,8 +100,8 @@ def _by_transform(
             section(points, point * plan.conv.pitch, plan.conv.pitch), places, kept, terms, depth
         )
         at = (36 * share.group + point) * pitch + share.filter * depth
-        right = Right(packed, at, depth * width, ceil_div(share.filters, width))
-        multiply(left, right, nothing, Rows(products, point * size, block))
+        right = Right(packed, at, depth * width, share.filters, at + pitch)
+        multiply(left, right, nothing, Rows(products, point * size, block), no_outlet(scratch))
     for number in range(kept):
         place, poison = lists.tiles[number], zero
         tile = tile_at(plan, box, place >> 40, place >> 20 & 0xFFFFF, place & 0xFFFFF)
@@ -136,7 +136,13 @@ def _directly(scratch: Buffer, share: Share, direct: int, blank: int, weight: Bu
                 share.filter + first
             ) // lanes(like)
             copy_panel(problem, plan.pixels, number, weight, panel)
-            multiply(left, Right(panel, 0, 0, 1), no_seed(scratch), sums)
+            multiply(
+                left,
+                Right(panel, 0, 0, lanes(like), -1),
+                no_seed(scratch),
+                sums,
+                no_outlet(scratch),
+            )
         bias = load(biases, first, like)
         for n in range(direct):
             store(
