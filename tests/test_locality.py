@@ -58,33 +58,47 @@ def disturbed(draw, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("sizes", [(11, 13), (4, 9, 10)], ids=["2-D", "3-D"])
-def test_every_cell_in_all_three_directions(transforms, sizes, dtype):
+@pytest.mark.parametrize(
+    ("sizes", "kernel", "stride", "dilation"),
+    [
+        ((11, 13), 3, 1, 1),
+        ((4, 9, 10), 3, 1, 1),
+        ((11, 13), 2, 1, 1),
+        ((11, 13), 5, 1, 1),
+        ((17, 15), 3, 2, 1),
+        ((16, 14), 4, 2, 1),
+        ((13, 15), 3, 1, 2),
+        ((16,), 7, 1, 1),
+    ],
+    ids=str,
+)
+def test_every_cell_in_all_three_directions(transforms, sizes, kernel, stride, dilation, dtype):
     rank, rng = len(sizes), np.random.default_rng(0)
     conv, transposed = getattr(nbp, f"conv{rank}d"), getattr(nbp, f"conv_transpose{rank}d")
     for_input = getattr(nbp, f"conv{rank}d_backward_input")
     for_weight = getattr(nbp, f"conv{rank}d_backward_weight")
-    shape = (5, 5, *[3] * rank)
-    lopsided = rng.normal(size=shape) * 1e4 ** np.arange(3)
+    shape = (5, 5, *[kernel] * rank)
+    lopsided = rng.normal(size=shape) * np.logspace(0, 8, kernel)
     weights = [w.astype(dtype) for w in (rng.normal(size=shape), np.ones(shape), lopsided)]
 
     @settings(max_examples=150)
-    @given(st.data(), st.integers(0, 2), st.integers(0, 2))
+    @given(st.data(), st.integers(0, kernel - 1), st.integers(0, 2))
     def holds(data, padding, number):
         x, weight = data.draw(disturbed((2, 5, *sizes), dtype)), weights[number]
-        y = conv(x, weight, padding=padding)
-        assert_local(y, conv, x, weight, dtype, padding=padding)
+        options = {"padding": padding, "stride": stride, "dilation": dilation}
+        y = conv(x, weight, **options)
+        assert_local(y, conv, x, weight, dtype, **options)
         grad = data.draw(disturbed(y.shape, dtype))
         if data.draw(st.booleans()):  # a loss that masks the fill values out
-            grad *= exactly(conv, abs(x) > 99, np.ones(shape), padding=padding) == 0
-        grad_x = for_input(grad, x.shape, weight, padding=padding)
-        assert_local(grad_x, transposed, grad, weight, dtype, padding=padding)
+            grad *= exactly(conv, abs(x) > 99, np.ones(shape), **options) == 0
+        grad_x = for_input(grad, x.shape, weight, **options)
+        assert_local(grad_x, transposed, grad, weight, dtype, **options)
         for actual, function, arrays in (
             (y, conv, (x, weight)),
-            (for_weight(grad, x, shape, padding=padding), for_weight, (grad, x, weight)),
+            (for_weight(grad, x, shape, **options), for_weight, (grad, x, weight)),
         ):
-            scale = exactly(function, *map(abs, arrays), padding=padding)
-            assert_close(actual, exactly(function, *arrays, padding=padding), scale=scale)
+            scale = exactly(function, *map(abs, arrays), **options)
+            assert_close(actual, exactly(function, *arrays, **options), scale=scale)
 
     holds()
 
@@ -134,3 +148,17 @@ def test_fast_leaves_the_check_out(transforms):
     np.testing.assert_allclose(nbp.conv2d(x, weight, algorithm="fast"), 72, 1e-5)
     x[:, 0, 2, 2] = 1e9
     assert np.any(nbp.conv2d(x, weight, algorithm="fast")[..., -1, :] != 72)
+
+
+@pytest.mark.parametrize("kernel", [2, 3, 5])
+def test_a_corner_window_with_one_tap_beside_a_spike_that_the_check_allows(transforms, kernel):
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        x = rng.normal(size=(1, 5, *[rng.integers(14, 20)] * 2)).astype("f4")
+        x[..., -rng.integers(2, 4), -rng.integers(2, 4)] = 31
+        weight = rng.normal(size=(5, 5, kernel, kernel)).astype("f4")
+        y = nbp.conv2d(x, weight, padding=kernel - 1)
+        error = abs(y - exactly(nbp.conv2d, x, weight, padding=kernel - 1))[0, :, -1, -1]
+        assert np.all(
+            error <= BOUND["f4"] * abs(x[..., -1, -1]).max() * abs(weight[..., 0, 0]).sum(1)
+        )

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import itertools
 from unittest import mock
 
 import numpy as np
@@ -110,6 +111,51 @@ def test_a_weight_gradient_in_several_rounds(host, path, dtype):
     assert "elementwise.combine_cells" in kernels
 
 
+def transform_cases(count, dtype="f4"):
+    """Every form of the transform: 2 to 5 taps, several sheets of them, strides and dilations."""
+    dice = Dice(3)
+    for _ in range(count):
+        rank, name = dice.one_of(1, 2, 2, 2, 3), dice.one_of("conv", "conv", "conv_transpose")
+        kernel = dice.per_axis(rank, 1, (13, 7, 4)[rank - 1])
+        stride, dilation = (tuple(dice.one_of(1, 1, 1, 2, 2, 3) for _ in kernel) for _ in range(2))
+        reach = [(k - 1) * d for k, d in zip(kernel, dilation, strict=True)]
+        shape = [n + dice.integer(1, (150, 20, 7)[rank - 1]) for n in reach]
+        padding = tuple(dice.per_axis(2, 0, n if name == "conv" else n // 2) for n in reach)
+        channels, filters = (dice.one_of(1, 3, LANES + 1, 2 * LANES) for _ in range(2))
+        settings = {"stride": stride, "dilation": dilation, "padding": padding}
+        if name == "conv":
+            weight = filters, channels, *kernel
+            settings["padding_mode"] = dice.one_of("zeros", "zeros", "replicate")
+        else:
+            weight = channels, filters, *kernel
+        arrays = [
+            dice.normal(*s).astype(dtype) for s in [(2, channels, *shape), weight, (filters,)]
+        ]
+        yield Case(BY_NAME[name], rank, arrays, settings, dice.one_of(False, True))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_each_form_of_the_transform_at_tile_edges(host, dtype):
+    with forced("winograd"), mock.patch.object(winograd, "_plan", wraps=winograd._plan) as plan:
+        for case in transform_cases(60, dtype):
+            check(host, case)
+    forms = [f for (p, at, w), _ in plan.call_args_list for f in winograd._forms(p, at.work, w)]
+    assert {form.taps for form in forms} == {1, 2, 3, 4, 5}
+    assert max(form.period for form in forms) == max(form.shift for form in forms) == 3
+    assert any(form.sure < form.taps for form in forms)
+
+
+@pytest.mark.parametrize("name", ["conv", "conv_transpose"])
+def test_bands_that_skip_padding(host, name):
+    with (
+        replanned(mock.patch.object(convolve, "_PIECE_CYCLES", -1e6)) as kernels,
+        mock.patch.object(convolve, "_clipping_pays", return_value=False),
+    ):
+        for case in random_cases(BY_NAME[name], 60, 6, seed=19):
+            check(host, case.with_floats(np.float32))
+    assert "bands.place_taps" in kernels
+
+
 def depthwise_cases(dtype):
     dice = Dice(0)
     for groups in (
@@ -120,6 +166,20 @@ def depthwise_cases(dtype):
         settings = {"padding": dice.integer(0, 2), "stride": dice.integer(1, 2), "groups": groups}
         last = rank > 1 or dice.one_of(False, True)
         yield conv_case(dice, (2, groups, *x), (groups, 1, *kernel), last, dtype, **settings)
+    for kernel, stride, dilation, width in itertools.product((3, 5), (1, 2), (1, 2), (30, 41)):
+        groups = dice.one_of(LANES, 2 * LANES + 1)  # wide enough to be read in place
+        settings = {
+            "padding": kernel // 2,
+            "stride": stride,
+            "dilation": dilation,
+            "groups": groups,
+        }
+        yield conv_case(
+            dice, (2, groups, 9, width), (groups, 1, kernel, kernel), True, dtype, **settings
+        )
+    yield conv_case(
+        dice, (1, LANES, 20, 21), (LANES, 1, 19, 19), False, dtype, padding=9, groups=LANES
+    )
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -2,10 +2,11 @@
 
 A path is a module with the `cost` of a correlation, `correlate` and `weight_gradient`. The cheapest
 is chosen from shapes alone, so results repeat. The input gradient is a correlation for each phase
-of the stride. `folded` and `clipped` take whole calls on which those would mostly waste their work.
+of the stride. `bands` cuts off taps that lie on padding, and `folded` and `clipped` take whole
+calls on which the paths would still mostly waste their work.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._backend import Array, Finish
 from ..._geometry.axes import each_axis, sizes_of
@@ -18,6 +19,7 @@ from ..._geometry.correlation import (
     phase_count,
     phases_cover,
     phases_of,
+    taps_of,
 )
 from ..._geometry.dtypes import Dtype, is_float, precise
 from ..._geometry.padding import ZEROS
@@ -26,11 +28,16 @@ from ..._geometry.spans import empty
 from ..channels import channel_fill
 from ..memory.padding import Margin, add_unpadded
 from ..sizes import box_within, boxes_of, piece_elements
-from . import clipped, depthwise, folded, gemm, stencil, winograd
+from . import bands, clipped, depthwise, folded, gemm, stencil, winograd
 from .store import finish_apart
 
 _FEW_PHASES, _MANY_PHASES = 8, 64
-_PLANNING_CYCLES = 500_000
+_PLANNING_CYCLES, _PIECE_CYCLES = 500_000, 60_000
+
+
+class Route(NamedTuple):
+    cost: float
+    steps: list[tuple[Correlation, Any]]  # each with its path
 
 
 def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, Any]:
@@ -44,12 +51,22 @@ def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, 
     return min(costs, key=lambda pair: pair[0])
 
 
+def _route(problem: Correlation, out: Array, weights: bool = False) -> Route:
+    """The cheaper of the whole correlation and its `bands`."""
+    problem, routes = merged(problem), []
+    pieces = bands.pieces_of(problem, weights)
+    for parts in [[problem]] if pieces == [problem] else [[problem], pieces]:
+        costs, paths = zip(*(_cheapest(p, precise(out.dtype), weights) for p in parts), strict=True)
+        cost = sum(costs) + (len(parts) - 1) * _PIECE_CYCLES
+        routes.append(Route(cost, [*zip(parts, paths, strict=True)]))
+    return min(routes, key=lambda route: route.cost)
+
+
 def _correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    problem = merged(problem)
-    path = _cheapest(problem, precise(out.dtype), False)[1]
-    path.correlate(problem, x, weight, bias, out, finish)
+    for piece, path in _route(problem, out).steps:
+        path.correlate(piece, x, weight, bias, out, finish)
 
 
 def _for_operands(conv: Conv, *operands: Array) -> Conv:
@@ -68,28 +85,30 @@ def conv(
         channel_fill(bias, out, bias_planes(conv, False))
         finish_apart(out, finish)
         return
-    problem, terms = merged(forward(_for_operands(conv, x, weight))), clipped.plan_terms(conv)
-    cost, path = _cheapest(problem, precise(out.dtype), False)
-    if _clipping_pays(conv, terms, cost):
+    problem, terms = forward(_for_operands(conv, x, weight)), clipped.plan_terms(conv)
+    if _clipping_pays(conv, terms, _route(problem, out).cost):
         clipped.run(terms, x, weight, bias, out)
         finish_apart(out, finish)
     else:
-        path.correlate(problem, x, weight, bias, out, finish)
+        _correlate(problem, x, weight, bias, out, finish)
 
 
 def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
     if grad.size == 0 or x.size == 0:
         channel_fill(None, out, bias_planes(conv, False))
         return
-    problem, terms = (
-        merged(forward(_for_operands(conv, grad, x))),
-        clipped.plan_terms(conv, weights=True),
-    )
-    cost, path = _cheapest(problem, precise(out.dtype), True)
+    problem, terms = forward(_for_operands(conv, grad, x)), clipped.plan_terms(conv, weights=True)
+    cost, steps = _route(problem, out, True)
     if _clipping_pays(conv, terms, cost):
         clipped.run(terms, x, grad, None, out)
-    else:
-        path.weight_gradient(problem, x, grad, out)
+        return
+    for piece, path in steps:
+        size = out.size // taps_of(problem.walks) * taps_of(piece.walks)
+        path.weight_gradient(
+            piece, x, grad, part := out if size == out.size else empty((size,), out.dtype)
+        )
+        if part is not out:
+            bands.place(problem, piece, part, out)
 
 
 def _folding_pays(conv: Conv, folding: float, phases: float) -> bool:
@@ -104,7 +123,7 @@ def _spread(
     """The input gradient for zero padding."""
 
     def cost(problem: Correlation) -> float:
-        return _cheapest(problem, precise(out.dtype), False)[0]
+        return _route(problem, out).cost
 
     count, first = phase_count(conv), backward(conv, 0)
     typical = first._replace(

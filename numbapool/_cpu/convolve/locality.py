@@ -54,6 +54,7 @@ class Tiling(NamedTuple):
     channels: int
     span: tuple[int, int]
     taps: tuple[int, int]
+    sure: tuple[int, int]  # the first of those, which a window has in every layer
 
 
 def bits_of(work: Dtype, ratio: int) -> Bits:
@@ -63,11 +64,12 @@ def bits_of(work: Dtype, ratio: int) -> Bits:
 
 @routine
 def greatest_in(staged: Buffer, at: int, count: int, bits: Bits) -> int:
-    """Of a stretch that is a multiple of four registers."""
+    """Of a stretch of at least four registers."""
     keep_loops()
     top = zeros(as_bits(staged), 4)
     for n in range(at, at + count, lanes(top)):
-        top = larger(top, load(as_bits(staged), n, top) & splat(bits.magnitude, top))
+        cells = load(as_bits(staged), min(n, at + count - lanes(top)), top)
+        top = larger(top, cells & splat(bits.magnitude, top))
     return int64(greatest(top))
 
 
@@ -92,8 +94,8 @@ def all_strong(
     staged: Buffer, at: int, tiling: Tiling, windows: tuple[int, int], top: int, bits: Bits
 ) -> bool:
     """A quick look at one cell of each window, against any `top` above the tile. It may miss."""
-    for i in range(tiling.taps[0] - 1, windows[0] + tiling.taps[0] - 1, tiling.taps[0]):
-        for j in range(tiling.taps[1] - 1, windows[1] + tiling.taps[1] - 1, tiling.taps[1]):
+    for i in range(tiling.sure[0] - 1, windows[0] + tiling.sure[0] - 1, tiling.sure[0]):
+        for j in range(tiling.sure[1] - 1, windows[1] + tiling.sure[1] - 1, tiling.sure[1]):
             cell = at + min(i, windows[0] - 1) * tiling.row + min(j, windows[1] - 1) * tiling.cell
             if not _is_strong(_sizes(staged, cell, tiling, bits), top, bits):
                 return False
@@ -122,12 +124,14 @@ def judge(
     top = int64(greatest(tops))
     for i in range(windows[0]):
         for j in range(windows[1]):
-            own = zero
-            for row in range(i, i + tiling.taps[0] if top else i):
-                for column in range(j, j + tiling.taps[1]):
-                    own = larger(own, load(sizes, (row * columns + column) * lanes(zero), zero))
+            own = most = zero
+            for row in range(tiling.taps[0] if top else 0):
+                for column in range(tiling.taps[1]):
+                    cell = load(sizes, ((i + row) * columns + j + column) * lanes(zero), zero)
+                    is_sure = row < tiling.sure[0] and column < tiling.sure[1]
+                    own, most = larger(own, cell) if is_sure else own, larger(most, cell)
             verdict = (
-                STRONG if _is_strong(own, top, bits) else WEAK if any_lane(own > zero) else BLANK
+                STRONG if _is_strong(own, top, bits) else WEAK if any_lane(most > zero) else BLANK
             )
             verdicts[i * windows[1] + j], strong = verdict, strong + (verdict == STRONG)
     return strong
@@ -175,11 +179,13 @@ def judge_products(
         top = max(top, cells[n])
     for i in range(rows):
         for j in range(columns):
-            own, factor = 0.0, factors[i * columns + j]
-            for row in range(i, i + tiling.taps[0] if factor else i):
-                for column in range(j, j + tiling.taps[1]):
-                    own = max(own, cells[row * width + column])
-            verdicts[i * columns + j] = WEAK if own or not both < math.inf else BLANK
+            own, most, factor = 0.0, 0.0, factors[i * columns + j]
+            for row in range(tiling.taps[0] if factor else 0):
+                for column in range(tiling.taps[1]):
+                    cell = cells[(i + row) * width + j + column]
+                    is_sure = row < tiling.sure[0] and column < tiling.sure[1]
+                    own, most = max(own, cell) if is_sure else own, max(most, cell)
+            verdicts[i * columns + j] = WEAK if most or not both < math.inf else BLANK
             products, force = products + math.sqrt(own) * math.sqrt(factor), max(force, factor)
     bound = math.sqrt(top) * math.sqrt(force)
     return both < math.inf and min(top, force) > 1e-300 and bound < _PRODUCT_RATIO * products

@@ -11,7 +11,7 @@ from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
-from ..._jit.compiler import inlined, routine
+from ..._jit.compiler import VECTOR_BYTES, inlined, routine
 from ..memory.copy import copy_box, with_channels
 from ..memory.staging import (
     advances,
@@ -39,7 +39,7 @@ from ..simd.tiles import (
     tile_of,
 )
 from ..simd.vectors import lanes, load, zeros
-from ..sizes import SINGLE_TERMS, STAGE_BYTES, STENCIL_BYTES, even_block, lanes_of
+from ..sizes import SINGLE_TERMS, STAGE_BYTES, STENCIL_BYTES, TILE_ROWS, even_block, lanes_of
 from ..totals import Totals
 from .store import store_box
 from .tasks import (
@@ -74,6 +74,8 @@ class Tile(NamedTuple):
 
 # With the cycles that a multiply-add takes, since few filters are bound by loads
 _TILES = {Tile(1, 8, 9): 1.0, Tile(2, 4, 4): 0.75, Tile(3, 3, 3): 0.65, Tile(4, 3, 2): 0.62}
+_TALL = Tile(TILE_ROWS, 3 if VECTOR_BYTES == 64 else 2, 1)  # for results alone
+_TALL_CYCLES = 0.55
 _LONG_ROW = 1024
 
 
@@ -226,28 +228,34 @@ def weight_gradient_part(
     return 0
 
 
-def _tile(filters: int) -> Tile:
+def _tile(filters: int, weights: bool) -> Tile:
+    if not weights and round_up(filters, TILE_ROWS) <= 1.1 * filters:
+        return _TALL
     return [*_TILES][filters - 1 if filters < 4 else 2 if filters in (5, 6, 9) else 3]
 
 
-def _flat(problem: Correlation, work: Dtype, rows: int, width: int) -> float:
+def _flat(problem: Correlation, work: Dtype, tile: Tile, rows: int, width: int) -> float:
     """The lanes that a box of so many rows computes for each of its results."""
     pitch = plan_staging(problem.walks, (1, rows, width), 1, 0, True).pitches[1]
-    tile = _tile(problem.filters).registers * lanes_of(work)
-    return round_up((rows - 1) * pitch + width, tile) / (rows * width)
+    return round_up((rows - 1) * pitch + width, tile.registers * lanes_of(work)) / (rows * width)
 
 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
-    tile, (_, down, across) = _tile(problem.filters), results_of(problem.walks)
-    flat = min(_flat(problem, work, down, across), 2 * _flat(problem, work, 1, across))
+    tile, (_, down, across) = _tile(problem.filters, weights), results_of(problem.walks)
+    flat = min(_flat(problem, work, tile, down, across), 2 * _flat(problem, work, tile, 1, across))
     products = depth_of(problem) * round_up(problem.filters, tile.filters)
     turning = 2.0 if problem.result.channel == 1 else 1.0
     moves = (problem.channels + problem.filters) * MOVE_CYCLES * turning
-    return pixels_of(problem) * flat / lanes_of(work) * (products * _TILES[tile] + moves)
+    return (
+        pixels_of(problem)
+        * flat
+        / lanes_of(work)
+        * (products * _TILES.get(tile, _TALL_CYCLES) + moves)
+    )
 
 
 def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
-    tile, item = _tile(problem.filters), work.itemsize
+    tile, item = _tile(problem.filters, weights), work.itemsize
     lanes, taps = lanes_of(work), taps_of(problem.walks)
     channels = even_block(problem.channels, SINGLE_TERMS // taps)
     filters, groups = round_up(even_block(problem.filters, 64), tile.filters), 1
@@ -263,8 +271,8 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
     most = max(share_out(problem, work, wanted, ceil_div(problem.groups, groups)), least)
     blocks = choose_blocks(problem.walks, most)
     row = even_block(problem.walks[2].results, min(most, _LONG_ROW))
-    if _flat(problem, work, *blocks[1:]) > 2 * _flat(problem, work, 1, row):  # gaps would dominate
-        blocks = 1, 1, row
+    if _flat(problem, work, tile, *blocks[1:]) > 2 * _flat(problem, work, tile, 1, row):
+        blocks = 1, 1, row  # gaps would dominate
     elif is_whole:
         groups = min(groups * max(wanted // volume(blocks), 1), problem.groups)
     staging = plan_staging(problem.walks, blocks, groups * channels, 0, True)
@@ -281,8 +289,8 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
 
 
 def _job(layout: Layout) -> Job:
-    problem = layout.plan.problem
-    return layout.job(cost(problem, layout.work, False) / 2, _tile(problem.filters))
+    problem, weights = layout.plan.problem, layout.plan.parts > 0
+    return layout.job(cost(problem, layout.work, weights), _tile(problem.filters, weights))
 
 
 def correlate(

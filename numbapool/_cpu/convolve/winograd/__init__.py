@@ -1,21 +1,24 @@
-"""3x3 convolution at stride 1 with a quarter of the multiplications.
+"""Convolution with fewer multiplications, by a six-point transform on one or both of the last axes.
 
-Each 4x4 tile of results comes from 36 points, and each point is a matrix product over the
-channels. Taps in depth are further terms of that product, so 3x3x3 gains as much. Windows that
-`locality` rules out are computed directly, by the same task.
+A tile of results comes from 6 or 36 points, and each point is a matrix product over the channels.
+Taps in depth, and the sheets that `forms` cuts the others into, are further terms of that product.
+Windows that `locality` rules out are computed directly, by the same task.
 """
 
+import functools
+import itertools
 import math
 from typing import Any
 
 from ...._backend import Array, Finish
-from ...._geometry.correlation import LOCAL_TRANSFORMS, NO_TRANSFORMS, Correlation, Walk
+from ...._geometry.arguments import Triple
+from ...._geometry.correlation import LOCAL_TRANSFORMS, NO_TRANSFORMS, Correlation, Walk, taps_of
 from ...._geometry.dtypes import FLOAT32, FLOAT64, Dtype
 from ...._geometry.padding import ZEROS
 from ...._geometry.rounding import ceil_div, round_up
 from ...._geometry.shapes import volume
 from ...._geometry.spans import made_from
-from ...memory.staging import box_count, plan_staging
+from ...memory.staging import Staging, plan_staging
 from ...runtime.jobs import Job
 from ...runtime.program import launch, workspace
 from ...sizes import (
@@ -35,73 +38,146 @@ from ..tasks import (
     MOVE_CYCLES,
     ConvPlan,
     Layout,
+    cells_a_result,
     depth_of,
     finishing,
     for_weights,
+    least_tasks,
+    pixels_of,
     sum_parts,
     with_parts,
     work_for,
 )
+from .forms import Form, forms_of, tile_count
 from .gradient import weight_gradient_part
 from .results import correlate_tiles
-from .tiles import SPARE_BYTES, TilePlan, list_ends, slices_of
-from .weights import point_pitch, transform_panel
+from .tiles import SPARE_BYTES, TilePlan, points_of, sheets_of, slices_of
+from .weights import transform_panel, verdicts_at
+
+Forms = tuple[Form, Form]
 
 _CYCLES = 0.6  # of a vector multiply-add
 _TILE_TERMS = 6  # starting and storing a product costs as much as these terms
-_TRANSFORM_CYCLES = 130.0  # for a vector of tiles
+_POINT_CYCLES = 3.6  # to transform a vector, for each of its points
 _MOST_DEPTH = 2048
+_MOST_WINDOWS = 32  # in a tile
 
 # How far below its tile's greatest magnitude a window's may be. A result errs by about 4e-7 times
 # that ratio, in units of the window's magnitude and the weights' sum; 7e-16 times, in float64.
 _RATIOS, _GRADIENT_RATIO = {FLOAT32: 32, FLOAT64: 128}, 8
 
 
+def _tiles(problem: Correlation, forms: Forms) -> Triple:
+    deep, down, across = problem.walks
+    return deep.results, tile_count(forms[0], down.results), tile_count(forms[1], across.results)
+
+
+def _terms(problem: Correlation, forms: Forms) -> int:
+    return problem.channels * problem.walks[0].taps * sheets_of(forms)
+
+
+def _cost(problem: Correlation, work: Dtype, weights: bool, forms: Forms) -> float:
+    lanes, points, tiles = (
+        lanes_of(work),
+        points_of(forms),
+        problem.batch * volume(_tiles(problem, forms)),
+    )
+    vectors, terms = round_up(problem.filters, columns_of(work)) / lanes, _terms(problem, forms)
+    sources = ceil_div(problem.channels, lanes)
+    moved = (
+        pixels_of(problem)
+        * (sources * cells_a_result(problem.walks) + vectors)
+        * 1.25
+        * MOVE_CYCLES
+    )
+    moved += tiles * (sources * sheets_of(forms) + vectors) * points * _POINT_CYCLES
+    products = points * round_up(tiles, TILE_ROWS // 2) * (terms + _TILE_TERMS) * vectors
+    packing = 2 * terms * vectors * points * _POINT_CYCLES
+    return products * _CYCLES + moved + packing + LAUNCH_CYCLES / problem.groups
+
+
+@functools.lru_cache(64)
+def _forms(problem: Correlation, work: Dtype, weights: bool) -> Forms | None:
+    """The cheapest that transform at least one axis."""
+    _, *pairs = itertools.product(*map(forms_of, problem.walks[1:]))
+    return min(pairs, key=functools.partial(_cost, problem, work, weights), default=None)
+
+
 def _clipped(problem: Correlation) -> Any:
     """The walks, without the cells that no window holds: a last tile would read them."""
-    if problem.mode != ZEROS:
-        return problem.walks
-    deep, *others = problem.walks
-    return deep, *(w._replace(size=max(min(w.size, w.origin + w.results + 2), 0)) for w in others)
+
+    def clip(w: Walk) -> Walk:
+        end = w.origin + (w.results - 1) * w.stride + (w.taps - 1) * w.dilation + 1
+        return w._replace(size=max(min(w.size, end), 0)) if problem.mode == ZEROS else w
+
+    return problem.walks[0], *map(clip, problem.walks[1:])
 
 
-def _tiled(walk: Walk) -> Walk:
-    return walk._replace(
-        results=ceil_div(walk.results, 4), taps=6, stride=4, result_step=4 * walk.result_step
+def _list_sizes(problem: Correlation, forms: Forms, staging: Staging) -> tuple[int, ...]:
+    """Of the `Lists`. A tile that overflows lists its windows again."""
+    windows, slices = volume(staging.blocks), slices_of(staging)
+    tiles = math.prod(map(tile_count, forms, staging.blocks[1:]))
+    listed = staging.blocks[0] * tiles, 2 * windows + TILE_ROWS, 2 * windows, windows + 1
+    return *listed, _MOST_WINDOWS, problem.walks[0].taps * sheets_of(forms), slices, slices * tiles
+
+
+def _box(problem: Correlation, forms: Forms, wanted: int) -> Triple:
+    """Of about `wanted` tiles. Those that interleave stay together."""
+    (deep, down, across), (tall, broad) = _tiles(problem, forms), forms
+    width = round_up(
+        even_block(across, min(16 if down > 1 else wanted, wanted // tall.shift)), broad.shift
     )
+    slices = even_block(
+        deep, min(8 if problem.walks[0].taps > 1 else 1, wanted // (width * tall.shift))
+    )
+    height = round_up(even_block(down, wanted // (width * slices)), tall.shift)
+    return even_block(deep, max(wanted // (width * height), slices)), height, width
 
 
-def _lay_out_box(problem: Correlation, work: Dtype, weights: bool, shrink: int) -> Layout:
-    item, lanes, (deep, down, across) = work.itemsize, lanes_of(work), _clipped(problem)
-    walks, channels = (deep, _tiled(down), _tiled(across)), problem.channels
+def _lay_out_box(
+    problem: Correlation, work: Dtype, weights: bool, forms: Forms, shrink: int
+) -> Layout:
+    item, lanes, (deep, *others) = work.itemsize, lanes_of(work), _clipped(problem)
+    walks: Any = (
+        deep,
+        *(w._replace(taps=f.sheets * f.taps) for w, f in zip(others, forms, strict=True)),
+    )
+    channels, points, sheets = problem.channels, points_of(forms), sheets_of(forms)
     filters = round_up(
         even_block(problem.filters, (512 if weights else 256) // item), columns_of(work)
     )
-    wanted = max((WINOGRAD_TILES * 5 // 4 * max(64 // max(channels, lanes), 1)) >> shrink, 1)
+    breadth = points * max(sheets * round_up(channels, lanes), filters)
+    wanted = WINOGRAD_TILES * min(max(36 * 64 // breadth, 1), 4)
     if weights:
-        channels = min(round_up(even_block(channels, 512 // item), lanes), channels)
-    width = even_block(walks[2].results, min(16, wanted))
-    slices = even_block(deep.results, min(8 if deep.taps > 1 else 1, wanted // width))
-    height = even_block(walks[1].results, wanted // (width * slices))
-    blocks = even_block(deep.results, max(wanted // (width * height), slices)), height, width
+        channels = min(
+            round_up(even_block(channels, 36 * 512 // (item * points * sheets)), lanes), channels
+        )
+    else:
+        boxes = ceil_div(
+            least_tasks(problem, work), problem.groups * ceil_div(problem.filters, filters)
+        )
+        wanted = min(wanted, max(volume(_tiles(problem, forms)) // boxes, 4 * TILE_ROWS))
+    slices, height, width = box = _box(problem, forms, max(wanted >> shrink, 1))
+    blocks = slices, height * forms[0].results, width * forms[1].results
     inner = round_up(channels, lanes)
     inner += 16 if inner % 128 == 0 else 0  # spread over the cache's sets
     staging = plan_staging(walks, blocks, channels, inner, False)
-    tiles, depth = volume(blocks) + TILE_ROWS, channels * deep.taps + TILE_ROWS
-    pitch = slices_of(staging) * height * width * inner // 32 * 32 + 48
+    tiles, terms = volume(box) + TILE_ROWS, channels * deep.taps * sheets + TILE_ROWS
+    depth, windows = channels * taps_of(problem.walks) + TILE_ROWS, volume(blocks) + TILE_ROWS
+    pitch = slices_of(staging) * height * width * sheets * inner // 32 * 32 + 48
     plan = ConvPlan(problem._replace(walks=walks), staging, 1, channels, filters, pitch)
     regions = (
         staging.size * item,
-        8 * depth,
+        8 * terms,
         8 * tiles,
-        16 * tiles * filters * item,
-        (36 * (depth * filters + 16) if weights else filters) * item,
-        36 * pitch * item,
-        36 * (tiles * filters + 16) * item,
-        8 * list_ends(staging, deep.taps)[-1],
+        windows * filters * item,
+        (points * (terms * filters + 16) if weights else filters) * item,
+        points * pitch * item,
+        max(points * (tiles * filters + 16), 2 * windows * filters) * item,
+        8 * sum(_list_sizes(problem, forms, staging)),
         SPARE_BYTES,
-        8 * 9 * depth,
-        9 * depth * (filters if weights else columns_of(work)) * item,
+        8 * depth,
+        depth * (filters if weights else columns_of(work)) * item,
     )
     return Layout(
         with_parts(plan, problem, work, LEAST_TASKS // 2) if weights else plan, work, regions
@@ -109,72 +185,63 @@ def _lay_out_box(problem: Correlation, work: Dtype, weights: bool, shrink: int) 
 
 
 def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
-    layouts = [_lay_out_box(problem, work, weights, 0)]
+    forms: Any = _forms(problem, work, weights)
+    layouts = [_lay_out_box(problem, work, weights, forms, 0)]
     while sum(layouts[-1].regions) > 2 * TASK_BYTES and len(layouts) < 4:
-        layouts.append(_lay_out_box(problem, work, weights, len(layouts)))
+        layouts.append(_lay_out_box(problem, work, weights, forms, len(layouts)))
     return layouts[-1]
 
 
 def fits(problem: Correlation, work: Dtype, weights: bool) -> bool:
-    walks, depth = problem.walks[1:], problem.channels * problem.walks[0].taps
+    is_allowed = problem.transforms != NO_TRANSFORMS and not problem.bare
+    if not is_allowed or not (forms := _forms(problem, work, weights)):
+        return False
+    terms, layout = _terms(problem, forms), _lay_out(problem, work, weights)
+    transformed = points_of(forms) * problem.groups * terms * round_up(problem.filters, 32)
     return (
-        problem.transforms != NO_TRANSFORMS
-        and not problem.bare
-        and all(
-            (w.taps, w.stride, w.dilation) == (3, 1, 1) and min(w.size, w.results) >= 3
-            for w in walks
-        )
-        and depth <= _MOST_DEPTH
-        and 36 * problem.groups * depth * round_up(problem.filters, 32) * work.itemsize
-        <= WINOGRAD_BYTES
-        and sum(_lay_out(problem, work, weights).regions) <= 2 * TASK_BYTES
+        terms <= _MOST_DEPTH
+        and transformed * work.itemsize <= WINOGRAD_BYTES
+        and sum(layout.regions) <= 2 * TASK_BYTES
+        and all(lay.runs == 1 for lay in layout.plan.staging.lays[1:])
     )
 
 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
-    (deep, down, across), lanes = problem.walks, lanes_of(work)
-    tiles = problem.batch * deep.results * ceil_div(down.results, 4) * ceil_div(across.results, 4)
-    vectors = round_up(problem.filters, columns_of(work)) / lanes
-    depth = problem.channels * deep.taps
-    moved = (
-        tiles
-        * (ceil_div(problem.channels, lanes) + vectors)
-        * (_TRANSFORM_CYCLES + 20 * MOVE_CYCLES)
-    )
-    products = 36 * round_up(tiles, TILE_ROWS) * (depth + _TILE_TERMS) * vectors
-    packing = 2 * depth * vectors * _TRANSFORM_CYCLES
-    return products * _CYCLES + moved + packing + LAUNCH_CYCLES / problem.groups
+    forms: Any = _forms(problem, work, weights)
+    return _cost(problem, work, weights, forms)
 
 
-def _plan(problem: Correlation, layout: Layout, ratio: int) -> TilePlan:
-    share = cost(problem, layout.work, False) / gemm.cost(problem, layout.work, False)
-    checks = problem.transforms == LOCAL_TRANSFORMS
-    return TilePlan(
-        layout.plan, _clipped(problem), bits_of(layout.work, ratio), checks, math.ceil(16 * share)
+def _plan(problem: Correlation, layout: Layout, weights: bool) -> TilePlan:
+    work, staging = layout.work, layout.plan.staging
+    forms: Any = _forms(problem, work, weights)
+    tiles: Any = tuple(map(tile_count, forms, staging.blocks[1:]))
+    ends: Any = tuple(itertools.accumulate(_list_sizes(problem, forms, staging)))
+    share = cost(problem, work, weights) / gemm.cost(problem, work, weights)
+    least = math.ceil(forms[0].results * forms[1].results * share)
+    bits, checks = (
+        bits_of(work, _GRADIENT_RATIO if weights else _RATIOS[work]),
+        problem.transforms == LOCAL_TRANSFORMS,
     )
+    return TilePlan(layout.plan, _clipped(problem), forms, tiles, ends, bits, checks, least)
 
 
 def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
     layout = finishing(_lay_out(problem, work_for(problem, out), False), finish)
-    work, width = layout.work, columns_of(layout.work)
-    plan = _plan(problem, layout, _RATIOS[work])
-    panels = problem.groups * ceil_div(problem.filters, width)
-    packed = made_from(
-        weight, workspace(36 * problem.groups * point_pitch(problem, width) + panels, work)
+    plan, work, width = _plan(problem, layout, False), layout.work, columns_of(layout.work)
+    panels, row = problem.groups * ceil_div(problem.filters, width), width * work.itemsize
+    packed = made_from(weight, workspace(verdicts_at(plan, width) + panels, work))
+    packing = Job(
+        panels, packed.size, work, (depth_of(problem) * row, taps_of(problem.walks) * row)
     )
-    packing = Job(panels, packed.size, work, (depth_of(problem) * width * work.itemsize,))
     launch(transform_panel, packing, plan, weight, packed)
-    job = layout.job(cost(problem, work, False))._replace(
-        tasks=problem.groups * box_count(problem, layout.plan.staging)
-    )
+    job = layout.job(cost(problem, work, False))
     launch(correlate_tiles, job, plan, x, packed, weight, bias, finish.add, out)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
     layout = for_weights(_lay_out, problem, out)
-    job = layout.job(cost(problem, layout.work, True))
-    plan = _plan(problem, layout, _GRADIENT_RATIO)
+    job, plan = layout.job(cost(problem, layout.work, True)), _plan(problem, layout, True)
     totals = panel_totals(problem, layout)
     sum_parts(weight_gradient_part, job, plan.conv, (x, grad, out), totals, *plan[1:])

@@ -1,8 +1,7 @@
 """The weight gradient's kernel."""
 
 from ...._geometry.correlation import taps_of
-from ...._geometry.rounding import round_up
-from ...._geometry.shapes import volume
+from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, row_major, with_channels
 from ...memory.staging import Box, box_at, list_taps, result_place
@@ -13,6 +12,7 @@ from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..locality import WEAK, Tiling, all_strong, judge_products
 from ..multiply import Left, Right, Rows, multiply, no_outlet, no_seed, panel_width
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, share_of
+from .forms import first_tap, results_line, taps_line
 from .tiles import (
     ANY,
     DIRECT,
@@ -23,11 +23,15 @@ from .tiles import (
     keep,
     list_direct,
     lists_in,
-    pixels_in,
+    points_of,
+    sheets_of,
     stage_tiles,
     tile_at,
+    tiles_in,
+    tiling_of,
     top_of,
     transform_cells,
+    window_steps,
 )
 from .transforms import from_grads, to_weights
 
@@ -35,19 +39,22 @@ from .transforms import from_grads, to_weights
 @routine
 def _stage_grads(plan: TilePlan, box: Box, share: Share, grad: Buffer, grads: Buffer) -> None:
     """As rows of filters, with zeros for what is beyond the last filter or window."""
-    problem, pixels, width = plan.conv.problem, pixels_in(plan, box), panel_width(grads)
-    if volume(pixels) * share.filters < 16 * volume(box.counts) * round_up(share.filters, width):
+    problem, blocks = plan.conv.problem, plan.conv.staging.blocks
+    if box.counts[1:] != blocks[1:] or share.filters % panel_width(grads):
         clear(grads, 0, length(grads))
     at, steps = result_place(problem, box, share.group * problem.filters + share.filter)
-    cells = box.counts[0], 4 * box.counts[1], 4 * box.counts[2]
-    steps = 0, steps[1], steps[2], steps[3] // 4, steps[4] // 4
-    pitches = with_channels(1, row_major(cells, plan.conv.filter_block))
-    copy_box(grad, at, steps, grads, 0, pitches, with_channels(share.filters, pixels))
+    pitches = with_channels(1, row_major(blocks, plan.conv.filter_block))
+    copy_box(grad, at, steps, grads, 0, pitches, with_channels(share.filters, box.counts))
 
 
 @inlined
-def _point_size(box: Box, share: Share, width: int) -> int:
-    return volume(box.counts) * round_up(share.filters, width) + 16
+def _panel_size(plan: TilePlan, width: int) -> int:
+    return plan.conv.staging.blocks[0] * plan.tiles[0] * plan.tiles[1] * width
+
+
+@inlined
+def _point_size(plan: TilePlan, share: Share, width: int) -> int:
+    return _panel_size(plan, width) * ceil_div(share.filters, width) + 16
 
 
 @routine
@@ -59,35 +66,65 @@ def _sort_tiles(
     plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
     staged, places = region(scratch, STAGED), as_ints(region(scratch, PLACES))
     grads, panels = region(scratch, SUMS), region(scratch, PRODUCTS)
-    spare = region(scratch, SPARE)
+    spare, layer = region(scratch, SPARE), section(lists.layers, 0, 1)
     block, width, zero = plan.conv.filter_block, panel_width(scratch), zeros(scratch, 1)
-    size, kept, direct = _point_size(box, share, width), 0, 0
+    (down, across), numbers, size = (
+        tiles_in(plan, box),
+        window_steps(plan),
+        _point_size(plan, share, width),
+    )
+    steps, pitches = (numbers[0] * block, numbers[1] * block), (plan.forms[1].span * size, size)
+    lines, kept, direct = (results_line(plan.forms[0]), results_line(plan.forms[1])), 0, 0
     for d in range(box.counts[0]):
         top = top_of(plan, lists, d)
-        for h in range(box.counts[1]):
-            for w in range(box.counts[2]):
+        for h in range(down):
+            for w in range(across):
                 tile, wanted = tile_at(plan, box, d, h, w), ANY
-                at, steps = tile.number * block, (tile.pitch * block, block)
-                fits, layer = top < plan.bits.infinity, section(lists.layers, 0, 1)
+                at, fits = tile.number * block, top < plan.bits.infinity
                 if plan.checks:
                     fits = all_strong(staged, tile.at, tiling, tile.windows, top, plan.bits)
                 if not (fits and may):
-                    results = Tiling(layer, steps[0], block, share.filters, tile.windows, (1, 1))
+                    results = Tiling(layer, *steps, share.filters, tile.windows, (1, 1), (1, 1))
                     fits = judge_products(
                         staged, tile.at, tiling, grads, at, results, spare, lists.verdicts
                     )
                     wanted = WEAK
                 poison = zero
                 for n in range(0, round_up(share.filters, width) * (fits and may), lanes(zero)):
-                    to = (n // width * volume(box.counts) + kept) * width + n % width
-                    witness = from_grads(grads, at + n, steps, panels, to, (6 * size, size), None)
+                    to = n // width * _panel_size(plan, width) + kept * width + n % width
+                    witness = from_grads(grads, at + n, steps, panels, to, pitches, lines, None)
                     poison = poison + zero * witness
                 if fits and may and not any_lane(is_nan(poison)):
                     keep(plan, tile, lists, places, kept)
                     kept += 1
                 else:
-                    direct = list_direct(tile, tiling, lists, wanted, direct)
+                    direct = list_direct(tile, tiling, numbers, lists, wanted, direct)
     return kept, direct
+
+
+@routine
+def _to_taps(plan: TilePlan, share: Share, sums: Rows, target: Rows) -> bool:
+    """From points that are `sums.pitch` apart. Tells whether all is finite."""
+    keep_loops()
+    (deep, down, across), (tall, broad), zero = plan.pixels, plan.forms, zeros(sums.cells, 1)
+    block, sheets, poison = plan.conv.filter_block, sheets_of(plan.forms), zero
+    steps = broad.span * sums.pitch, sums.pitch
+    pitches = tall.period * across.taps * target.pitch, broad.period * target.pitch
+    for sheet in range(sheets):
+        i, j = divmod(sheet, broad.sheets)
+        lines = taps_line(tall, down, i), taps_line(broad, across, j)
+        at, to = (
+            sheet * block,
+            target.at + (first_tap(tall, i) * across.taps + first_tap(broad, j)) * target.pitch,
+        )
+        for _ in range(share.channels * deep.taps):
+            for n in range(0, round_up(share.filters, panel_width(sums.cells)), lanes(zero)):
+                witness = to_weights(
+                    sums.cells, at + n, steps, target.cells, to + n, pitches, lines, None
+                )
+                poison = poison + zero * witness
+            at, to = at + sheets * block, to + down.taps * across.taps * target.pitch
+    return not any_lane(is_nan(poison))
 
 
 @routine
@@ -129,44 +166,36 @@ def _sum_part(
 ) -> bool:
     """Tells whether the transform stayed finite. It never meets a value that is not."""
     plan = read_plan(scratch, TilePlan)
-    block, width, zero = plan.conv.filter_block, panel_width(scratch), zeros(scratch, 1)
-    depth = share.channels * plan.pixels[0].taps
+    block, width = plan.conv.filter_block, panel_width(scratch)
+    tiling = tiling_of(plan, lists_in(scratch), share.channels)
+    terms, depth = share.channels * length(tiling.layers), share.channels * taps_of(plan.pixels)
     points, sums = region(scratch, POINTS), region(scratch, EXTRA)
-    panels = region(scratch, PRODUCTS)
+    panels, size = region(scratch, PRODUCTS), _point_size(plan, share, width)
     rows, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
     spare, columns = Rows(region(scratch, DIRECT), 0, block), round_up(share.filters, width)
-    pitch, transformed = round_up(depth, TILE_ROWS) * block + 16, False
-    deposited, poison = False, zero
+    pitch, transformed, deposited = round_up(terms, TILE_ROWS) * block + 16, False, False
     for number in range(share.first_box, share.end_box):
         box = box_at(plan.conv.problem.walks, plan.conv.staging, number)
-        tiling = stage_tiles(scratch, box, share, x, True)
+        stage_tiles(scratch, box, share, x, True)
         _stage_grads(plan, box, share, grad, region(scratch, SUMS))
         kept, direct = _sort_tiles(scratch, box, share, may, tiling)
         transform_cells(scratch, tiling)
-        size, panel = _point_size(box, share, width), volume(box.counts) * width
-        for point in range(36 if kept else 0):
+        for point in range(points_of(plan.forms) if kept else 0):
             cells = section(points, point * plan.conv.pitch, plan.conv.pitch)
-            left, so_far = Left(cells, rows, depth, places, kept), Rows(sums, point * pitch, block)
-            right = Right(panels, point * size, panel, columns, -1)
-            multiply(
-                left, right, so_far if transformed else no_seed(scratch), so_far, no_outlet(scratch)
-            )
+            left, so_far = Left(cells, rows, terms, places, kept), Rows(sums, point * pitch, block)
+            right = Right(panels, point * size, _panel_size(plan, width), columns, -1)
+            seed = so_far if transformed else no_seed(scratch)
+            multiply(left, right, seed, so_far, no_outlet(scratch))
         if direct:
             _directly(scratch, share, direct)
-            _deposit(spare, 9 * depth, columns, partials, deposited)
+            _deposit(spare, depth, columns, partials, deposited)
         transformed, deposited = transformed or kept > 0, deposited or direct > 0
     if not transformed:
         clear(sums, 0, length(sums))
-    target = spare if deposited else partials
-    for term in range(depth):
-        at, to = term * block, target.at + 9 * term * target.pitch
-        steps, pitches = (6 * pitch, pitch), (3 * target.pitch, target.pitch)
-        for n in range(0, columns, lanes(zero)):
-            witness = to_weights(sums, at + n, steps, target.cells, to + n, pitches, None)
-            poison = poison + zero * witness
+    is_finite = _to_taps(plan, share, Rows(sums, 0, pitch), spare if deposited else partials)
     if deposited:
-        _deposit(spare, 9 * depth, columns, partials, True)
-    return not any_lane(is_nan(poison))
+        _deposit(spare, depth, columns, partials, True)
+    return is_finite
 
 
 def weight_gradient_part(

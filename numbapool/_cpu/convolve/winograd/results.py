@@ -12,33 +12,48 @@ from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..gemm import copy_panel
 from ..locality import BLANK, STRONG, WEAK, Tiling, all_strong, judge
-from ..multiply import Left, Right, Rows, multiply, no_outlet, no_seed, panel_width
+from ..multiply import Left, Right, Rows, is_far, multiply, no_outlet, no_seed, panel_width
 from ..store import store_box
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, bias_row, share_of
+from .forms import Form, results_line
 from .tiles import (
     ANY,
+    BLANKS,
     DIRECT,
     DIRECT_TAPS,
+    DIRECTS,
+    KEPT,
+    LISTED,
     PRODUCTS,
     SPARE,
+    STAGED_BOX,
     TilePlan,
     keep,
     list_direct,
     lists_in,
-    pixels_in,
+    points_of,
     stage_tiles,
     tile_at,
+    tiles_in,
+    tiling_of,
     top_of,
     transform_cells,
+    window_steps,
 )
 from .transforms import to_results
-from .weights import EVEN, LOPSIDED, NOT_FINITE, point_pitch
+from .weights import EVEN, LOPSIDED, NOT_FINITE, point_pitch, verdicts_at
 
 
 @inlined
-def _at_border(walk: Walk, tile: int) -> bool:
-    """Whether a tile has a cell that fewer than three windows hold, or any padding."""
-    return 4 * tile < max(-walk.origin, 0) + 2 or 4 * tile + 8 > walk.size - walk.origin
+def _at_border(walk: Walk, form: Form, first: int) -> bool:
+    """Whether a tile has a cell that not all taps meet, or any padding."""
+    reach, low = (walk.taps - 1) * walk.dilation, walk.origin + first * walk.stride
+    high = (
+        low
+        + (form.results - 1) * form.shift * walk.stride
+        + (form.sheets * form.taps - 1) * walk.dilation
+    )
+    return form.span > 1 and (low < max(walk.origin, 0) + reach or high >= walk.size - reach)
 
 
 @routine
@@ -47,20 +62,21 @@ def _sort_tiles(scratch: Buffer, box: Box, weights: int, tiling: Tiling) -> Trip
     keep_loops()
     plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
     staged, places = region(scratch, STAGED), as_ints(region(scratch, PLACES))
+    (down, across), steps = tiles_in(plan, box), window_steps(plan)
     kept = direct = blank = 0
     for d in range(box.counts[0]):
         top = top_of(plan, lists, d) if plan.checks else 0
-        for h in range(box.counts[1]):
-            for w in range(box.counts[2]):
+        for h in range(down):
+            for w in range(across):
                 tile = tile_at(plan, box, d, h, w)
                 (rows, columns), may = tile.windows, weights == EVEN
                 if weights == NOT_FINITE:
-                    direct = list_direct(tile, tiling, lists, ANY, direct)
+                    direct = list_direct(tile, tiling, steps, lists, ANY, direct)
                     continue
                 if weights == LOPSIDED:
                     may = not (
-                        _at_border(plan.pixels[1], box.firsts[1] + h)
-                        or _at_border(plan.pixels[2], box.firsts[2] + w)
+                        _at_border(plan.pixels[1], plan.forms[0], box.firsts[1] + tile.firsts[0])
+                        or _at_border(plan.pixels[2], plan.forms[1], box.firsts[2] + tile.firsts[1])
                     )
                 if plan.checks and not (
                     may and all_strong(staged, tile.at, tiling, tile.windows, top, plan.bits)
@@ -70,10 +86,12 @@ def _sort_tiles(scratch: Buffer, box: Box, weights: int, tiling: Tiling) -> Trip
                         staged, tile.at, tiling, tile.windows, plan.bits, spare, lists.verdicts
                     )
                     may = may and strong >= min(plan.least, rows * columns)
-                    direct = list_direct(tile, tiling, lists, WEAK if may else STRONG, direct)
+                    direct = list_direct(
+                        tile, tiling, steps, lists, WEAK if may else STRONG, direct
+                    )
                     for i in range(rows):
                         for j in range(columns):
-                            lists.blank[blank] = tile.number + i * tile.pitch + j
+                            lists.blank[blank] = tile.number + i * steps[0] + j * steps[1]
                             blank += lists.verdicts[i * columns + j] == BLANK
                 if may:
                     keep(plan, tile, lists, places, kept)
@@ -83,35 +101,39 @@ def _sort_tiles(scratch: Buffer, box: Box, weights: int, tiling: Tiling) -> Trip
 
 @routine
 def _by_transform(
-    scratch: Buffer, box: Box, share: Share, tiling: Tiling, counts: Triple, packed: Buffer
+    scratch: Buffer, box: Box, share: Share, tiling: Tiling, kept: int, direct: int, packed: Buffer
 ) -> int:
     """The kept tiles, for a block of filters. Any that ends not finite joins the direct list."""
     keep_loops()
     plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
-    (kept, direct, _), block = counts, plan.conv.filter_block
+    block, count, steps = plan.conv.filter_block, points_of(plan.forms), window_steps(plan)
     zero, width = zeros(scratch, 1), panel_width(scratch)
     points, products = region(scratch, POINTS), region(scratch, PRODUCTS)
     results, biases = region(scratch, SUMS), region(scratch, EXTRA)
     terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
-    depth, pitch = share.channels * length(lists.layers), point_pitch(plan.conv.problem, width)
+    depth, pitch = share.channels * length(lists.layers), point_pitch(plan, width)
     size, nothing = round_up(kept, TILE_ROWS) * block + 16, no_seed(scratch)
-    for point in range(36):
+    for point in range(count):
         left = Left(
             section(points, point * plan.conv.pitch, plan.conv.pitch), places, kept, terms, depth
         )
-        at = (36 * share.group + point) * pitch + share.filter * depth
-        right = Right(packed, at, depth * width, share.filters, at + pitch)
+        at = (count * share.group + point) * pitch + share.filter * depth
+        right = Right(
+            packed, at, depth * width, share.filters, at + pitch if is_far(packed) else -1
+        )
         multiply(left, right, nothing, Rows(products, point * size, block), no_outlet(scratch))
+    grid, pitches = (plan.forms[1].span * size, size), (steps[0] * block, steps[1] * block)
+    lines = results_line(plan.forms[0]), results_line(plan.forms[1])
     for number in range(kept):
         place, poison = lists.tiles[number], zero
         tile = tile_at(plan, box, place >> 40, place >> 20 & 0xFFFFF, place & 0xFFFFF)
-        at, to, pitches = number * block, tile.number * block, (tile.pitch * block, block)
+        at, to = number * block, tile.number * block
         for n in range(0, share.filters, lanes(zero)):
             bias = load(biases, n, zero)
-            witness = to_results(products, at + n, (6 * size, size), results, to + n, pitches, bias)
+            witness = to_results(products, at + n, grid, results, to + n, pitches, lines, bias)
             poison = poison + zero * witness
         if any_lane(is_nan(poison)):
-            direct = list_direct(tile, tiling, lists, ANY, direct)
+            direct = list_direct(tile, tiling, steps, lists, ANY, direct)
     return direct
 
 
@@ -124,8 +146,8 @@ def _directly(scratch: Buffer, share: Share, direct: int, blank: int, weight: Bu
     results, biases = region(scratch, SUMS), region(scratch, EXTRA)
     panel, sums = (region(scratch, DIRECT), Rows(region(scratch, PRODUCTS), 0, lanes(like)))
     terms, problem = as_ints(region(scratch, DIRECT_TAPS)), plan.conv.problem
-    if direct and as_ints(scratch)[1] == 0:
-        as_ints(scratch)[1] = 1
+    if direct and as_ints(scratch)[LISTED] == 0:
+        as_ints(scratch)[LISTED] = 1
         list_taps(plan.pixels, plan.conv.staging, share.channels, terms)
     left = Left(
         region(scratch, STAGED), lists.places, direct, terms, share.channels * taps_of(plan.pixels)
@@ -165,34 +187,33 @@ def correlate_tiles(
     out: Buffer,
     _: Variant,
 ) -> int:
-    """Overwrite one box of `out`, for all of a group's filters."""
+    """Overwrite one box of `out`, for a block of filters. The memo has the box that is ready."""
     keep_loops()
-    plan, width = read_plan(scratch, TilePlan), panel_width(scratch)
-    problem, block = plan.conv.problem, plan.conv.filter_block
-    whole = share_of(plan.conv, task, problem.channels, problem.filters)
-    box = box_at(problem.walks, plan.conv.staging, whole.first_box)
-    panels = ceil_div(problem.filters, width)
-    weights = EVEN
-    for panel in range(whole.group * panels, (whole.group + 1) * panels):
-        weights = max(
-            weights, int(packed[36 * problem.groups * point_pitch(problem, width) + panel])
-        )
-    tiling = stage_tiles(scratch, box, whole, x, plan.checks)
-    kept, direct, blank = counts = _sort_tiles(scratch, box, weights, tiling)
-    transform_cells(scratch, tiling)
-    biases, cells = (region(scratch, EXTRA), (box.counts[0], 4 * box.counts[1], 4 * box.counts[2]))
-    clear(biases, 0, length(biases))
-    for start in range(0, problem.filters, block):
-        first, filters = whole.group * problem.filters + start, min(block, problem.filters - start)
-        share = Share(0, 0, 0, whole.group, 1, 0, whole.channels, start, filters)
-        bias_row(bias, first, filters, biases)
-        if kept:
-            direct = _by_transform(scratch, box, share, tiling, counts, packed)
-        if direct or blank:
-            _directly(scratch, share, direct, blank, weight)
-        to, steps = result_place(problem, box, first)
-        pitches = (0, steps[1], steps[2], steps[3] // 4, steps[4] // 4)
-        trips = with_channels(filters, pixels_in(plan, box))
-        dense = with_channels(1, row_major(cells, block))
-        store_box(region(scratch, SUMS), dense, added, out, to, pitches, trips, plan.conv.bounds)
+    plan, width, memo = read_plan(scratch, TilePlan), panel_width(scratch), as_ints(scratch)
+    problem, staging, block = plan.conv.problem, plan.conv.staging, plan.conv.filter_block
+    share = share_of(plan.conv, task, problem.channels, block)
+    box = box_at(problem.walks, staging, share.first_box)
+    tiling = tiling_of(plan, lists_in(scratch), share.channels)
+    own, biases = 1 + share.first_box * problem.groups + share.group, region(scratch, EXTRA)
+    if memo[STAGED_BOX] != own:
+        panels, weights = ceil_div(problem.filters, width), EVEN
+        for panel in range(share.group * panels, (share.group + 1) * panels):
+            weights = max(weights, int(packed[verdicts_at(plan, width) + panel]))
+        stage_tiles(scratch, box, share, x, plan.checks)
+        memo[KEPT], memo[DIRECTS], memo[BLANKS] = _sort_tiles(scratch, box, weights, tiling)
+        transform_cells(scratch, tiling)
+        clear(biases, 0, length(biases))
+        memo[STAGED_BOX] = own
+    first, direct = share.group * problem.filters + share.filter, memo[DIRECTS]
+    bias_row(bias, first, share.filters, biases)
+    if memo[KEPT]:
+        direct = _by_transform(scratch, box, share, tiling, memo[KEPT], direct, packed)
+    if direct or memo[BLANKS]:
+        _directly(scratch, share, direct, memo[BLANKS], weight)
+    (to, pitches), trips = (
+        result_place(problem, box, first),
+        with_channels(share.filters, box.counts),
+    )
+    dense = with_channels(1, row_major(staging.blocks, block))
+    store_box(region(scratch, SUMS), dense, added, out, to, pitches, trips, plan.conv.bounds)
     return 0

@@ -1,21 +1,30 @@
-"""The transforms of Winograd's F(4x4, 3x3), at the points 0, 1, -1, 2, -2 and infinity.
+"""Winograd's transforms at 0, two pairs of opposite points and infinity: F(5, 2) to F(2, 5).
 
 A tile of results is `A' [(G w G') * (B' x B)] A`, and a weight's gradient is
-`G' [(A grad A') * (B' x B)] G`. Each matrix is written once, as its action on a line, and runs at
-compile time to emit straight code for a whole tile of vectors.
+`G' [(A grad A') * (B' x B)] G`. `A` and `G` both evaluate a polynomial at the points, and `G` then
+scales them. Each matrix is written once, as its action on a line of vectors, and runs at compile
+time to emit code for every length.
 """
 
-import inspect
+import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from numba import types
 
-from ...simd.buffers import read_lanes, write_lanes
+from ...._jit.private import cgutils
+from ...simd.buffers import make_buffer, read_lanes, write_lanes
 from ...simd.elements import constant
 from ...simd.instruction import I64, Llvm, Site, Value, instruction
 from ...simd.vectors import registers_of
+from .forms import POINTS_A_SIDE
+
+# Their powers are exact, and a tile's worst error is a fifth of that with 1 and 2.
+_NEAR, _FAR = 5 / 8, 3 / 2
+_SUM, _PRODUCT = _NEAR**2 + _FAR**2, (_NEAR * _FAR) ** 2
+_SCALES = 1 / _PRODUCT, *(1 / (2 * p**2 * (2 * p**2 - _SUM)) for p in (_NEAR, _NEAR, _FAR, _FAR)), 1
 
 
 @dataclass(frozen=True)
@@ -35,121 +44,161 @@ class Term:
         scale = constant(self.llvm.type, float(factor))
         return Term(self.builder, self.builder.fmul(scale, self.llvm, flags=("contract",)))
 
-
-Line = tuple[Term, ...]
-
-
-def _on_tiles(*witnesses: int) -> Callable[[Callable[..., Line]], Any]:
-    """Define `transform(source, at, steps, target, to, pitches, added)`, along both axes of a tile.
-
-    `added` is a vector for every result, or `None`. It returns the sum of the `witnesses` of every
-    row, which is not finite if any operand is not, or if a sum overflowed on the way.
-    """
-
-    def define(line: Callable[..., Line]) -> Any:
-        side = len(inspect.signature(line).parameters)
-
-        @instruction(lambda source, at, steps, target, to, pitches, added: registers_of(source, 1))
-        def transform(
-            site: Site,
-            source: Value,
-            at: Value,
-            steps: Value,
-            target: Value,
-            to: Value,
-            pitches: Value,
-            added: Value,
-        ) -> Llvm:
-            builder, kind = site.builder, site.result
-
-            def place(start: Value, distances: Value, *cell: int) -> Llvm:
-                offset = site.index(start)
-                for distance, index in zip(site.members(distances), cell, strict=True):
-                    offset = builder.add(offset, builder.mul(site.index(distance), I64(index)))
-                return offset
-
-            def read(*cell: int) -> Term:
-                return Term(
-                    builder,
-                    read_lanes(site, source, place(at, steps, *cell), kind.lanes, kind.element),
-                )
-
-            columns = [line(*(read(row, column) for row in range(side))) for column in range(side)]
-            witnessed = Term(builder, constant(kind.llvm, -0.0))
-            for row, terms in enumerate(zip(*columns, strict=True)):
-                for column, term in enumerate(line(*terms)):
-                    witnessed = witnessed + term if column in witnesses else witnessed
-                    term = term if added.type == types.none else term + Term(builder, added.llvm)
-                    write_lanes(
-                        site, target, place(to, pitches, row, column), term.llvm, kind.element
-                    )
-            return witnessed.llvm
-
-        return transform
-
-    return define
+    def only_if(self, flag: Llvm) -> "Term":
+        return Term(self.builder, self.builder.select(flag, self.llvm, self.llvm.type(None)))
 
 
-@_on_tiles()
-def from_cells(a: Term, b: Term, c: Term, d: Term, e: Term, f: Term) -> Line:
+Reader = Callable[[int], Term]
+Action = Callable[[Reader, int, Llvm], list[Term]]
+"""From a line's inputs, and the `count` and `whole` of a `forms.Line`, to its outputs."""
+
+
+def _sum(terms: list[Term]) -> Term:
+    return functools.reduce(operator.add, terms)
+
+
+def _cells(read: Reader, count: int, whole: Llvm) -> list[Term]:
     """B'"""
-    even_one, odd_one, even_two, odd_two = e - 4 * c, d - 4 * b, e - c, d - b
-    return (
-        4 * (a - c) + even_two,
-        even_one + odd_one,
-        even_one - odd_one,
-        even_two + 2 * odd_two,
-        even_two - 2 * odd_two,
-        (f - d) - 4 * odd_two,
-    )
+    a, b, c, d, e, f = map(read, range(POINTS_A_SIDE))
+    points = [e - _SUM * c + _PRODUCT * a]
+    for point, other in (_NEAR, _FAR), (_FAR, _NEAR):
+        even, odd = e - other**2 * c, d - other**2 * b
+        points += [even + point * odd, even - point * odd]
+    return [*points, f - _SUM * d + _PRODUCT * b]
 
 
-@_on_tiles()
-def from_weights(a: Term, b: Term, c: Term) -> Line:
-    """G"""
-    even_one, even_two = -1 / 6 * (a + c), 1 / 24 * a + 1 / 6 * c
-    return (
-        1 / 4 * a,
-        even_one - 1 / 6 * b,
-        even_one + 1 / 6 * b,
-        even_two + 1 / 12 * b,
-        even_two - 1 / 12 * b,
-        c,
-    )
-
-
-@_on_tiles(0, 3)
-def to_results(a: Term, b: Term, c: Term, d: Term, e: Term, f: Term) -> Line:
-    """A'"""
-    even_one, odd_one, even_two, odd_two = b + c, b - c, d + e, d - e
-    return (
-        a + even_one + even_two,
-        odd_one + 2 * odd_two,
-        even_one + 4 * even_two,
-        odd_one + 8 * odd_two + f,
-    )
-
-
-@_on_tiles(1)
-def from_grads(a: Term, b: Term, c: Term, d: Term) -> Line:
+def _evaluated(read: Reader, count: int, whole: Llvm) -> list[Term]:
     """A"""
-    even_one, odd_one, even_two, odd_two = a + c, b + d, a + 4 * c, b + 4 * d
-    return (
-        a,
-        even_one + odd_one,
-        even_one - odd_one,
-        even_two + 2 * odd_two,
-        even_two - 2 * odd_two,
-        d,
-    )
+    terms = [*map(read, range(count))]
+    points = terms[:1]
+    for point in _NEAR, _FAR:
+        powers = [point**n * term for n, term in enumerate(terms)]
+        even = _sum(powers[::2])
+        points += [even + (odd := _sum(powers[1::2])), even - odd] if count > 1 else [even, even]
+    return [*points, terms[-1].only_if(whole)]
 
 
-@_on_tiles(0, 1, 2)
-def to_weights(a: Term, b: Term, c: Term, d: Term, e: Term, f: Term) -> Line:
+def _moments(read: Reader, count: int, whole: Llvm) -> list[Term]:
+    """A'"""
+    a, b, c, d, e, f = map(read, range(POINTS_A_SIDE))
+    near, far = (b + c, b - c), (d + e, d - e)
+    moments = [_NEAR**n * near[n % 2] + _FAR**n * far[n % 2] for n in range(count)]
+    moments[0] += a
+    moments[-1] += f.only_if(whole)
+    return moments
+
+
+def _weights(read: Reader, count: int, whole: Llvm) -> list[Term]:
+    """G"""
+    return [*map(operator.mul, _SCALES, _evaluated(read, count, whole))]
+
+
+def _weight_gradients(read: Reader, count: int, whole: Llvm) -> list[Term]:
     """G'"""
-    even_one, even_two = b + c, d + e
-    return (
-        1 / 4 * a - 1 / 6 * even_one + 1 / 24 * even_two,
-        1 / 6 * (c - b) + 1 / 12 * (d - e),
-        1 / 6 * (even_two - even_one) + f,
+    return _moments(lambda n: _SCALES[n] * read(n), count, whole)
+
+
+def _sweep(
+    site: Site, action: Action, counts: range, line: Value, trips: Llvm, read: Any, write: Any
+) -> None:
+    """Apply a `Line` `trips` times: from `read(trip, n)`, to `write(trip, outputs)`."""
+    builder, (count, whole) = site.builder, site.members(line)
+    done = builder.append_basic_block()
+    cases = builder.switch(count.llvm, done)
+    for case in counts:
+        cases.add_case(I64(case), block := builder.append_basic_block())
+        builder.position_at_end(block)
+        with cgutils.for_range(builder, trips) as loop:
+            own = functools.partial(read, loop.index)
+            write(loop.index, action(own, case, whole.llvm) if case else [own(0)])
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _on_tiles(action: Action, from_points: bool, to_points: bool) -> Any:
+    """Define `transform(source, at, steps, target, to, pitches, lines, added)`, along both axes.
+
+    `added` is a vector for every result, or `None`. It returns the sum of all outputs, which is
+    not finite if any operand is not, or if a sum overflowed on the way.
+    """
+    counts = range(2 if from_points and to_points else POINTS_A_SIDE)
+
+    @instruction(
+        lambda source, at, steps, target, to, pitches, lines, added: registers_of(source, 1)
     )
+    def transform(
+        site: Site,
+        source: Value,
+        at: Value,
+        steps: Value,
+        target: Value,
+        to: Value,
+        pitches: Value,
+        lines: Value,
+        added: Value,
+    ) -> Llvm:
+        builder, kind, (down, across) = site.builder, site.result, site.members(lines)
+        room = cgutils.alloca_once(builder, kind.llvm, size=POINTS_A_SIDE**2)
+        nbytes = I64(POINTS_A_SIDE**2 * kind.lanes * kind.element.itemsize)
+        between = Value(source.type, make_buffer(builder, room, nbytes))
+        witness = cgutils.alloca_once_value(builder, constant(kind.llvm, -0.0))
+        dense = I64(0), I64(POINTS_A_SIDE * kind.lanes), I64(kind.lanes)
+        given = site.index(at), *map(site.index, site.members(steps))
+        wanted = site.index(to), *map(site.index, site.members(pitches))
+
+        def length(line: Value, points: bool) -> Llvm:
+            count = site.members(line)[0].llvm
+            return builder.select(
+                cgutils.is_null(builder, count), I64(1), I64(POINTS_A_SIDE) if points else count
+            )
+
+        def place(grid: Any, row: Llvm, column: Llvm) -> Llvm:
+            return builder.add(
+                builder.add(grid[0], builder.mul(grid[1], row)), builder.mul(grid[2], column)
+            )
+
+        def read(buffer: Value, *spot: Any) -> Term:
+            return Term(builder, read_lanes(site, buffer, place(*spot), kind.lanes, kind.element))
+
+        def write_column(column: Llvm, terms: list[Term]) -> None:
+            for row, term in enumerate(terms):
+                write_lanes(site, between, place(dense, I64(row), column), term.llvm, kind.element)
+
+        def write_row(row: Llvm, terms: list[Term]) -> None:
+            builder.store((_sum(terms) + Term(builder, builder.load(witness))).llvm, witness)
+            for column, term in enumerate(terms):
+                term = term if added.type == types.none else term + Term(builder, added.llvm)
+                write_lanes(site, target, place(wanted, row, I64(column)), term.llvm, kind.element)
+
+        columns, rows = length(across, from_points), length(down, to_points)
+        _sweep(
+            site,
+            action,
+            counts[1:],
+            down,
+            columns,
+            lambda n, m: read(source, given, I64(m), n),
+            write_column,
+        )
+        skipped = cgutils.is_null(builder, site.members(down)[0].llvm)
+        middle = Value(source.type, builder.select(skipped, source.llvm, between.llvm))
+        grid = [builder.select(skipped, *pair) for pair in zip(given, dense, strict=True)]
+        _sweep(
+            site,
+            action,
+            counts,
+            across,
+            rows,
+            lambda n, m: read(middle, grid, n, I64(m)),
+            write_row,
+        )
+        return builder.load(witness)
+
+    return transform
+
+
+from_cells = _on_tiles(_cells, True, True)  # its lines have a count of 0 or 1
+from_weights = _on_tiles(_weights, False, True)
+from_grads = _on_tiles(_evaluated, False, True)
+to_results = _on_tiles(_moments, True, False)
+to_weights = _on_tiles(_weight_gradients, True, False)

@@ -1,10 +1,12 @@
 """Transform the weights, and see whether they are fit for it."""
 
-from ...._geometry.correlation import Correlation, Walk
+import math
+
+from ...._geometry.correlation import Walk
 from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
 from ...runtime.jobs import Variant, read_plan, region
-from ...simd.buffers import Buffer, keep_loops
+from ...simd.buffers import Buffer, clear, keep_loops, length
 from ...simd.vectors import (
     Vector,
     any_lane,
@@ -15,68 +17,86 @@ from ...simd.vectors import (
     load,
     magnitude,
     splat,
+    store,
     zeros,
 )
 from ...sizes import TILE_REGISTERS
 from ..gemm import copy_panel
 from ..multiply import panel_width
-from .tiles import TilePlan
+from .forms import Form, first_tap, taps_line
+from .tiles import TilePlan, points_of, sheets_of
 from .transforms import from_weights
 
-# A tile's error grows with all nine weights, but at a border only some of them meet the data.
+# A tile's error grows with all its weights, but at a border only some of them meet the data.
 # Where those are far smaller than the rest, the borders are computed directly.
 EVEN, LOPSIDED, NOT_FINITE = range(3)
-_LOPSIDED_RATIO = 12
+_LOPSIDED_RATIO = 12  # for up to nine taps
 
 
 @inlined
-def point_pitch(problem: Correlation, width: int) -> int:
+def point_pitch(plan: TilePlan, width: int) -> int:
     """From one point of a group's transformed weights to the next."""
-    return round_up(problem.filters, width) * problem.channels * problem.walks[0].taps + 16
+    depth = plan.conv.problem.channels * plan.pixels[0].taps * sheets_of(plan.forms)
+    return round_up(plan.conv.problem.filters, width) * depth + 16
 
 
 @inlined
-def _ends(first: Vector, middle: Vector, last: Vector, walk: Walk) -> tuple[Vector, Vector, Vector]:
-    """The greatest weight that counts at each border of an axis, and the greatest of all."""
-    before, after = -walk.origin, walk.origin + walk.results + 2 - walk.size
-    low, high = larger(middle, first), larger(middle, last)
-    return (
-        (low if before == after == 1 else first),
-        (high if before == after == 1 else last),
-        larger(low, high),
-    )
-
-
-@inlined
-def _row(panel: Buffer, at: int, plan: TilePlan, like: Vector) -> tuple[Vector, Vector, Vector]:
-    first, middle = magnitude(load(panel, at, like)), magnitude(load(panel, at + lanes(like), like))
-    return _ends(first, middle, magnitude(load(panel, at + 2 * lanes(like), like)), plan.pixels[2])
+def verdicts_at(plan: TilePlan, width: int) -> int:
+    """Each panel's verdict follows the transformed weights."""
+    return points_of(plan.forms) * plan.conv.problem.groups * point_pitch(plan, width)
 
 
 @routine
-def _survey(panel: Buffer, depth: int, plan: TilePlan) -> int:
-    """Compare each corner with all nine: for each channel, over the filters, and the reverse."""
+def _patches(walk: Walk, form: Form) -> tuple[int, int]:
+    """The length and spacing of runs of taps, one of which every cell and window meets whole."""
+    if walk.stride > 1 or form.span == 1:
+        return 1, 1
+    before, after = (
+        -walk.origin,
+        walk.origin + walk.results - 1 + (walk.taps - 1) * walk.dilation - (walk.size - 1),
+    )
+    met = min(before, after) // walk.dilation + 1
+    count = max(min(met, walk.taps - ceil_div(max(before, after), walk.dilation)), 1)
+    return count, max(walk.taps - count, 1)
+
+
+@inlined
+def _greatest_of(
+    panel: Buffer, at: int, rows: int, columns: int, pitch: int, top: Vector
+) -> Vector:
+    for row in range(rows):
+        for n in range(at + row * pitch, at + row * pitch + columns):
+            top = larger(top, magnitude(load(panel, n * lanes(top), top)))
+    return top
+
+
+@routine
+def _survey(panel: Buffer, depth: int, plan: TilePlan, sums: Buffer) -> int:
+    """Compare each patch with all taps: for each channel, over the filters, and the reverse."""
     keep_loops()
-    zero, verdict = zeros(panel, TILE_REGISTERS), EVEN
-    whole, sums, ratio = zero, (zero, zero, zero, zero), splat(_LOPSIDED_RATIO, zero)
-    for term in range(depth):
-        at = 9 * term * lanes(zero)
-        top, middle = _row(panel, at, plan, zero), _row(panel, at + 3 * lanes(zero), plan, zero)
-        bottom = _row(panel, at + 6 * lanes(zero), plan, zero)
-        a, b, _ = _ends(top[0], middle[0], bottom[0], plan.pixels[1])
-        c, d, _ = _ends(top[1], middle[1], bottom[1], plan.pixels[1])
-        every = larger(larger(top[2], middle[2]), bottom[2])
-        whole, sums = whole + every, (sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d)
-        least = splat(greatest(every) / _LOPSIDED_RATIO, zero)
-        if not (
-            any_lane(~(a < least))
-            & any_lane(~(b < least))
-            & any_lane(~(c < least))
-            & any_lane(~(d < least))
-        ):
-            verdict = LOPSIDED
-    for corner in sums:
-        verdict = LOPSIDED if any_lane(corner * ratio < whole) else verdict
+    _, down, across = plan.pixels
+    zero, verdict, taps = zeros(panel, TILE_REGISTERS), EVEN, down.taps * across.taps
+    rows, row_step = _patches(down, plan.forms[0])
+    columns, column_step = _patches(across, plan.forms[1])
+    whole, ratio, count = zero, _LOPSIDED_RATIO * min(3 / math.sqrt(taps), 1), 0
+    clear(sums, 0, length(sums))
+    for at in range(0, depth * taps, taps):
+        every, count = _greatest_of(panel, at, 1, taps, 0, zero), 0
+        whole, least = whole + every, splat(greatest(every) / ratio, zero)
+        for i in range(0, down.taps - rows + 1, row_step):
+            for j in range(0, across.taps - columns + 1, column_step):
+                own = _greatest_of(
+                    panel, at + i * across.taps + j, rows, columns, across.taps, zero
+                )
+                store(sums, count, load(sums, count, zero) + own)
+                verdict, count = (
+                    verdict if any_lane(~(own < least)) else LOPSIDED,
+                    count + lanes(zero),
+                )
+    for n in range(0, count, lanes(zero)):
+        verdict = (
+            LOPSIDED if any_lane(load(sums, n, zero) * splat(ratio, zero) < whole) else verdict
+        )
     return verdict
 
 
@@ -84,17 +104,29 @@ def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, 
     """Overwrite one panel of every point of the transformed weights, and its verdict after them."""
     keep_loops()
     plan, width, panel = read_plan(scratch, TilePlan), panel_width(scratch), region(scratch, 0)
-    problem, zero = plan.conv.problem, zeros(scratch, 1)
+    problem, zero, (deep, down, across) = plan.conv.problem, zeros(scratch, 1), plan.pixels
     copy_panel(problem, plan.pixels, task, weight, panel)
     group, number = divmod(task, ceil_div(problem.filters, width))
-    depth, pitch, poison = problem.channels * plan.pixels[0].taps, point_pitch(problem, width), zero
-    for term in range(depth):
-        at, to = 9 * term * width, 36 * group * pitch + (number * depth + term) * width
-        for n in range(0, width, lanes(zero)):
-            from_weights(
-                panel, at + n, (3 * width, width), packed, to + n, (6 * pitch, pitch), None
-            )
-            poison = poison + zero * load(packed, to + n + 7 * pitch, zero)  # it has all nine in it
-    verdict = _survey(panel, depth, plan) if plan.checks else EVEN
-    packed[36 * problem.groups * pitch + task] = NOT_FINITE if any_lane(is_nan(poison)) else verdict
+    depth, pitch, sheets = (
+        problem.channels * deep.taps,
+        point_pitch(plan, width),
+        sheets_of(plan.forms),
+    )
+    (tall, broad), poison = plan.forms, zero
+    steps, pitches = (
+        (tall.period * across.taps * width, broad.period * width),
+        (broad.span * pitch, pitch),
+    )
+    for sheet in range(sheets):
+        i, j = divmod(sheet, broad.sheets)
+        lines = taps_line(tall, down, i), taps_line(broad, across, j)
+        at = (first_tap(tall, i) * across.taps + first_tap(broad, j)) * width
+        to = points_of(plan.forms) * group * pitch + (number * depth * sheets + sheet) * width
+        for _ in range(depth):
+            for n in range(0, width, lanes(zero)):
+                witness = from_weights(panel, at + n, steps, packed, to + n, pitches, lines, None)
+                poison = poison + zero * witness
+            at, to = at + down.taps * across.taps * width, to + sheets * width
+    verdict = _survey(panel, depth, plan, region(scratch, 1)) if plan.checks else EVEN
+    packed[verdicts_at(plan, width) + task] = NOT_FINITE if any_lane(is_nan(poison)) else verdict
     return 0
