@@ -19,6 +19,7 @@ Ones = Callable[[tuple[int, ...]], Any]
 _WINDOWS = [
     *((windows * stride, stride, stride) for windows in (4, 16) for stride in (1, 2, 3, 4)),
     (64, 3, 2),
+    (64, 3, 1),
     (64, 5, 5),
     (64, 31, 1),
 ]
@@ -35,7 +36,9 @@ def _windows(name: str, ones: Ones, **choices: tuple[Any, ...]) -> None:
         options = dict(zip(choices, values, strict=True))
         _both_ways(name, ones((side, side)), (1, kernel), stride, **options)
         _both_ways(name, ones((side, side)), kernel, stride, kernel // 2, **options)
-        _both_ways(name, ones((side, side, 16)), kernel, stride, channels_last=True, **options)
+        for channels in 16, 32:
+            x = ones((side, side, channels))
+            _both_ways(name, x, kernel, stride, channels_last=True, **options)
 
 
 def _extremes(name: str, ones: Ones) -> None:

@@ -63,7 +63,7 @@ def _pooling(rng):
     if operation == "adaptive_avg_pool":
         options, overlap = {"output_size": min(_spread(rng, 1, 14), shape[-1])}, 1
     elif operation == "lp_pool":
-        options["norm_type"] = int(rng.choice([2, 3]))
+        options["norm_type"] = int(rng.choice([2, 4]))  # PyTorch takes no magnitudes
     else:
         options["padding"] = kernel // 2 * int(rng.random() < 0.5)
     fits = 1 < kernel <= shape[-1] and _POOL_WORK[0] <= math.prod(shape) * overlap <= _POOL_WORK[1]

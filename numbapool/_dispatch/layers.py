@@ -84,12 +84,15 @@ class Layer:
     def __init__(self, name: str, arguments: Options) -> None:
         self._operation = operation = OPERATIONS[name].finishing
         self._arguments = arguments
-        (_, *given, _), self._options, _ = taken_apart(operation, arguments)
+        (_, *given, _), options, _ = taken_apart(operation, arguments)
         self._arrays = tuple(array for array in given if isinstance(array, np.ndarray))
-        self._outlines = [
+        outlines = [
             (a.shape, a.dtype) if isinstance(a, np.ndarray) else a if a is None else (a, None)
             for a in given
         ]
+        self._plan_for = functools.lru_cache(_MOST_SHAPES)(
+            lambda x, add: plan_for(operation, options, (x, *outlines, add))
+        )
         # The packed weights for a plan and a device. Threads that race store equal values.
         self._kept: Callable[..., list[Any]] = functools.lru_cache(_MOST_SHAPES)(lambda *_: [])
         self._uploads: dict[Any, Options] = {}
@@ -103,12 +106,9 @@ class Layer:
     def __call__(self, x: Any, *, add: Any = None, out: Any = None) -> Any:
         operation = self._operation
         if out is None and _is_clean(x) and (add is None or _is_clean(add)):
-            outlines = (
-                (x.shape, x.dtype),
-                *self._outlines,
-                add if add is None else (add.shape, add.dtype),
+            plan = self._plan_for(
+                (x.shape, x.dtype), add if add is None else (add.shape, add.dtype)
             )
-            plan = plan_for(operation, self._options, outlines)
             y = host.allocate(operation.name, *plan.call.results[0])  # type: ignore[misc]
             self._run(plan, (x, *self._arrays, y) if add is None else (x, *self._arrays, add, y))
             return y

@@ -10,9 +10,10 @@ from ..._geometry.padding import ZEROS
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
 from ..._geometry.spans import made_from
-from ..._jit.compiler import inlined, routine
-from ..memory.copy import copy_box, row_major, with_channels
+from ..._jit.compiler import VECTOR_BYTES, inlined, routine
+from ..memory.copy import Five, copy_box, row_major, with_channels
 from ..memory.staging import (
+    Box,
     Staging,
     advances,
     box_at,
@@ -27,7 +28,17 @@ from ..memory.staging import (
 )
 from ..runtime.jobs import Job, Variant, read_plan, region
 from ..runtime.program import launch, workspace
-from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length, section, viewed_as
+from ..simd.buffers import (
+    ALIGNMENT,
+    Buffer,
+    as_ints,
+    clear,
+    keep_loops,
+    length,
+    prefetch,
+    section,
+    viewed_as,
+)
 from ..simd.tiles import (
     add_products,
     add_rows,
@@ -86,15 +97,17 @@ _RUN = tuple(range(TILE_ROWS))
 class Row(NamedTuple):
     """A row of results. `lines` has the source offset and the first weight of each row of taps."""
 
-    cells: Buffer
     at: int
-    advance: int
     lines: Buffer
+    cells: Buffer
+    advance: int
     columns: Buffer  # the offset of each tap in a row of them
     slides: bool  # each result's next tap is on its neighbour's cell
     weights: Buffer
     pitch: int
     biases: Buffer
+    onward: tuple[int, int]  # to the next row's new cells and to its results, if they are far
+    breadth: int  # the new cells for each result, or 0 for no prefetching
 
 
 def pack_groups(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
@@ -136,21 +149,35 @@ def _sums(row: Row, at: int, lane: int, first: int, end: int, run: Any) -> Any:
     return add_tiles(total, tile)
 
 
-@routine
+@inlined
+def _fetch_run(buffer: Buffer, at: int) -> int:
+    """A tile's worth of bytes. Tiles skip about in a row, which the processor cannot foresee."""
+    for n in range(0, TILE_ROWS * VECTOR_BYTES, ALIGNMENT):
+        prefetch(buffer, at + n)
+    return at + TILE_ROWS * VECTOR_BYTES
+
+
+@inlined
 def _run(row: Row, low: int, high: int, outlet: Outlet, step: int) -> None:
     """At least a tile of results that have all their columns of taps. Last tiles overlap."""
     keep_loops()
     width, rows = lanes(zeros(row.cells, 1)), spaced_by(step, _RUN)
+    item = VECTOR_BYTES // width
+    cells_ahead, results_ahead = (row.at + row.onward[0]) * item, (outlet.at + row.onward[1]) * item
     for result in range(low, high, TILE_ROWS):
         result = min(result, high - TILE_ROWS)
         at, to = row.at + result * row.advance, outlet.at + result * step
         for lane in range(0, outlet.columns, width):
+            for _ in range(row.breadth):
+                cells_ahead = _fetch_run(row.cells, cells_ahead)
+            if row.breadth:
+                results_ahead = _fetch_run(outlet.cells, results_ahead)
             lane = min(lane, outlet.columns - width)
             tile = _sums(row, at, lane, 0, length(row.columns), _RUN)
             store_tile(tile, outlet.cells, outlet.added, to + lane, rows, outlet.bounds)
 
 
-@routine
+@inlined
 def _single(row: Row, result: int, first: int, end: int, outlet: Outlet, step: int) -> None:
     keep_loops()
     width, to = lanes(zeros(row.cells, 1)), outlet.at + result * step
@@ -160,7 +187,7 @@ def _single(row: Row, result: int, first: int, end: int, outlet: Outlet, step: i
         store_tile(tile, outlet.cells, outlet.added, to + lane, 0, outlet.bounds)
 
 
-@routine
+@inlined
 def _list_lines(plan: ConvPlan, d: int, h: int, terms: Buffer, lines: Buffer) -> Buffer:
     """For a row of results: the rows of taps that are not wholly zeros."""
     keep_loops()
@@ -175,6 +202,27 @@ def _list_lines(plan: ConvPlan, d: int, h: int, terms: Buffer, lines: Buffer) ->
     return section(lines, 0, count)
 
 
+@routine
+def _rows(
+    scratch: Buffer, box: Box, first: Row, run: tuple[int, int], outlet: Outlet, steps: Five
+) -> None:
+    """All rows of a box. The results outside the `run` of each are taken one by one."""
+    keep_loops()
+    plan, terms = read_plan(scratch, ConvPlan), as_ints(region(scratch, TAPS))
+    (slab, line, _), (low, high), count = advances(plan.staging), run, box.counts[2]
+    for d in range(box.counts[0]):
+        for h in range(box.counts[1]):
+            lines = _list_lines(plan, box.firsts[0] + d, box.firsts[1] + h, terms, first.lines)
+            row = Row(first.at + d * slab + h * line, lines, *first[2:])
+            to = outlet.at + d * steps[2] + h * steps[3]
+            own = Outlet(outlet.cells, outlet.added, to, outlet.rows, outlet.columns, outlet.bounds)
+            _run(row, low, high, own, steps[4])
+            for w in range(count - (min(high, count) - low)):
+                w = w if w < low else w + high - low
+                start, end = taps_inside(plan.problem.walks[2], box.firsts[2] + w)
+                _single(row, w, start, end, own, steps[4])
+
+
 def correlate_box(
     task: int,
     scratch: Buffer,
@@ -187,83 +235,46 @@ def correlate_box(
 ) -> int:
     """Overwrite one box of `out`, for a block of groups. The memo says that the taps are listed."""
     keep_loops()
-    plan = read_plan(scratch, ConvPlan)
+    plan, terms = read_plan(scratch, ConvPlan), as_ints(region(scratch, TAPS))
     problem, staging, share = plan.problem, plan.staging, share_of(plan, task, 1, 1)
-    box, across = box_at(problem.walks, staging, share.first_box), problem.walks[2]
-    cells, sums, terms = (
-        region(scratch, STAGED),
-        region(scratch, SUMS),
-        as_ints(region(scratch, TAPS)),
-    )
-    size, (slab, line, advance) = taps_of(problem.walks) * plan.pitch, advances(staging)
+    box, (down, across) = box_at(problem.walks, staging, share.first_box), problem.walks[1:]
+    cells, size, count = region(scratch, STAGED), taps_of(problem.walks) * plan.pitch, box.counts[2]
     if as_ints(scratch)[0] == 0:
         as_ints(scratch)[0] = 1
         list_taps(problem.walks, staging, 1, terms)
-    at, low, high, count = 0, 0, max(box.counts[2], TILE_ROWS), box.counts[2]
+    at, run, breadth = 0, (0, max(count, TILE_ROWS)), 0
     if staging.size:
         stage(x, problem, staging, box, share.group, share.groups, cells)
     else:
         cells, at = viewed_as(x, scratch), source_place(problem, box, share.group)
         low, high = results_inside(across)
         low, high = max(low - box.firsts[2], 0), min(high - box.firsts[2], count)
-        low, high = (low, high) if high - low >= TILE_ROWS else (count, count)
-
-    to, pitches = result_place(problem, box, share.group)
-    steps = with_channels(
-        1, row_major((box.counts[0], box.counts[1], max(count, TILE_ROWS)), plan.pitch)
-    )
-    target, extra, start, goes, bounds = (
-        sums,
-        section(sums, 0, 0),
-        0,
-        steps,
-        Bounds(-math.inf, math.inf),
-    )
-    direct = plan.direct and high <= count
-    if direct:
-        target, extra = viewed_as(out, scratch), viewed_as(added, scratch)
-        start, goes, bounds = to, pitches, plan.bounds
+        run = (low, high) if high - low >= TILE_ROWS else (count, count)
+        breadth = min(down.stride * across.stride, 4) if share.groups == problem.groups else 0
+    onward = ((down.taps - 1) * down.dilation + 1) * down.source_step, down.result_step
     weights = section(packed, share.group // plan.group_block * size, size)
-    biases, columns = (
-        bias_row(bias, share.group, share.groups, region(scratch, EXTRA)),
-        section(terms, 0, across.taps),
+    biases = bias_row(bias, share.group, share.groups, region(scratch, EXTRA))
+    row = Row(
+        at, as_ints(region(scratch, PLACES)), cells, advances(staging)[2],
+        section(terms, 0, across.taps), across.stride == across.dilation, weights, plan.pitch,
+        biases, onward, breadth,
+    )  # fmt: skip
+    (to, steps), trips = (
+        result_place(problem, box, share.group),
+        with_channels(share.groups, box.counts),
     )
-    slides = across.stride == across.dilation
-    for d in range(box.counts[0]):
-        for h in range(box.counts[1]):
-            lines = _list_lines(
-                plan, box.firsts[0] + d, box.firsts[1] + h, terms, as_ints(region(scratch, PLACES))
-            )
-            row = Row(
-                cells,
-                at + d * slab + h * line,
-                advance,
-                lines,
-                columns,
-                slides,
-                weights,
-                plan.pitch,
-                biases,
-            )
-            outlet = Outlet(
-                target, extra, start + d * goes[2] + h * goes[3], terms, share.groups, bounds
-            )
-            for w in range(count - max(min(high, count) - low, 0)):
-                w = w if w < low else w + high - low
-                first, end = taps_inside(across, box.firsts[2] + w)
-                _single(row, w, first, end, outlet, goes[4])
-            _run(row, low, high, outlet, goes[4])
+    direct, sums, pitches = plan.direct and run[1] <= count, region(scratch, SUMS), steps
+    outlet = Outlet(
+        viewed_as(out, sums), viewed_as(added, sums), to, terms, share.groups, plan.bounds
+    )
     if not direct:
-        store_box(
-            sums,
-            steps,
-            added,
-            out,
-            to,
-            pitches,
-            with_channels(share.groups, box.counts),
-            plan.bounds,
+        pitches = with_channels(1, row_major(staging.blocks, plan.pitch))
+        outlet = Outlet(
+            sums, section(sums, 0, 0), 0, terms, share.groups, Bounds(-math.inf, math.inf)
         )
+    _rows(scratch, box, row, run, outlet, pitches)
+    if not direct:
+        store_box(sums, pitches, added, out, to, steps, trips, plan.bounds)
     return 0
 
 
@@ -317,7 +328,7 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     moves = (
         (1 + cells_a_result(problem.walks))
         * MOVE_CYCLES
-        * (2 if problem.source.channel == 1 else 6)
+        * (3 if problem.source.channel == 1 else 9)
     )
     return pixels_of(problem) * (taps_of(problem.walks) * 0.7 + moves) / lanes_of(work)
 

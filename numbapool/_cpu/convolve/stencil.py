@@ -25,7 +25,7 @@ from ..memory.staging import (
 )
 from ..runtime.jobs import Job, Variant, count_to, read_plan, region
 from ..runtime.program import launch
-from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length
+from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length, section, viewed_as
 from ..simd.tiles import (
     add_outer,
     add_products,
@@ -41,7 +41,7 @@ from ..simd.tiles import (
 from ..simd.vectors import lanes, load, zeros
 from ..sizes import SINGLE_TERMS, STAGE_BYTES, STENCIL_BYTES, TILE_ROWS, even_block, lanes_of
 from ..totals import Totals
-from .store import store_box
+from .store import store_box, store_tile
 from .tasks import (
     EXTRA,
     MOVE_CYCLES,
@@ -135,6 +135,16 @@ def correlate_box(
 
     flat = (box.counts[1] - 1) * staging.pitches[1] + box.counts[2]
     plane, slab, last = staging.blocks[0] * plan.pitch + 16, advances(staging)[0], share.filters - 1
+    own, pitches = result_place(problem, box, share.group * problem.filters + share.filter)
+    target, extra, width = (
+        viewed_as(out, scratch),
+        viewed_as(added, scratch),
+        len(registers) * lanes(zero),
+    )
+    is_unbroken = plan.direct and (
+        box.counts[1] == 1 or box.counts[2] == staging.pitches[1] == pitches[3]
+    )
+    direct = flat - flat % width if is_unbroken and share.filters % len(tile_rows) == 0 else 0
     for channel in range(0, problem.channels, plan.channel_block):
         channels = min(plan.channel_block, problem.channels - channel)
         first_channel = share.group * problem.channels + channel
@@ -150,10 +160,12 @@ def correlate_box(
                 biases = offsets_up_to(0, first, 1, last, tile_rows)
                 for term in range(0, channels * taps, SINGLE_TERMS):
                     end = min(term + SINGLE_TERMS, channels * taps)
+                    is_last = channel + channels == problem.channels and end == channels * taps
                     for d in range(box.counts[0]):
                         at = group * channels * staging.channel_pitch + d * slab
                         to = (group * share.filters + first) * plane + d * plan.pitch
-                        for cell in range(0, flat, len(registers) * lanes(zero)):
+                        place = own + (group * share.filters + first) * pitches[1] + d * pitches[2]
+                        for cell in range(0, flat, width):
                             tile = tile_of(zero, tile_rows, registers)
                             tile = _add_taps(
                                 tile, staged, at + cell, terms, weight, rows, places, term, end
@@ -162,11 +174,20 @@ def correlate_box(
                                 tile = add_rows(tile, sums, to + cell, plane)
                             elif length(bias):
                                 tile = add_scalars(tile, bias, biases, first_bias)
-                            store_rows(sums, to + cell, plane, tile)
-    to, pitches = result_place(problem, box, share.group * problem.filters + share.filter)
-    steps = 0, plane, plan.pitch, staging.pitches[1], 1
-    trips = with_channels(share.groups * share.filters, box.counts)
-    store_box(sums, steps, added, out, to, pitches, trips, plan.bounds)
+                            if is_last and cell < direct:
+                                store_tile(
+                                    tile, target, extra, place + cell, pitches[1], plan.bounds
+                                )
+                            else:
+                                store_rows(sums, to + cell, plane, tile)
+    counts = (box.counts[0], 1, flat - direct) if direct else box.counts
+    steps, trips = (
+        (0, plane, plan.pitch, staging.pitches[1], 1),
+        with_channels(share.groups * share.filters, counts),
+    )
+    if counts[2]:
+        rest = section(sums, direct, length(sums) - direct)
+        store_box(rest, steps, added, out, own + direct, pitches, trips, plan.bounds)
     return 0
 
 
@@ -275,8 +296,10 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
         blocks = 1, 1, row  # gaps would dominate
     elif is_whole:
         groups = min(groups * max(wanted // volume(blocks), 1), problem.groups)
-    staging = plan_staging(problem.walks, blocks, groups * channels, 0, True)
     width = lanes if weights else tile.registers * lanes
+    if blocks[1] == 1 and width <= blocks[2] < problem.walks[2].results:
+        blocks = *blocks[:2], round_up(blocks[2], width)
+    staging = plan_staging(problem.walks, blocks, groups * channels, 0, True)
     pitch = round_up((blocks[1] - 1) * staging.pitches[1] + blocks[2], width)
     depth = channels * taps + tile.taps
     sums = (groups * filters + tile.filters) * (blocks[0] * pitch + 16)
@@ -297,7 +320,10 @@ def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
     layout = finishing(_lay_out(problem, work_for(problem, out), False), finish)
-    launch(correlate_box, _job(layout), layout.plan, x, weight, bias, finish.add, out)
+    plan = layout.plan._replace(
+        direct=out.dtype == layout.work and problem.walks[2].result_step == 1
+    )
+    launch(correlate_box, _job(layout), plan, x, weight, bias, finish.add, out)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:

@@ -149,8 +149,8 @@ def _sweep_axes(
     divisor = 1 if variant.divides_apart else plan.divisor.value
     if variant.divides_apart and plan.spreads:
         copy_box(x, at, steps, spare.values, 0, dense_steps(sizes), sizes)
-        row, dividing = region(scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
-        divide_box(plan, spare, held.values, box.lows, sizes, row, dividing)
+        dividing = only_with(variant, "divides_apart")
+        divide_box(plan, spare, held.values, box.lows, sizes, scratch, dividing)
         in_x, at, steps = False, 0, dense_steps(sizes)
     flat = down.sources * across.sources, across.sources, 1
     rows = round_up(box.counts[0] * box.counts[1] * box.counts[2], lanes(zeros(scratch, 1)))
@@ -214,8 +214,8 @@ def pool_box(
             if variant.paired:
                 copy_box(held.companions, 0, steps, spare.companions, 0, dense_steps(sizes), sizes)
             held, spare, steps = spare, held, dense_steps(sizes)
-        row, dividing = region(scratch, ROW_DIVISORS), only_with(variant, "divides_apart")
-        divide_box(plan, held, spare.values, box.firsts, sizes, row, dividing)
+        dividing = only_with(variant, "divides_apart")
+        divide_box(plan, held, spare.values, box.firsts, sizes, scratch, dividing)
         scaling = only_with(variant, "scaled")
         unscale_box(plan.powers, held, bases, to, pitches, spare.values, steps, sizes, scaling)
         held = spare

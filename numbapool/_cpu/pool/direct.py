@@ -11,7 +11,7 @@ from ..._geometry.axes import cells_in, sizes_of
 from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
-from ..runtime.jobs import Variant, count_to, read_plan, region
+from ..runtime.jobs import Variant, count_to, only_with, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length
 from ..simd.spaced import is_within, lane_numbers, load_spaced
 from ..simd.vectors import Vector, lanes, lanes_like, splat, store_parts, where
@@ -88,6 +88,55 @@ def _copy_taps(x: Buffer, at: int, taps: Taps, spare: Buffer, places: Buffer) ->
 
 
 @inlined
+def _emit(
+    out: Buffer,
+    indices: Buffer,
+    to: int,
+    parts: Any,
+    state: State,
+    firsts: Vector,
+    divisor: int,
+    variant: Variant,
+) -> None:
+    divides = variant.sums and divisor != 1
+    store_parts(out, to, parts, state[0] / splat(divisor, state[0]) if divides else state[0])
+    if variant.paired:
+        store_parts(indices, to, parts, state[1] + firsts)
+
+
+@inlined
+def _slide_run(
+    scratch: Buffer, run: Run, taps: Taps, x: Buffer, out: Buffer, indices: Buffer, variant: Variant
+) -> bool:
+    """Windows three rows tall at stride 1 reduce each row once. Tells whether it took the run."""
+    if variant is None:
+        return False
+    plan, tile = read_plan(scratch, RowPlan), zero_parts(scratch, variant, 2)
+    across, half, at = plan.window.axes[2], lanes(tile) // 2, run.plane + run.origin
+    end = at + (run.trips + 1) * run.step + run.stop * variant.spacing + across.kernel
+    if taps.size != 3 * across.kernel or at < 0 or end > length(x):
+        return False
+    row, zero = (
+        Taps(taps.places, taps.cells, taps.columns, across.kernel),
+        lanes_like(tile, taps.cells),
+    )
+    step, nothing = splat(run.step, zero), neutral(tile, variant)
+    for lane in range(run.start, run.stop, lanes(tile)):
+        parts = min(lane, run.stop - half), min(lane + half, run.stop - half)
+        shifts = lane_numbers(parts, zero) * splat(variant.spacing, zero)
+        starts, firsts = shifts - splat(across.before, zero), shifts + splat(run.origin, zero)
+        last = pair = empty = nothing, where(starts < zero, zero - starts, zero), tile
+        for trip in range(run.trips + 2):
+            own = _reduce(x, at + trip * run.step, parts, row, starts, across.size, empty, variant)
+            own, firsts = (own[0], own[1] + firsts, own[2]), firsts + step
+            if trip >= 2:
+                state, to = merge(pair, own, False, variant), run.to + (trip - 2) * run.pitch
+                _emit(out, indices, to, parts, state, zero, plan.divisor, variant)
+            last, pair = own, merge(last, own, False, variant)
+    return True
+
+
+@inlined
 def _pool_run(
     scratch: Buffer, run: Run, taps: Taps, x: Buffer, out: Buffer, indices: Buffer, variant: Variant
 ) -> None:
@@ -120,12 +169,9 @@ def _pool_run(
                 starts = shifts - splat(across.before, zero)
                 state = nothing, where(starts < zero, zero - starts, zero), tile
                 state = _reduce(source, first, parts, listed, starts, width, state, variant)
-            divides = variant.sums and plan.divisor != 1
-            store_parts(
-                out, to, parts, state[0] / splat(plan.divisor, tile) if divides else state[0]
+            _emit(
+                out, indices, to, parts, state, shifts + splat(origin, zero), plan.divisor, variant
             )
-            if variant.paired:
-                store_parts(indices, to, parts, state[1] + shifts + splat(origin, zero))
 
 
 @routine
@@ -178,7 +224,8 @@ def pool_rows(
         if counts != listed:
             listed = counts
             _list_taps(plan.window, counts, taps)
-        _pool_run(scratch, run, taps, x, out, indices, variant)
+        if not _slide_run(scratch, run, taps, x, out, indices, only_with(variant, "slides")):
+            _pool_run(scratch, run, taps, x, out, indices, variant)
         if window == high:
             row, window = row + done, low
             plane, d, h = next_row(plane, d, h + done - 1, deep.windows, down.windows)

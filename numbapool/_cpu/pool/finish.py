@@ -7,11 +7,11 @@ from ..._geometry.axes import cells_in, padded_taps
 from ..._geometry.windows import CELLS, FIXED
 from ..._jit.compiler import routine
 from ..memory.copy import Five, copy_box
-from ..runtime.jobs import Variant
-from ..simd.buffers import Buffer, keep_loops, length
+from ..runtime.jobs import Variant, region
+from ..simd.buffers import Buffer, as_ints, keep_loops, length
 from ..simd.exponents import scaled_power, scaled_root, unscaled
 from ..simd.vectors import lanes, load, magnitude, signed_by, splat, store, where, zeros
-from .plan import PoolPlan, Powers
+from .plan import ROW_COUNTS, ROW_DIVISORS, PoolPlan, Powers
 from .sweep import Pair
 
 
@@ -23,12 +23,13 @@ def count_row(
     if variant is None:
         return
     keep_loops()
-    half = length(row) // 2
-    for window in range(windows):
-        cells = cells_in(plan.axes[2], first + window)[1]
-        taps = padded_taps(plan.axes[2], first + window)
-        for at in range(window * channels, (window + 1) * channels):
-            row[at], row[half + at] = cells, taps
+    half, like = length(row) // 2, zeros(row, 1)
+    for window in range(windows):  # a window's last vector runs into the next
+        cells = splat(cells_in(plan.axes[2], first + window)[1], like)
+        taps = splat(padded_taps(plan.axes[2], first + window), like)
+        for at in range(window * channels, (window + 1) * channels, lanes(like)):
+            store(row, at, cells)
+            store(row, half + at, taps)
 
 
 @routine
@@ -38,21 +39,26 @@ def divide_box(
     target: Buffer,
     firsts: Triple,
     sizes: Five,
-    row: Buffer,
+    scratch: Buffer,
     variant: Variant,
 ) -> None:
     """Divide a dense box of windows from `firsts` on. A row's last vector runs into the next."""
     if variant is None:
         return
     keep_loops()
-    zero = zeros(target, 1)
+    zero, row = zeros(target, 1), region(scratch, ROW_DIVISORS)
     half = length(row) // 2
     run = sizes[3] * sizes[4]
     kind = plan.divisor.kind
-    for number in range(sizes[0] * sizes[1] * sizes[2]):
-        deep, down = firsts[0] + number // sizes[2] % sizes[1], firsts[1] + number % sizes[2]
-        row_cells = splat(cells_in(plan.axes[0], deep)[1] * cells_in(plan.axes[1], down)[1], zero)
-        row_taps = splat(padded_taps(plan.axes[0], deep) * padded_taps(plan.axes[1], down), zero)
+    rows, counts = sizes[1] * sizes[2], as_ints(region(scratch, ROW_COUNTS))
+    for number in range(rows):
+        deep, down = firsts[0] + number // sizes[2], firsts[1] + number % sizes[2]
+        counts[2 * number] = cells_in(plan.axes[0], deep)[1] * cells_in(plan.axes[1], down)[1]
+        counts[2 * number + 1] = padded_taps(plan.axes[0], deep) * padded_taps(plan.axes[1], down)
+    own = -2
+    for number in range(sizes[0] * rows):
+        own = own + 2 if own + 2 < 2 * rows else 0
+        row_cells, row_taps = splat(counts[own], zero), splat(counts[own + 1], zero)
         for column in range(0, run, lanes(zero)):
             at = number * run + column
             cells = row_cells * load(row, column, zero)

@@ -25,7 +25,7 @@ from ..sizes import (
 )
 from .reductions import Reduction
 
-TABLES, VALUES, COMPANIONS, SAVED_VALUES, SAVED_COMPANIONS, ROW_DIVISORS = range(6)
+TABLES, VALUES, COMPANIONS, SAVED_VALUES, SAVED_COMPANIONS, ROW_DIVISORS, ROW_COUNTS = range(7)
 
 # Each step doubles the work that is repeated, so the later ones are for more urgent cases.
 _BUDGETS = [TASK_BYTES] * 2 + [3 * TASK_BYTES] * 4
@@ -162,6 +162,7 @@ def _job(plan: PoolPlan, work: Dtype, variant: Reduction) -> Job:
             saved = max(saved, (cut.saves + 1) * width)
     companion = 0 if not variant.paired else 8 if variant.wide_indices else max(item, 4)
     divided = (across.span if plan.spreads else across.block) * channels + lanes
+    divided_rows = deep.span * down.span if plan.spreads else deep.block * down.block
     regions = (
         16 * (deep.block + down.block + across.block),
         2 * held * item,
@@ -169,6 +170,7 @@ def _job(plan: PoolPlan, work: Dtype, variant: Reduction) -> Job:
         saved * item,
         saved * companion,
         2 * divided * item * variant.divides_apart,
+        16 * divided_rows * variant.divides_apart,
     )
     moved = plan.outer * plan.inner * volume(sizes_of(plan.axes)) * max(item, companion) // 4
     cycles = max(moved, tasks * merges * (30 if variant.scaled else 1))

@@ -11,7 +11,7 @@ from ..._jit.compiler import inlined
 from ..runtime.jobs import Job
 from ..simd.instruction import Llvm, Site, Value, instruction, literal
 from ..simd.vectors import VectorType
-from ..sizes import DIRECT_LANES, DIRECT_STRIDE, STREAM_CELLS, even_block
+from ..sizes import DIRECT_LANES, DIRECT_STRIDE, STREAM_CELLS, even_block, lanes_of
 from .reductions import Reduction
 
 TILE_REACH = 2 * DIRECT_LANES * DIRECT_STRIDE
@@ -77,7 +77,14 @@ def plan_rows(
     cells = window.outer * inner * (volume(sizes_of(window.axes)) + volume(windows_of(window.axes)))
     if inner == 1:
         lanes = DIRECT_LANES // 2 if across.windows < DIRECT_LANES else DIRECT_LANES
-        variant = variant._replace(lanes=lanes, spacing=across.stride)
+        slides = (
+            not spreads
+            and deep.kernel == 1
+            and (down.kernel, down.stride, down.dilation) == (3, 1, 1)
+        )
+        variant = variant._replace(lanes=lanes, spacing=across.stride, slides=slides)
+    elif inner % (2 * lanes_of(work)) == 0 and lanes_of(work) > DIRECT_LANES:
+        variant = variant._replace(lanes=lanes_of(work))  # along rows, whole registers are slower
     taps = 0 if spreads else volume(kernel_of(window.axes))
     regions = (8 * taps, 8 * taps, 8 * taps, 8 * taps, 8 * taps * TILE_REACH)
     plan = RowPlan(

@@ -21,6 +21,7 @@ from ..._geometry.spans import Span, empty, lay_out, on_first_use
 from ..._jit import private
 from ..._jit.compiler import native
 from ..simd.buffers import ALIGNMENT, BufferType
+from ..sizes import WORKERS_BYTES
 from .driver import BUFFERS, HEAD_WORDS
 from .jobs import Job, VariantType, encode
 
@@ -47,6 +48,10 @@ class Launch:
     arrays: tuple[Span | None, ...]
     report: Report
     refuse: Refusal
+
+    @on_first_use
+    def most_workers(self) -> int:
+        return min(self.job.tasks, max(WORKERS_BYTES // self.job.scratch_bytes, 2))
 
     @on_first_use
     def words(self) -> Any:

@@ -12,17 +12,16 @@ from ..._jit import private
 from ..._jit.compiler import CHECKED, compiled
 from ..._jit.threads import thread_count
 from ..simd.buffers import ALIGNMENT, INTS, SLOTS
-from ..sizes import TASK_CYCLES, WORKERS_BYTES
+from ..sizes import TASK_CYCLES
 from . import driver
-from .jobs import SCRATCH_BYTES
 from .program import Launch, Program, Report
 
-_PARALLEL_CYCLES = 100_000
+_PARALLEL_CYCLES = 60_000
 
 # A long launch comes back to Python this often, so that it can be interrupted.
 _TURN_SECONDS = 0.1
 
-_users, _NO_ARENA = np.zeros(1, np.int64), np.empty(0)
+_users, _NO_ARENA = np.zeros(1, np.int64), np.empty(0, np.uint8)
 
 
 @functools.cache
@@ -51,9 +50,10 @@ def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[
 def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
     job, workers, first, report = launch.job, 1, 0, 0
     if job.cycles > _PARALLEL_CYCLES:
-        scratch = int(launch.words[driver.HEAD_WORDS + SCRATCH_BYTES])
-        workers = min(thread_count(), job.tasks, max(WORKERS_BYTES // scratch, 2))
-    count = job.tasks * TASK_CYCLES * workers // max(job.cycles, 1)
+        workers = min(thread_count(), launch.most_workers)
+    if job.cycles <= TASK_CYCLES:
+        return _run_tasks(launch, workers, 0, job.tasks, slots)
+    count = job.tasks * TASK_CYCLES * workers // job.cycles
     while first < job.tasks:
         end, began = min(first + round_up(max(count, 1), workers), job.tasks), time.perf_counter()
         report = max(report, _run_tasks(launch, workers, first, end, slots))
@@ -63,7 +63,9 @@ def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
 
 
 def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
-    arena = np.empty(program.arena_bytes + ALIGNMENT, np.uint8)
+    arena = (
+        np.empty(program.arena_bytes + ALIGNMENT, np.uint8) if program.arena_bytes else _NO_ARENA
+    )
     if CHECKED:
         arena.fill(0xFF)
     slots, alerted = (arena, *arrays), False
