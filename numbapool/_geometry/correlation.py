@@ -61,6 +61,7 @@ class Correlation(NamedTuple):
     mode: int  # what stands for 0 outside the source, as a padding mode
     bare: bool  # the groups share one filter and one bias
     transforms: int  # which are allowed
+    kept: bool = False  # the weights are packed once for many calls
 
 
 def side_of(conv: Conv, channels: int, sizes: Triple) -> tuple[Side, Triple]:

@@ -65,6 +65,7 @@ def _route(problem: Correlation, out: Array, weights: bool = False) -> Route:
 def _correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
+    problem = problem._replace(kept=weight.memory.keep is not None)
     for piece, path in _route(problem, out).steps:
         path.correlate(piece, x, weight, bias, out, finish)
 

@@ -68,7 +68,6 @@ from .multiply import fill_tile
 from .store import Bounds, Outlet, store_box, store_tile
 from .tasks import (
     EXTRA,
-    MOVE_CYCLES,
     PLACES,
     STAGED,
     SUMS,
@@ -79,6 +78,7 @@ from .tasks import (
     cells_a_result,
     finishing,
     for_weights,
+    moving_cycles,
     pixels_of,
     share_of,
     share_out,
@@ -90,6 +90,7 @@ from .tasks import (
 _SMALL_PLANE = 256  # results, up to which transposing beats a stencil's gaps
 _MANY_TAPS = 25  # from which it beats a stencil's loads
 _MOST_TAPS = 4096
+_ROW_CYCLES = 70  # to start a row, for each vector of groups
 _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
 _RUN = tuple(range(TILE_ROWS))
 
@@ -325,12 +326,9 @@ def fits(problem: Correlation, work: Dtype) -> bool:
 
 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
-    moves = (
-        (1 + cells_a_result(problem.walks))
-        * MOVE_CYCLES
-        * (3 if problem.source.channel == 1 else 9)
-    )
-    return pixels_of(problem) * (taps_of(problem.walks) * 0.7 + moves) / lanes_of(work)
+    moves = (1 + cells_a_result(problem.walks)) * moving_cycles(problem.source, True) * 0.6
+    moves += _ROW_CYCLES / problem.walks[2].results
+    return pixels_of(problem) * (taps_of(problem.walks) + moves) / lanes_of(work)
 
 
 def _pitch(problem: Correlation, work: Dtype, nbytes: int) -> int:

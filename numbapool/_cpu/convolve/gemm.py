@@ -52,6 +52,8 @@ from .tasks import (
     finishing,
     for_weights,
     least_tasks,
+    moving_cycles,
+    packing_cycles,
     pixels_of,
     share_of,
     short_enough,
@@ -60,7 +62,8 @@ from .tasks import (
     work_for,
 )
 
-_CYCLES = 0.55  # of a vector multiply-add
+_CYCLES = 0.55, 0.63  # of a vector multiply-add, for results and for weights
+_PIXEL_CYCLES, _SCALAR_CYCLES = 4, 3
 _NARROW_LOSS = 0.3  # a narrow tile is bound by its loads
 _WHOLE_BYTES = 4 * STAGE_BYTES  # a box of all channels is staged once for all its filters
 
@@ -201,10 +204,17 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     half = TILE_ROWS // 2
     products = pixels * round_up(depth, half) if weights else round_up(pixels, half) * depth
     vectors = ceil_div(problem.filters, lanes)
-    turning = 1.0 if problem.result.channel == 1 else 4.0
-    moves = pixels * (problem.channels / lanes + vectors * turning) + depth * vectors
+    passes = 2 if weights else 1
+    staged = cells_a_result(problem.walks) * problem.channels / lanes * MOVE_CYCLES * passes
+    stored = vectors * moving_cycles(problem.result, True)
+    if problem.filters < lanes // 2:  # too few for a vector copy
+        stored += problem.filters * _SCALAR_CYCLES
+    moves = (
+        pixels * (staged + stored + _PIXEL_CYCLES)
+        + depth * vectors * packing_cycles(problem) * passes
+    )
     vectors += vectors % TILE_REGISTERS * _NARROW_LOSS
-    return products * vectors * _CYCLES + moves * MOVE_CYCLES + LAUNCH_CYCLES / problem.groups
+    return products * vectors * _CYCLES[weights] + moves + LAUNCH_CYCLES / problem.groups
 
 
 def _inner(problem: Correlation, channels: int) -> int:

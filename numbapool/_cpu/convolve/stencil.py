@@ -44,7 +44,6 @@ from ..totals import Totals
 from .store import store_box, store_tile
 from .tasks import (
     EXTRA,
-    MOVE_CYCLES,
     PLACES,
     STAGED,
     SUMS,
@@ -55,6 +54,7 @@ from .tasks import (
     depth_of,
     finishing,
     for_weights,
+    moving_cycles,
     pixels_of,
     share_of,
     share_out,
@@ -76,7 +76,8 @@ class Tile(NamedTuple):
 _TILES = {Tile(1, 8, 9): 1.0, Tile(2, 4, 4): 0.75, Tile(3, 3, 3): 0.65, Tile(4, 3, 2): 0.62}
 _TALL = Tile(TILE_ROWS, 3 if VECTOR_BYTES == 64 else 2, 1)  # for results alone
 _TALL_CYCLES = 0.55
-_LONG_ROW = 1024
+_ROW_CYCLES, _TOTAL_CYCLES = 9, 9  # to start copying a row, and to sum a vector's lanes
+_LONG_ROW, _MOST_FILTERS = 1024, 64
 
 
 @routine
@@ -264,14 +265,21 @@ def _flat(problem: Correlation, work: Dtype, tile: Tile, rows: int, width: int) 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     tile, (_, down, across) = _tile(problem.filters, weights), results_of(problem.walks)
     flat = min(_flat(problem, work, tile, down, across), 2 * _flat(problem, work, tile, 1, across))
-    products = depth_of(problem) * round_up(problem.filters, tile.filters)
-    turning = 2.0 if problem.result.channel == 1 else 1.0
-    moves = (problem.channels + problem.filters) * MOVE_CYCLES * turning
+    pixels, depth, lanes = pixels_of(problem), depth_of(problem), lanes_of(work)
+    products = pixels * flat / lanes * depth * round_up(problem.filters, tile.filters)
+    staged = (
+        problem.channels * cells_a_result(problem.walks) * ceil_div(problem.filters, _MOST_FILTERS)
+    )
+    stored = moving_cycles(
+        problem.result, problem.walks[2].result_step != 1 and problem.result.channel != 1
+    )
+    moves = (staged * moving_cycles(problem.source, False) * 0.8 + problem.filters * stored) / lanes
+    moves += (staged + problem.filters) / across * _ROW_CYCLES
+    totals = weights * depth * problem.filters * ceil_div(pixels, SINGLE_TERMS) * _TOTAL_CYCLES
     return (
-        pixels_of(problem)
-        * flat
-        / lanes_of(work)
-        * (products * _TILES.get(tile, _TALL_CYCLES) + moves)
+        products * _TILES.get(tile, _TALL_CYCLES) * (0.7 if weights else 1)
+        + pixels * moves
+        + totals
     )
 
 
@@ -279,7 +287,7 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
     tile, item = _tile(problem.filters, weights), work.itemsize
     lanes, taps = lanes_of(work), taps_of(problem.walks)
     channels = even_block(problem.channels, SINGLE_TERMS // taps)
-    filters, groups = round_up(even_block(problem.filters, 64), tile.filters), 1
+    filters, groups = round_up(even_block(problem.filters, _MOST_FILTERS), tile.filters), 1
     if problem.source.channel == 1:  # whole cache lines of channels, for the transposition
         channels = min(round_up(channels, 16), problem.channels)
         groups = ceil_div(16, min(problem.channels, problem.filters))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..._backend import ADD, Array, Finish
-from ..._geometry.correlation import Correlation, Walks, results_of, taps_of
+from ..._geometry.correlation import Correlation, Side, Walks, results_of, taps_of
 from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype, precise
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
@@ -33,7 +33,9 @@ from .store import Bounds, bounds_of
 STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS = range(6)
 
 # Costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
-MOVE_CYCLES = 2.0  # to stage a vector
+# Their factors are rounded from a least-squares fit to each path's times on the sweep's shapes.
+MOVE_CYCLES, _TURN_CYCLES = 8.0, 16.0  # to stage or store a vector, as it lies or transposed
+_PACK_CYCLES = 16.0  # for a vector of weights
 LAUNCH_CYCLES = 15_000.0
 _LEAST_CYCLES = 15_000  # less is not worth a task of its own
 
@@ -80,6 +82,16 @@ def depth_of(problem: Correlation) -> int:
 
 def cells_a_result(walks: Walks) -> int:
     return math.prod(min(walk.stride, walk.taps) for walk in walks)
+
+
+def moving_cycles(side: Side, across_channels: bool) -> float:
+    """For a vector of a path whose vectors run `across_channels`, or else across the pixels."""
+    return MOVE_CYCLES if (side.channel == 1) == across_channels else _TURN_CYCLES
+
+
+def packing_cycles(problem: Correlation) -> float:
+    """Weights that were kept must still come from memory."""
+    return MOVE_CYCLES if problem.kept else _PACK_CYCLES
 
 
 def _least_cycles(problem: Correlation, work: Dtype) -> int:

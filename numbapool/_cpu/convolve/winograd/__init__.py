@@ -24,6 +24,7 @@ from ...runtime.program import launch, workspace
 from ...sizes import (
     LEAST_TASKS,
     TASK_BYTES,
+    TILE_REGISTERS,
     TILE_ROWS,
     WINOGRAD_BYTES,
     WINOGRAD_TILES,
@@ -43,6 +44,8 @@ from ..tasks import (
     finishing,
     for_weights,
     least_tasks,
+    moving_cycles,
+    packing_cycles,
     pixels_of,
     sum_parts,
     with_parts,
@@ -56,9 +59,9 @@ from .weights import transform_panel, verdicts_at
 
 Forms = tuple[Form, Form]
 
-_CYCLES = 0.6  # of a vector multiply-add
-_TILE_TERMS = 6  # starting and storing a product costs as much as these terms
-_POINT_CYCLES = 3.6  # to transform a vector, for each of its points
+_CYCLES = 0.65, 0.7  # of a vector multiply-add, for results and for weights
+_CELL_CYCLES, _RESULT_CYCLES = 8.5, 4.0  # to transform a vector, for each of its points
+_BLOCK_BYTES, _GRADIENT_BLOCK_BYTES = 256, 512  # of a task's filters
 _MOST_DEPTH = 2048
 _MOST_WINDOWS = 32  # in a tile
 
@@ -77,23 +80,18 @@ def _terms(problem: Correlation, forms: Forms) -> int:
 
 
 def _cost(problem: Correlation, work: Dtype, weights: bool, forms: Forms) -> float:
-    lanes, points, tiles = (
-        lanes_of(work),
-        points_of(forms),
-        problem.batch * volume(_tiles(problem, forms)),
-    )
-    vectors, terms = round_up(problem.filters, columns_of(work)) / lanes, _terms(problem, forms)
-    sources = ceil_div(problem.channels, lanes)
-    moved = (
-        pixels_of(problem)
-        * (sources * cells_a_result(problem.walks) + vectors)
-        * 1.25
-        * MOVE_CYCLES
-    )
-    moved += tiles * (sources * sheets_of(forms) + vectors) * points * _POINT_CYCLES
-    products = points * round_up(tiles, TILE_ROWS // 2) * (terms + _TILE_TERMS) * vectors
-    packing = 2 * terms * vectors * points * _POINT_CYCLES
-    return products * _CYCLES + moved + packing + LAUNCH_CYCLES / problem.groups
+    tiles, points = problem.batch * volume(_tiles(problem, forms)), points_of(forms)
+    sources, vectors = (ceil_div(n, lanes_of(work)) for n in (problem.channels, problem.filters))
+    vectors = round_up(vectors, TILE_REGISTERS) if weights else vectors
+    staged = sources * cells_a_result(problem.walks) * moving_cycles(problem.source, True)
+    stored = vectors * (moving_cycles(problem.result, True) + MOVE_CYCLES * (not weights))
+    transformed = sources * sheets_of(forms) * _CELL_CYCLES + vectors * _RESULT_CYCLES
+    if weights:  # each block of filters stages the cells again
+        again = ceil_div(problem.filters * work.itemsize, _GRADIENT_BLOCK_BYTES)
+        staged, transformed = staged * again * 1.5, transformed * (again + 1) / 2
+    each = round_up(tiles, TILE_ROWS // 2) * _CYCLES[weights] + packing_cycles(problem)
+    products = points * (_terms(problem, forms) * vectors * each + tiles * transformed)
+    return products + pixels_of(problem) * (staged + stored) + LAUNCH_CYCLES / problem.groups
 
 
 @functools.lru_cache(64)
@@ -144,7 +142,8 @@ def _lay_out_box(
     )
     channels, points, sheets = problem.channels, points_of(forms), sheets_of(forms)
     filters = round_up(
-        even_block(problem.filters, (512 if weights else 256) // item), columns_of(work)
+        even_block(problem.filters, (_GRADIENT_BLOCK_BYTES if weights else _BLOCK_BYTES) // item),
+        columns_of(work),
     )
     breadth = points * max(sheets * round_up(channels, lanes), filters)
     wanted = WINOGRAD_TILES * min(max(36 * 64 // breadth, 1), 4)
