@@ -13,9 +13,9 @@ def contestants():
     path = Path(__file__).parents[1] / "docs" / "examples" / "resnet_saliency.py"
     example = SimpleNamespace(**runpy.run_path(str(path)))
     arrays, image = example.download(), (example.load() - example.MEAN) / example.SPREAD
-    layers = example.fold_batch_norms(arrays)
+    steps = example.network(example.fold_batch_norms(arrays))
     tensors = {k: torch.tensor(v) for k, v in arrays.items()}
-    return lambda: example.classify(image, layers), lambda: _classify(image, tensors)
+    return lambda: example.classify(image, steps), lambda: _classify(image, tensors)
 
 
 def _classify(image, tensors):

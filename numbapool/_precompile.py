@@ -77,7 +77,7 @@ def _unpooling(ones: Ones) -> None:
 
 def _convolutions(ones: Ones) -> None:
     x = ones((4, 64, 32, 32))
-    banks = [(64, 64, 3), (64, 64, 1), *((64 * filters, 1, 3) for filters in (1, 2, 3, 4))]
+    banks = [(64, 64, 3), (64, 64, 1), *((64 * filters, 1, 3) for filters in (1, 2, 3, 4, 24))]
     for (filters, channels, kernel), has_bias in itertools.product(banks, (False, True)):
         weight = ones((filters, channels, kernel, kernel))
         bias = ones((filters,)) if has_bias else None
@@ -86,6 +86,9 @@ def _convolutions(ones: Ones) -> None:
     _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 3, 3)), groups=64)
     _both_ways("conv2d", ones((1, 3, 8, 8)), ones((64, 3, 4, 4)), stride=4)
     _both_ways("conv2d", x, ones((64, 64, 32, 32)))  # its input gradient is mostly padding
+    _both_ways("conv2d", ones((32, 64, 9, 9)), ones((64, 64, 3, 3)), padding=8, dilation=8)  # bands
+    add = ones((4, 64, 63, 63))  # no tap reaches some cells, so it is added in a pass of its own
+    numbapool.prepare(numbapool.conv_transpose2d, ones((64, 64, 1, 1)), stride=2)(x, add=add)
     _both_ways("conv_transpose2d", x, ones((64, 64, 1, 1)), ones((64,)), 2)
 
 

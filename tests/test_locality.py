@@ -147,7 +147,7 @@ def test_fast_leaves_the_check_out(transforms):
     x, weight = np.ones((1, 8, 6, 6), "f4"), np.ones((8, 8, 3, 3), "f4")
     np.testing.assert_allclose(nbp.conv2d(x, weight, algorithm="fast"), 72, 1e-5)
     x[:, 0, 2, 2] = 1e9
-    assert np.any(nbp.conv2d(x, weight, algorithm="fast")[..., -1, :] != 72)
+    assert np.max(abs(nbp.conv2d(x, weight, algorithm="fast")[..., -1, :] - 72)) > 0.1
 
 
 @pytest.mark.parametrize("kernel", [2, 3, 5])

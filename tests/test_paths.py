@@ -44,8 +44,8 @@ def around(*edges):
 
 
 @contextlib.contextmanager
-def forced(name):
-    """Take this path wherever it applies."""
+def forced(name, pair=-1):
+    """Take this path wherever it applies. `pair` picks a transform's axes: by default, all."""
     (wanted, kernel), cheapest = PATHS[name], convolve._cheapest
 
     def choose(problem, work, weights):
@@ -58,7 +58,13 @@ def forced(name):
         "_clipping_pays": lambda conv, *_: wanted is clipped and not conv.mode,
         "_folding_pays": lambda conv, cost, _: wanted is folded and cost < np.inf,
     }
-    with replanned(mock.patch.multiple(convolve, **choices)) as kernels:
+
+    def forms(problem, *_):
+        pairs = winograd.pairs_of(problem)
+        return pairs[pair % len(pairs)] if pairs else None
+
+    patches = mock.patch.multiple(convolve, **choices), mock.patch.object(winograd, "_forms", forms)
+    with replanned(*patches) as kernels:
         yield name
     assert kernel in kernels
 
@@ -134,12 +140,15 @@ def transform_cases(count, dtype="f4"):
         yield Case(BY_NAME[name], rank, arrays, settings, dice.one_of(False, True))
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_each_form_of_the_transform_at_tile_edges(host, dtype):
-    with forced("winograd"), mock.patch.object(winograd, "_plan", wraps=winograd._plan) as plan:
-        for case in transform_cases(60, dtype):
+@pytest.mark.parametrize(("dtype", "pair"), [("f4", 0), ("f4", 1), ("f4", -1), ("f8", -1)])
+def test_each_form_of_the_transform_at_tile_edges(host, dtype, pair):
+    with (
+        forced("winograd", pair),
+        mock.patch.object(winograd, "_plan", wraps=winograd._plan) as plan,
+    ):
+        for case in transform_cases(40, dtype):
             check(host, case)
-    forms = [f for (p, at, w), _ in plan.call_args_list for f in winograd._forms(p, at.work, w)]
+        forms = [f for (problem, *_), _ in plan.call_args_list for f in winograd._forms(problem)]
     assert {form.taps for form in forms} == {1, 2, 3, 4, 5}
     assert max(form.period for form in forms) == max(form.shift for form in forms) == 3
     assert any(form.sure < form.taps for form in forms)
@@ -187,7 +196,7 @@ def test_depthwise_at_tile_edges(host, dtype):
     for case in depthwise_cases(dtype):
         with replanned() as kernels:
             check(host, case)
-        assert {"depthwise.correlate_box", "depthwise.weight_gradient_part"} <= kernels
+        assert {"rows.correlate_box", "taps.weight_gradient_part"} <= kernels
 
 
 @pytest.mark.parametrize("name", ["conv", "conv_transpose"])

@@ -1,6 +1,7 @@
 """Classify a photo with a pretrained ResNet-18 in plain NumPy, and show which pixels mattered."""
 
 import argparse
+import functools
 import json
 from pathlib import Path
 
@@ -35,15 +36,19 @@ def fold_batch_norms(tensors):
 # Each step returns its result, and a function from that result's gradient to its input's.
 
 
-def conv(x, layer, stride=1):
-    args = *layer, stride, layer[0].shape[-1] // 2
-    return nbp.conv2d(x, *args, **LAST), lambda g: nbp.conv2d_backward_input(
-        g, x.shape, *args, **LAST
+def conv(weight, bias, stride=1, clip=(0, None)):
+    """A step that packs its weights once for each direction, and has the ReLU built in."""
+    args = weight, bias, stride, weight.shape[-1] // 2
+    forward = nbp.prepare(nbp.conv2d, *args, clip=clip, **LAST)
+    backward = functools.cache(
+        lambda shape: nbp.prepare(nbp.conv2d_backward_input, shape, *args, **LAST)
     )
+    return lambda x, add=None: (forward(x, add=add), backward(x.shape))
 
 
-def relu(x):
-    return np.maximum(x, 0), lambda g: g * (x > 0)
+def stem(x, step):
+    y, back = step(x)
+    return y, lambda g: back(g * (y > 0))
 
 
 def max_pool(x):
@@ -51,13 +56,16 @@ def max_pool(x):
     return y, lambda g: nbp.max_pool2d_backward(g, x.shape, 3, 2, 1, indices=indices, **LAST)
 
 
-def block(x, layers, name):
-    shortcut = layers.get(f"{name}.downsample.0")
-    y, first = conv(x, layers[f"{name}.conv1"], 2 if shortcut else 1)
-    y, middle = relu(y)
-    y, second = conv(y, layers[f"{name}.conv2"])
-    skipped, skip = conv(x, shortcut, 2) if shortcut else (x, lambda g: g)
-    return y + skipped, lambda g: first(middle(second(g))) + skip(g)
+def block(x, first, second, shortcut):
+    skipped, skip = shortcut(x) if shortcut else (x, lambda g: g)
+    middle, back_first = first(x)
+    y, back_second = second(middle, add=skipped)
+
+    def pullback(g):
+        g = g * (y > 0)
+        return back_first(back_second(g) * (middle > 0), add=skip(g))
+
+    return y, pullback
 
 
 def head(x, layer):
@@ -70,12 +78,23 @@ def head(x, layer):
     )
 
 
-def classify(x, layers):
-    """The logits of an `(H, W, 3)` image, and the greatest one's gradient for it."""
-    steps, pullbacks = [(conv, layers["conv1"], 2), (relu,), (max_pool,)], []
+def network(layers):
+    """The steps, each with its arguments."""
+    steps = [(stem, conv(*layers["conv1"], 2)), (max_pool,)]
     for name in (f"layer{stage}.{number}" for stage in (1, 2, 3, 4) for number in (0, 1)):
-        steps += [(block, layers, name), (relu,)]
-    for step, *args in [*steps, (head, layers["fc"])]:
+        shortcut = layers.get(f"{name}.downsample.0")
+        first, second = (
+            conv(*layers[f"{name}.conv1"], 2 if shortcut else 1),
+            conv(*layers[f"{name}.conv2"]),
+        )
+        steps.append((block, first, second, shortcut and conv(*shortcut, 2, clip=None)))
+    return [*steps, (head, layers["fc"])]
+
+
+def classify(x, steps):
+    """The logits of an `(H, W, 3)` image, and the greatest one's gradient for it."""
+    pullbacks = []
+    for step, *args in steps:
         x, pullback = step(x, *args)
         pullbacks.append(pullback)
     grad = np.float32(x == x.max())
@@ -98,7 +117,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photo", nargs="?", help="an image file; by default, scikit-image's cat")
     photo = load(parser.parse_args().photo)
-    logits, grad = classify((photo - MEAN) / SPREAD, fold_batch_norms(download()))
+    logits, grad = classify((photo - MEAN) / SPREAD, network(fold_batch_norms(download())))
     # The weights come without ImageNet's class names; this model's settings list them.
     names = json.loads(Path(hf_hub_download("microsoft/resnet-50", "config.json")).read_text())
     label = names["id2label"][str(logits.argmax())]

@@ -6,7 +6,7 @@ import math
 import numbapool as nbp
 
 from ..plans import unmade
-from .machine_code import launches_of
+from .machine_code import launches_of, layer_launches_of
 
 
 def _both_ways(name, x, *args, **options):
@@ -42,6 +42,13 @@ def _convolution(dtype, batch):
     yield from _both_ways("conv2d", x, array(16, 4, 3, 3), padding=1, groups=4)
     yield from _both_ways("conv2d", x, array(17, 17), padding=8, padding_mode="reflect")
     yield from launches_of(nbp.conv_transpose2d, x, array(9, 9), stride=9, padding=130)
+    for weight, stride in (
+        (array(16, 64, 1, 1), 1),
+        (array(16, 4, 3, 3), 1),
+        (array(16, 4, 1, 1), 2),
+    ):
+        y = array(*nbp.output_shape(nbp.conv_transpose2d, x, weight, stride=stride))
+        yield from layer_launches_of(nbp.conv_transpose2d, x, weight, stride=stride, add=y)
 
 
 FAMILIES = {"pooling": _pooling, "moving": _moving, "convolution": _convolution}

@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 from .. import emulator  # isort: skip
 from numbapool._cuda.runtime import kernels, toolkit
+from numbapool._dispatch.functions import bind
+from numbapool._dispatch.outlines import checked
+from numbapool._dispatch.plans import Plan
 
 from ..plans import plan_of
 
@@ -65,6 +68,12 @@ def code_of(kernel, architecture="sm_90"):
             opcodes.append(found[2].removesuffix(".reuse"))
     sizes = (int(re.search(rf"{key}:(\d+)", usage)[1]) for key in ("REG", "STACK", "SHARED"))
     return Code(emulator.library.ptx_of(name.decode()), opcodes, loops, *sizes)
+
+
+def layer_launches_of(function, *args, add, **options):
+    operation, arguments = bind("layer", function, args, options)
+    plan = Plan(checked(operation.finishing, arguments | {"add": add, "clip": (0.0, 6.0)}))
+    return plan.device_parts[1].launches
 
 
 def launches_of(function, *args, **options):

@@ -14,7 +14,7 @@ from ..._geometry.dtypes import precise
 from ..._geometry.padding import ZEROS
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
-from ..memory.copy import copy_box, row_major, with_channels
+from ..memory.copy import Five, copy_box, row_major, with_channels
 from ..runtime.jobs import Job, Variant, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer
@@ -30,7 +30,7 @@ class Placing(NamedTuple):
     block: int
     taps: Triple
     to: int
-    pitches: tuple[int, int, int, int]
+    pitches: Five
 
 
 def _swapped(walk: Walk) -> Walk:
@@ -97,7 +97,7 @@ def place_taps(task: int, scratch: Buffer, part: Buffer, out: Buffer, _: Variant
     """Overwrite a box of taps, in some planes of a weight's gradient."""
     plan = read_plan(scratch, Placing)
     (_, first, count), size = take_block(task, plan.planes, plan.block), volume(plan.taps)
-    steps, pitches = with_channels(size, row_major(plan.taps, 1)), (0, *plan.pitches)
+    steps, pitches = with_channels(size, row_major(plan.taps, 1)), plan.pitches
     copy_box(
         part,
         first * size,
@@ -113,9 +113,9 @@ def place_taps(task: int, scratch: Buffer, part: Buffer, out: Buffer, _: Variant
 def place(problem: Correlation, piece: Correlation, part: Array, out: Array) -> None:
     """Put a piece's weight gradient where it belongs in that of the whole."""
     (deep, down, across), block = piece.walks, ceil_div(STREAM_CELLS, taps_of(piece.walks))
-    pitches = taps_of(problem.walks), deep.weight_step, down.weight_step, across.weight_step
+    pitches = 0, taps_of(problem.walks), deep.weight_step, down.weight_step, across.weight_step
     plan = Placing(
-        out.size // pitches[0],
+        out.size // pitches[1],
         block,
         (deep.taps, down.taps, across.taps),
         piece.weights.at,

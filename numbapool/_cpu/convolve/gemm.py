@@ -11,6 +11,7 @@ from ..memory.copy import copy_box, row_major, with_channels
 from ..memory.staging import (
     advances,
     box_at,
+    bytes_under,
     choose_blocks,
     in_place,
     list_places,
@@ -33,7 +34,7 @@ from ..sizes import (
     lanes_of,
 )
 from ..totals import Totals
-from .multiply import Left, Right, Rows, is_far, multiply, no_outlet, no_seed, panel_width
+from .multiply import Left, Right, Rows, multiply_out, no_outlet, no_seed, panel_width
 from .store import Outlet, store_box
 from .tasks import (
     EXTRA,
@@ -57,6 +58,7 @@ from .tasks import (
     pixels_of,
     share_of,
     short_enough,
+    streams,
     sum_parts,
     with_parts,
     work_for,
@@ -124,6 +126,7 @@ def correlate_box(
         list_places(box.counts, advances(staging), places)
         list_places(box.counts, (pitches[2], pitches[3], pitches[4]), targets)
 
+    later = bytes_under(x, problem, staging, share.first_box + 1)
     size, outlet = problem.channels * taps * width, no_outlet(scratch)
     at = (share.group * ceil_div(problem.filters, width) + share.filter // width) * size
     seed = Rows(bias_row(bias, first, share.filters, region(scratch, EXTRA)), 0, 0)
@@ -140,9 +143,9 @@ def correlate_box(
             if plan.direct:
                 target, extra = viewed_as(out, scratch), viewed_as(added, scratch)
                 outlet = Outlet(target, extra, to, targets, share.filters, plan.bounds)
-        weights = Right(packed, at, size, share.filters, then if is_far(packed) else -1)
+        weights = Right(packed, at, size, share.filters, then if plan.streams else -1)
         left = Left(cells, places, volume(box.counts), terms, channels * taps)
-        multiply(left, weights, seed, sums, outlet)
+        multiply_out(left, weights, seed, sums, outlet, later)
         seed, at = sums, at + channels * taps * width
     memo[0] = own
     if not plan.direct:
@@ -182,8 +185,10 @@ def weight_gradient_part(
             copy_box(
                 grad, at + panel * width * steps[1], steps, panels, panel * size, pitches, trips
             )
+        later = bytes_under(x, problem, staging, number + 1)
         left = Left(staged, rows, share.channels * taps, places, volume(box.counts))
-        multiply(left, Right(panels, 0, size, count * width, -1), seed, sums, no_outlet(scratch))
+        right = Right(panels, 0, size, count * width, -1)
+        multiply_out(left, right, seed, sums, no_outlet(scratch), later)
         seed = sums
 
     pitch = round_up(problem.filters, width)
@@ -213,8 +218,8 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
         pixels * (staged + stored + _PIXEL_CYCLES)
         + depth * vectors * packing_cycles(problem) * passes
     )
-    vectors += vectors % TILE_REGISTERS * _NARROW_LOSS
-    return products * vectors * _CYCLES[weights] + moves + LAUNCH_CYCLES / problem.groups
+    each = (vectors + vectors % TILE_REGISTERS * _NARROW_LOSS) * _CYCLES[weights]
+    return products * each + moves + LAUNCH_CYCLES / problem.groups
 
 
 def _inner(problem: Correlation, channels: int) -> int:
@@ -286,6 +291,7 @@ def correlate(
     plan = layout.plan._replace(direct=out.dtype == work and problem.result.channel == 1)
     panels = problem.groups * ceil_div(problem.filters, columns_of(work))
     packed = made_from(weight, workspace(panels * columns_of(work) * depth_of(problem), work))
+    plan = plan._replace(streams=streams(plan, packed))
     launch(pack_panel, Job(panels, packed.size, work), plan, weight, packed)
     job = layout.job(cost(problem, work, False))
     launch(correlate_box, job, plan, x, packed, bias, finish.add, out)

@@ -8,10 +8,20 @@ from typing import Any, NamedTuple
 
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import VECTOR_BYTES, inlined, routine
-from ..simd.buffers import Buffer, as_bytes, as_ints, keep_loops, length, prefetch, section
+from ..simd.buffers import (
+    ALIGNMENT,
+    Buffer,
+    address,
+    as_bytes,
+    as_ints,
+    keep_loops,
+    length,
+    prefetch,
+    section,
+)
 from ..simd.tiles import add_outer, add_rows, offsets_from, store_rows, tile_of
 from ..simd.vectors import lanes, zeros
-from ..sizes import NEAR_BYTES, RESIDENT_BYTES, SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS, even_block
+from ..sizes import RESIDENT_BYTES, SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS, even_block
 from .store import Bounds, Outlet, finish_row, store_tile
 
 _ROWS, _COLUMNS = tuple(range(TILE_ROWS)), tuple(range(TILE_REGISTERS))
@@ -51,11 +61,6 @@ class Rows(NamedTuple):
 @inlined
 def panel_width(scratch: Buffer) -> int:
     return lanes(zeros(scratch, TILE_REGISTERS))
-
-
-@inlined
-def is_far(weights: Buffer) -> bool:
-    return length(as_bytes(weights)) > NEAR_BYTES
 
 
 @inlined
@@ -109,11 +114,14 @@ def _tile(
 
 
 @routine
-def multiply(left: Left, right: Right, seed: Rows, sums: Rows, outlet: Outlet) -> None:
+def multiply_out(
+    left: Left, right: Right, seed: Rows, sums: Rows, outlet: Outlet, later: Buffer
+) -> None:
     """`sums = seed + left @ right`. `seed` may be `sums`, or `no_seed` for zeros.
 
     With any but `no_outlet`, the result goes there, and `sums` is only a workspace. Rows are
     rounded up to a whole tile, and columns to a vector: `sums` and the table need room for that.
+    Unless `right` is prefetched, the bytes of `later` are.
     """
     keep_loops()
     width, terms = panel_width(sums.cells), left.term_count
@@ -121,17 +129,21 @@ def multiply(left: Left, right: Right, seed: Rows, sums: Rows, outlet: Outlet) -
     # If all panels stay in the first-level cache, each row is finished before the next.
     is_small = terms * right.columns * item <= RESIDENT_BYTES and right.then < 0
     band = TILE_ROWS if is_small else left.row_count
-    pace = 0 if right.then < 0 else min(ceil_div(_TERM_BYTES * TILE_ROWS, left.row_count), 64)
+    tiles, ahead = ceil_div(left.row_count, TILE_ROWS), address(later) - address(right.cells)
+    pace = min(ceil_div(_TERM_BYTES, tiles), ALIGNMENT)
+    if right.then < 0:
+        steps = tiles * terms * ceil_div(right.columns, width)
+        pace = min(ceil_div(length(later), steps), ALIGNMENT)
     fill_tile(left.rows, left.row_count, TILE_ROWS)
     for top in range(0, left.row_count, band):
         for column in range(0, right.columns, width):
             at, start = right.at + column // width * right.pitch, seed
             for first in range(0, terms, block):
-                end, ahead = min(first + block, terms), at
-                if pace:
+                end = min(first + block, terms)
+                if right.then >= 0:
                     ahead = at + right.pitch if column + width < right.columns else right.then
-                    ahead = at + end * width if end < terms else ahead
-                ahead, last = ahead * item, outlet if end == terms else no_outlet(sums.cells)
+                    ahead = (at + end * width if end < terms else ahead) * item
+                last = outlet if end == terms else no_outlet(sums.cells)
                 for row in range(top, min(top + band, left.row_count), TILE_ROWS):
                     spot = row, column, at, first, end, ahead, pace
                     if right.columns - column <= width // TILE_REGISTERS:
@@ -142,3 +154,10 @@ def multiply(left: Left, right: Right, seed: Rows, sums: Rows, outlet: Outlet) -
                         _tile(left, right.cells, spot, start, sums, last, (_ROWS, _COLUMNS))
                     ahead += pace * (end - first)
                 start = sums
+
+
+@inlined
+def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
+    multiply_out(
+        left, right, seed, sums, no_outlet(sums.cells), as_bytes(section(sums.cells, 0, 0))
+    )

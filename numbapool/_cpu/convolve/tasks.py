@@ -19,6 +19,7 @@ from ..simd.buffers import Buffer, clear, length, section
 from ..sizes import (
     DOUBLE_TERMS,
     LEAST_TASKS,
+    NEAR_BYTES,
     PARTIALS_BYTES,
     SINGLE_TERMS,
     TASK_CYCLES,
@@ -52,6 +53,7 @@ class ConvPlan(NamedTuple):
     round: int = 0
     bounds: Bounds = Bounds()
     direct: bool = False  # results go from registers straight to `out`
+    streams: bool = False  # the packed weights come from afar, so they are prefetched
     boxes_first: bool = False  # neighbouring tasks share their filters, not their box
 
 
@@ -142,6 +144,12 @@ def with_parts(
 def work_for(problem: Correlation, out: Array) -> Dtype:
     is_long = depth_of(problem) > SINGLE_TERMS**2  # too many blocks of terms for float32
     return FLOAT64 if is_long else precise(out.dtype)
+
+
+def streams(plan: ConvPlan, packed: Array) -> bool:
+    """Whether the weights are too many to stay in the cache, or too seldom used to get there."""
+    boxes = box_count(plan.problem, plan.staging)
+    return packed.nbytes > NEAR_BYTES * min(max(boxes // LEAST_TASKS, 1), 10)
 
 
 def finishing(layout: Layout, finish: Finish) -> Layout:

@@ -92,7 +92,7 @@ def order_loops(trips: Five, steps: Five, pitches: Five, loops: Buffer) -> None:
             loops[3 * count + 2] = pitches[best]
             count += 1
     for n in range(2, count):
-        if loops[3 * n + 1] == 1 and loops[1] != 1:
+        if loops[3 * n + 1] == 1 and loops[1] != 1 and loops[2] == 1:
             for field in range(3):
                 loops[3 + field], loops[3 * n + field] = loops[3 * n + field], loops[3 + field]
 

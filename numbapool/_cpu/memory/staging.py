@@ -14,7 +14,7 @@ from ..._geometry.padding import ZEROS
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from ..._jit.compiler import inlined, routine
-from ..simd.buffers import Buffer, clear, keep_loops
+from ..simd.buffers import Buffer, as_bytes, clear, keep_loops, section
 from ..sizes import even_block
 from .copy import Five
 from .fetch import fetch, fetch_repeating
@@ -151,6 +151,26 @@ def source_place(problem: Correlation, box: Box, channel: int) -> int:
     )
     at = problem.source.at + box.image * problem.source.image + channel * problem.source.channel
     return at + d * deep.source_step + h * down.source_step + w * across.source_step
+
+
+@routine
+def bytes_under(source: Buffer, problem: Correlation, staging: Staging, number: int) -> Buffer:
+    """The stretch of `source` that a box reads, if there is one and it reads most of that."""
+    first = last = problem.source.at
+    walks, cells = problem.walks, problem.groups * problem.channels
+    if number >= box_count(problem, staging) or problem.source.channel != 1:
+        return as_bytes(section(source, 0, 0))
+    box = box_at(walks, staging, number)
+    starts = tap_starts(walks, box.firsts, (0, 0, 0))
+    for axis in range(3):
+        walk = walks[axis]
+        reach = (box.counts[axis] - 1) * walk.stride + (walk.taps - 1) * walk.dilation
+        low, high = max(starts[axis], 0), min(starts[axis] + reach, walk.size - 1)
+        first, last = first + low * walk.source_step, last + high * walk.source_step
+        cells *= max(high - low + 1, 0)
+    if cells == 0 or last - first > 2 * cells:
+        return as_bytes(section(source, 0, 0))
+    return as_bytes(section(source, first + box.image * problem.source.image, last - first))
 
 
 @routine

@@ -12,7 +12,14 @@ from typing import Any
 
 from ...._backend import Array, Finish
 from ...._geometry.arguments import Triple
-from ...._geometry.correlation import LOCAL_TRANSFORMS, NO_TRANSFORMS, Correlation, Walk, taps_of
+from ...._geometry.correlation import (
+    LOCAL_TRANSFORMS,
+    NO_TRANSFORMS,
+    Correlation,
+    Walk,
+    taps_inside,
+    taps_of,
+)
 from ...._geometry.dtypes import FLOAT32, FLOAT64, Dtype
 from ...._geometry.padding import ZEROS
 from ...._geometry.rounding import ceil_div, round_up
@@ -47,6 +54,7 @@ from ..tasks import (
     moving_cycles,
     packing_cycles,
     pixels_of,
+    streams,
     sum_parts,
     with_parts,
     work_for,
@@ -62,10 +70,11 @@ Forms = tuple[Form, Form]
 _CYCLES = 0.65, 0.7  # of a vector multiply-add, for results and for weights
 _CELL_CYCLES, _RESULT_CYCLES = 8.5, 4.0  # to transform a vector, for each of its points
 _BLOCK_BYTES, _GRADIENT_BLOCK_BYTES = 256, 512  # of a task's filters
+_CACHED_BYTES = 2**21  # a box's points, beyond which they go to memory and back
 _MOST_DEPTH = 2048
 _MOST_WINDOWS = 32  # in a tile
 
-# How far below its tile's greatest magnitude a window's may be. A result errs by about 4e-7 times
+# How far below its tile's greatest magnitude a window's may be. A result errs by under 4e-7 times
 # that ratio, in units of the window's magnitude and the weights' sum; 7e-16 times, in float64.
 _RATIOS, _GRADIENT_RATIO = {FLOAT32: 32, FLOAT64: 128}, 8
 
@@ -89,16 +98,23 @@ def _cost(problem: Correlation, work: Dtype, weights: bool, forms: Forms) -> flo
     if weights:  # each block of filters stages the cells again
         again = ceil_div(problem.filters * work.itemsize, _GRADIENT_BLOCK_BYTES)
         staged, transformed = staged * again * 1.5, transformed * (again + 1) / 2
+    if points * _terms(problem, forms) * work.itemsize * WINOGRAD_TILES > _CACHED_BYTES:
+        transformed += sources * sheets_of(forms) * MOVE_CYCLES
     each = round_up(tiles, TILE_ROWS // 2) * _CYCLES[weights] + packing_cycles(problem)
     products = points * (_terms(problem, forms) * vectors * each + tiles * transformed)
     return products + pixels_of(problem) * (staged + stored) + LAUNCH_CYCLES / problem.groups
 
 
+def pairs_of(problem: Correlation) -> list[Forms]:
+    """That transform at least one axis. The last transforms the most."""
+    return [*itertools.product(forms_of(problem.walks[1]), forms_of(problem.walks[2]))][1:]
+
+
 @functools.lru_cache(64)
 def _forms(problem: Correlation, work: Dtype, weights: bool) -> Forms | None:
-    """The cheapest that transform at least one axis."""
-    _, *pairs = itertools.product(*map(forms_of, problem.walks[1:]))
-    return min(pairs, key=functools.partial(_cost, problem, work, weights), default=None)
+    return min(
+        pairs_of(problem), key=functools.partial(_cost, problem, work, weights), default=None
+    )
 
 
 def _clipped(problem: Correlation) -> Any:
@@ -210,6 +226,17 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     return _cost(problem, work, weights, forms)
 
 
+def _ratio(problem: Correlation, work: Dtype) -> int:
+    """A corner window errs with all the weights, so it needs more room if it has few of them."""
+
+    def least_share(walk: Walk) -> float:
+        ends = (taps_inside(walk, result) for result in (0, walk.results - 1))
+        return min(end - first for first, end in ends) / walk.taps
+
+    is_cut = problem.mode == ZEROS and math.prod(map(least_share, problem.walks[1:])) <= 1 / 4
+    return _RATIOS[work] // (2 if is_cut else 1)
+
+
 def _plan(problem: Correlation, layout: Layout, weights: bool) -> TilePlan:
     work, staging = layout.work, layout.plan.staging
     forms: Any = _forms(problem, work, weights)
@@ -218,7 +245,7 @@ def _plan(problem: Correlation, layout: Layout, weights: bool) -> TilePlan:
     share = cost(problem, work, weights) / gemm.cost(problem, work, weights)
     least = math.ceil(forms[0].results * forms[1].results * share)
     bits, checks = (
-        bits_of(work, _GRADIENT_RATIO if weights else _RATIOS[work]),
+        bits_of(work, _GRADIENT_RATIO if weights else _ratio(problem, work)),
         problem.transforms == LOCAL_TRANSFORMS,
     )
     return TilePlan(layout.plan, _clipped(problem), forms, tiles, ends, bits, checks, least)
@@ -234,6 +261,7 @@ def correlate(
     packing = Job(
         panels, packed.size, work, (depth_of(problem) * row, taps_of(problem.walks) * row)
     )
+    plan = plan._replace(conv=plan.conv._replace(streams=streams(plan.conv, packed)))
     launch(transform_panel, packing, plan, weight, packed)
     job = layout.job(cost(problem, work, False))
     launch(correlate_tiles, job, plan, x, packed, weight, bias, finish.add, out)

@@ -27,9 +27,9 @@ class Form(NamedTuple):
 
 
 class Line(NamedTuple):
-    """A transform along one axis, between the points and `count` taps or results; 0 for none."""
+    """A transform along one axis, between the points and `length` taps or results; 0 for none."""
 
-    count: int
+    length: int
     whole: bool  # the last of them is the form's last, which the point at infinity stands for
 
 

@@ -10,7 +10,7 @@ from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..locality import WEAK, Tiling, all_strong, judge_products
-from ..multiply import Left, Right, Rows, multiply, no_outlet, no_seed, panel_width
+from ..multiply import Left, Right, Rows, multiply, no_seed, panel_width
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, share_of
 from .forms import first_tap, results_line, taps_line
 from .tiles import (
@@ -155,9 +155,7 @@ def _directly(scratch: Buffer, share: Share, direct: int) -> None:
     depth = share.channels * taps_of(plan.pixels)
     left = Left(region(scratch, STAGED), rows, depth, lists.places, direct)
     right = Right(panels, 0, direct * width, round_up(share.filters, width), -1)
-    multiply(
-        left, right, no_seed(scratch), Rows(region(scratch, DIRECT), 0, block), no_outlet(scratch)
-    )
+    multiply(left, right, no_seed(scratch), Rows(region(scratch, DIRECT), 0, block))
 
 
 @inlined
@@ -185,7 +183,7 @@ def _sum_part(
             left, so_far = Left(cells, rows, terms, places, kept), Rows(sums, point * pitch, block)
             right = Right(panels, point * size, _panel_size(plan, width), columns, -1)
             seed = so_far if transformed else no_seed(scratch)
-            multiply(left, right, seed, so_far, no_outlet(scratch))
+            multiply(left, right, seed, so_far)
         if direct:
             _directly(scratch, share, direct)
             _deposit(spare, depth, columns, partials, deposited)

@@ -12,7 +12,7 @@ from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..gemm import copy_panel
 from ..locality import BLANK, STRONG, WEAK, Tiling, all_strong, judge
-from ..multiply import Left, Right, Rows, is_far, multiply, no_outlet, no_seed, panel_width
+from ..multiply import Left, Right, Rows, multiply, no_seed, panel_width
 from ..store import store_box
 from ..tasks import EXTRA, PLACES, POINTS, STAGED, SUMS, TAPS, Share, bias_row, share_of
 from .forms import Form, results_line
@@ -119,9 +119,9 @@ def _by_transform(
         )
         at = (count * share.group + point) * pitch + share.filter * depth
         right = Right(
-            packed, at, depth * width, share.filters, at + pitch if is_far(packed) else -1
+            packed, at, depth * width, share.filters, at + pitch if plan.conv.streams else -1
         )
-        multiply(left, right, nothing, Rows(products, point * size, block), no_outlet(scratch))
+        multiply(left, right, nothing, Rows(products, point * size, block))
     grid, pitches = (plan.forms[1].span * size, size), (steps[0] * block, steps[1] * block)
     lines = results_line(plan.forms[0]), results_line(plan.forms[1])
     for number in range(kept):
@@ -158,13 +158,7 @@ def _directly(scratch: Buffer, share: Share, direct: int, blank: int, weight: Bu
                 share.filter + first
             ) // lanes(like)
             copy_panel(problem, plan.pixels, number, weight, panel)
-            multiply(
-                left,
-                Right(panel, 0, 0, lanes(like), -1),
-                no_seed(scratch),
-                sums,
-                no_outlet(scratch),
-            )
+            multiply(left, Right(panel, 0, 0, lanes(like), -1), no_seed(scratch), sums)
         bias = load(biases, first, like)
         for n in range(direct):
             store(

@@ -50,7 +50,7 @@ class Term:
 
 Reader = Callable[[int], Term]
 Action = Callable[[Reader, int, Llvm], list[Term]]
-"""From a line's inputs, and the `count` and `whole` of a `forms.Line`, to its outputs."""
+"""From a line's inputs, and the two fields of a `forms.Line`, to its outputs."""
 
 
 def _sum(terms: list[Term]) -> Term:
@@ -197,7 +197,7 @@ def _on_tiles(action: Action, from_points: bool, to_points: bool) -> Any:
     return transform
 
 
-from_cells = _on_tiles(_cells, True, True)  # its lines have a count of 0 or 1
+from_cells = _on_tiles(_cells, True, True)  # its lines have a length of 0 or 1
 from_weights = _on_tiles(_weights, False, True)
 from_grads = _on_tiles(_evaluated, False, True)
 to_results = _on_tiles(_moments, True, False)
