@@ -15,7 +15,7 @@ from numbapool._jit.compiler import VECTOR_BYTES
 
 from .checks import as_list, assert_close, check, check_backward, check_forward, random_like
 from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
-from .plans import replanned
+from .plans import program_of, replanned
 from .test_derivatives import check_products
 from .test_reference import with_gaps
 
@@ -328,6 +328,17 @@ def test_pooling_at_tile_edges(host, name, kernel, stride, padding, last):
             check(host, Case(BY_NAME[name], rank, [np.round(2 * x).astype("f4")], settings, last))
         taken |= kernels
     assert ("direct.pool_rows" if kernel <= 3 else "box.pool_box") in taken
+
+
+@pytest.mark.parametrize("name", ["max_pool", "min_pool", "avg_pool"])
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (2, 2)])
+def test_three_rows_at_stride_one_share_their_ties_and_nan(host, name, kernel, stride):
+    x = np.round(Dice(0).normal(4, 9, 37)).astype("f4")
+    x[1, 3:5, 4:6], x[2, :5, :5] = np.nan, -np.inf
+    settings = {"kernel_size": (3, kernel), "stride": (1, stride), "padding": 1}
+    case = Case(BY_NAME[name], 2, [x], settings)
+    assert program_of(case.function(), x, **settings).launches[0].job.variant.slides
+    check(host, case)
 
 
 @layouts

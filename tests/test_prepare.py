@@ -82,6 +82,19 @@ def test_a_layer_holds_its_own_arrays_and_options(api):
         assert_array_equal(own(x), np.full((40, 3), 5))
 
 
+def test_a_pickle_names_nothing_private():
+    layer = nbp.prepare(nbp.conv1d_backward_input, (3,), [1.0, 10.0], clip=(None, 10.5))
+    assert b"numbapool._" not in pickle.dumps(layer)
+    assert_array_equal(pickle.loads(pickle.dumps(layer))([1.0, 1.0]), [1, 10.5, 10])
+
+
+@pytest.mark.parametrize("f", [nbp.conv2d, nbp.conv_transpose2d])
+@pytest.mark.parametrize(("taps", "padding"), [(5000, 0), (3, 2000)])
+def test_a_layer_that_only_large_inputs_fit(f, taps, padding):
+    x, weight, options = np.ones((1, 5000)), np.ones((1, taps)), {"padding": (0, padding)}
+    assert_array_equal(nbp.prepare(f, weight, **options)(x), f(x, weight, **options))
+
+
 def test_out_and_an_add_of_another_dtype(api):
     layer, out = nbp.prepare(nbp.conv1d, np.ones(2, "f4"), 1.0), api.put(np.zeros(2, "f4"))
     assert layer(api.put(np.ones(3, "f4")), add=api.put(np.array([1, 2])), out=out) is out
@@ -99,10 +112,8 @@ def test_an_empty_sum_is_still_finished(api):
 @pytest.mark.parametrize("dtype", ["u1", ">f4", "f2"])
 def test_arrays_as_users_hold_them(dtype):
     rng = np.random.default_rng(0)
-    x, weight = (
-        rng.integers(0, 4, (3, 9, 40)).astype(dtype)[..., ::2],
-        rng.integers(0, 3, (2, 40, 3)),
-    )
+    x = rng.integers(0, 4, (3, 9, 40)).astype(dtype)[..., ::2]
+    weight = rng.integers(0, 3, (2, 40, 3))
     weight = weight.astype(dtype.replace("u1", "f4")).T[..., None]
     y = nbp.conv2d(x, weight.swapaxes(0, 1))
     layer = nbp.prepare(nbp.conv2d, weight.swapaxes(0, 1), clip=(3, 20))

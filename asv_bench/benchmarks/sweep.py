@@ -30,15 +30,11 @@ def _window(rng):
 
 def _convolution(rng):
     (batch, channels, *sizes), kernel, stride = _window(rng)
-    filters, kind = (
-        _channels(rng),
-        rng.choice(["plain"] * 5 + ["depthwise", "grouped", "transposed"]),
-    )
+    filters = _channels(rng)
+    kind = rng.choice(["plain"] * 5 + ["depthwise", "grouped", "transposed"])
     groups = {"depthwise": channels, "grouped": math.gcd(channels, filters, 32)}.get(kind, 1)
-    filters, dilation = (
-        channels if kind == "depthwise" else filters,
-        int(rng.choice([1] * 5 + [2, 4])),
-    )
+    filters = channels if kind == "depthwise" else filters
+    dilation = int(rng.choice([1] * 5 + [2, 4]))
     padding = dilation * ((kernel - 1) // 2) * int(rng.random() < 0.8)
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     operation, span = "conv_transpose" if kind == "transposed" else "conv", dilation * (kernel - 1)
@@ -56,10 +52,8 @@ def _pooling(rng):
     operation = str(
         rng.choice(["max_pool", "max_pool", "avg_pool", "adaptive_avg_pool", "lp_pool"])
     )
-    options, overlap = (
-        {"kernel_size": kernel, "stride": stride},
-        (kernel / stride) ** (len(shape) - 2),
-    )
+    options = {"kernel_size": kernel, "stride": stride}
+    overlap = (kernel / stride) ** (len(shape) - 2)
     if operation == "adaptive_avg_pool":
         options, overlap = {"output_size": min(_spread(rng, 1, 14), shape[-1])}, 1
     elif operation == "lp_pool":

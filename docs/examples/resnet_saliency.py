@@ -83,10 +83,8 @@ def network(layers):
     steps = [(stem, conv(*layers["conv1"], 2)), (max_pool,)]
     for name in (f"layer{stage}.{number}" for stage in (1, 2, 3, 4) for number in (0, 1)):
         shortcut = layers.get(f"{name}.downsample.0")
-        first, second = (
-            conv(*layers[f"{name}.conv1"], 2 if shortcut else 1),
-            conv(*layers[f"{name}.conv2"]),
-        )
+        first = conv(*layers[f"{name}.conv1"], 2 if shortcut else 1)
+        second = conv(*layers[f"{name}.conv2"])
         steps.append((block, first, second, shortcut and conv(*shortcut, 2, clip=None)))
     return [*steps, (head, layers["fc"])]
 

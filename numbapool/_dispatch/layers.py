@@ -13,10 +13,9 @@ from .._cpu.runtime.running import run
 from .._geometry.arguments import entry_count
 from .._geometry.dtypes import DTYPES, FLOAT32
 from .._geometry.errors import bad_type, bad_value
-from .._ops import OPERATIONS
 from .._ops.call import Outline
 from .._ops.family import Operation, Options, Part
-from .functions import bind
+from .functions import PUBLIC, bind
 from .outlines import checked, outline_of_argument, plain_options, stands_in
 from .plans import Plan, plan_for
 from .routing import adapter_of, members_of, place_of, prepared, taken_apart
@@ -81,9 +80,9 @@ def _check_early(operation: Operation, arguments: Options) -> None:
 class Layer:
     """What `prepare` returns. `arguments` has host copies of the arrays that are read."""
 
-    def __init__(self, name: str, arguments: Options) -> None:
-        self._operation = operation = OPERATIONS[name].finishing
-        self._arguments = arguments
+    def __init__(self, f: Callable[..., Any], arguments: Options) -> None:
+        self._operation = operation = PUBLIC[f].finishing
+        self._f, self._arguments = f, arguments
         (_, *given, _), options, _ = taken_apart(operation, arguments)
         self._arrays = tuple(array for array in given if isinstance(array, np.ndarray))
         outlines = [
@@ -98,7 +97,10 @@ class Layer:
         self._uploads: dict[Any, Options] = {}
 
     def __reduce__(self) -> Any:
-        return Layer, (self._operation.name, self._arguments)
+        """As a call of public names alone, which later releases can repeat."""
+        flowing = self._operation.arrays[0], "add", "out"
+        fixed = {key: value for key, value in self._arguments.items() if key not in flowing}
+        return functools.partial(prepare, self._f, **fixed), ()
 
     def __repr__(self) -> str:
         return f"<prepared {self._operation.name}, weight {self._arguments['weight'].shape}>"
@@ -201,4 +203,7 @@ def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any)
         elif arguments[key] is not None:
             arguments[key] = tuple(map(int, arguments[key]))
     _check_early(operation, arguments)
-    return Layer(name, arguments)
+    return Layer(f, arguments)
+
+
+prepare.__module__ = "numbapool"

@@ -67,7 +67,8 @@ from .tasks import (
 _CYCLES = 0.55, 0.63  # of a vector multiply-add, for results and for weights
 _PIXEL_CYCLES, _SCALAR_CYCLES = 4, 3
 _NARROW_LOSS = 0.3  # a narrow tile is bound by its loads
-_WHOLE_BYTES = 4 * STAGE_BYTES  # a box of all channels is staged once for all its filters
+# Within these, a box has all its channels, and is staged once for all its filters.
+_WHOLE_BYTES, _WHOLE_TERMS = 4 * STAGE_BYTES, 2**14
 
 
 @routine
@@ -149,10 +150,8 @@ def correlate_box(
         seed, at = sums, at + channels * taps * width
     memo[0] = own
     if not plan.direct:
-        steps, trips = (
-            with_channels(1, row_major(box.counts, plan.pitch)),
-            with_channels(share.filters, box.counts),
-        )
+        steps = with_channels(1, row_major(box.counts, plan.pitch))
+        trips = with_channels(share.filters, box.counts)
         store_box(sums.cells, steps, added, out, to, pitches, trips, plan.bounds)
     return 0
 
@@ -259,7 +258,7 @@ def _lay_out_results(problem: Correlation, work: Dtype, reads_in_place: bool) ->
         channels = min(round_up(channels, 32), problem.channels)
     wanted = min(STAGE_BYTES // (channels * cells), SUMS_BYTES // filters) // item
     whole = _WHOLE_BYTES // (item * problem.channels * cells)
-    if whole >= min(pixels, 8 * TILE_ROWS):
+    if whole >= min(pixels, 8 * TILE_ROWS) and depth_of(problem) <= _WHOLE_TERMS:
         channels, wanted = problem.channels, min(wanted, whole)
     wanted, tasks = min(max(wanted, 4 * TILE_ROWS), pixels), least_tasks(problem, work)
     while problem.groups * ceil_div(pixels, wanted) * ceil_div(problem.filters, filters) < tasks:

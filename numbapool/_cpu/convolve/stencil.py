@@ -137,11 +137,9 @@ def correlate_box(
     flat = (box.counts[1] - 1) * staging.pitches[1] + box.counts[2]
     plane, slab, last = staging.blocks[0] * plan.pitch + 16, advances(staging)[0], share.filters - 1
     own, pitches = result_place(problem, box, share.group * problem.filters + share.filter)
-    target, extra, width = (
-        viewed_as(out, scratch),
-        viewed_as(added, scratch),
-        len(registers) * lanes(zero),
-    )
+    target = viewed_as(out, scratch)
+    extra = viewed_as(added, scratch)
+    width = len(registers) * lanes(zero)
     is_unbroken = plan.direct and (
         box.counts[1] == 1 or box.counts[2] == staging.pitches[1] == pitches[3]
     )
@@ -182,10 +180,8 @@ def correlate_box(
                             else:
                                 store_rows(sums, to + cell, plane, tile)
     counts = (box.counts[0], 1, flat - direct) if direct else box.counts
-    steps, trips = (
-        (0, plane, plan.pitch, staging.pitches[1], 1),
-        with_channels(share.groups * share.filters, counts),
-    )
+    steps = 0, plane, plan.pitch, staging.pitches[1], 1
+    trips = with_channels(share.groups * share.filters, counts)
     if counts[2]:
         rest = section(sums, direct, length(sums) - direct)
         store_box(rest, steps, added, out, own + direct, pitches, trips, plan.bounds)

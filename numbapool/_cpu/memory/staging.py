@@ -105,10 +105,8 @@ def in_place(problem: Correlation, blocks: Triple) -> Staging:
     """The source itself, seen as staged. It has no padding."""
     walks = problem.walks
     lays = each_axis(lambda w: Lay(1, w.size, 1, w.stride, w.dilation), walks)
-    boxes, steps = (
-        each_axis(ceil_div, results_of(walks), blocks),
-        each_axis(lambda w: w.source_step, walks),
-    )
+    boxes = each_axis(ceil_div, results_of(walks), blocks)
+    steps = each_axis(lambda w: w.source_step, walks)
     return Staging(blocks, boxes, lays, steps, (0, 0, 0), problem.source.channel, 0)
 
 
@@ -145,10 +143,8 @@ def tap_starts(walks: Walks, firsts: Triple, tap: Triple) -> Triple:
 @inlined
 def source_place(problem: Correlation, box: Box, channel: int) -> int:
     """Of the first tap of a box's first result, which may be on padding."""
-    (d, h, w), (deep, down, across) = (
-        tap_starts(problem.walks, box.firsts, (0, 0, 0)),
-        problem.walks,
-    )
+    d, h, w = tap_starts(problem.walks, box.firsts, (0, 0, 0))
+    deep, down, across = problem.walks
     at = problem.source.at + box.image * problem.source.image + channel * problem.source.channel
     return at + d * deep.source_step + h * down.source_step + w * across.source_step
 

@@ -116,10 +116,8 @@ def _slide_run(
     end = at + (run.trips + 1) * run.step + run.stop * variant.spacing + across.kernel
     if taps.size != 3 * across.kernel or at < 0 or end > length(x):
         return False
-    row, zero = (
-        Taps(taps.places, taps.cells, taps.columns, across.kernel),
-        lanes_like(tile, taps.cells),
-    )
+    row = Taps(taps.places, taps.cells, taps.columns, across.kernel)
+    zero = lanes_like(tile, taps.cells)
     step, nothing = splat(run.step, zero), neutral(tile, variant)
     for lane in range(run.start, run.stop, lanes(tile)):
         parts = min(lane, run.stop - half), min(lane + half, run.stop - half)

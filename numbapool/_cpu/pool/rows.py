@@ -77,11 +77,8 @@ def plan_rows(
     cells = window.outer * inner * (volume(sizes_of(window.axes)) + volume(windows_of(window.axes)))
     if inner == 1:
         lanes = DIRECT_LANES // 2 if across.windows < DIRECT_LANES else DIRECT_LANES
-        slides = (
-            not spreads
-            and deep.kernel == 1
-            and (down.kernel, down.stride, down.dilation) == (3, 1, 1)
-        )
+        slides = (deep.kernel, down.kernel, down.stride, down.dilation) == (1, 3, 1, 1)
+        slides &= not spreads
         variant = variant._replace(lanes=lanes, spacing=across.stride, slides=slides)
     elif inner % (2 * lanes_of(work)) == 0 and lanes_of(work) > DIRECT_LANES:
         variant = variant._replace(lanes=lanes_of(work))  # along rows, whole registers are slower

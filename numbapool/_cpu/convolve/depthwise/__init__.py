@@ -78,10 +78,8 @@ def _pitch(problem: Correlation, work: Dtype, nbytes: int) -> int:
 def _layout(
     problem: Correlation, work: Dtype, staging: Staging, pitch: int, weights: bool
 ) -> Layout:
-    plan, row = (
-        ConvPlan(problem, staging, min(pitch, problem.groups), 1, 1, pitch),
-        pitch * work.itemsize,
-    )
+    plan = ConvPlan(problem, staging, min(pitch, problem.groups), 1, 1, pitch)
+    row = pitch * work.itemsize
     pixels, taps = volume(staging.blocks) + DEPTHWISE_ROWS, taps_of(problem.walks) + DEPTHWISE_ROWS
     places, extra = (pixels, taps * row) if weights else (2 * taps, row)
     regions = staging.size * work.itemsize, 8 * taps, 8 * places, pixels * row, extra

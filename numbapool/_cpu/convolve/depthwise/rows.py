@@ -194,10 +194,8 @@ def correlate_box(
         section(terms, 0, across.taps), across.stride == across.dilation, weights, plan.pitch,
         biases, onward, breadth,
     )  # fmt: skip
-    (to, steps), trips = (
-        result_place(problem, box, share.group),
-        with_channels(share.groups, box.counts),
-    )
+    to, steps = result_place(problem, box, share.group)
+    trips = with_channels(share.groups, box.counts)
     direct, sums, pitches = plan.direct and run[1] <= count, region(scratch, SUMS), steps
     outlet = Outlet(
         viewed_as(out, sums), viewed_as(added, sums), to, terms, share.groups, plan.bounds

@@ -244,10 +244,8 @@ def _plan(problem: Correlation, layout: Layout, weights: bool) -> TilePlan:
     ends: Any = tuple(itertools.accumulate(_list_sizes(problem, forms, staging)))
     share = cost(problem, work, weights) / gemm.cost(problem, work, weights)
     least = math.ceil(forms[0].results * forms[1].results * share)
-    bits, checks = (
-        bits_of(work, _GRADIENT_RATIO if weights else _ratio(problem, work)),
-        problem.transforms == LOCAL_TRANSFORMS,
-    )
+    bits = bits_of(work, _GRADIENT_RATIO if weights else _ratio(problem, work))
+    checks = problem.transforms == LOCAL_TRANSFORMS
     return TilePlan(layout.plan, _clipped(problem), forms, tiles, ends, bits, checks, least)
 
 

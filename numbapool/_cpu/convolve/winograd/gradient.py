@@ -68,11 +68,9 @@ def _sort_tiles(
     grads, panels = region(scratch, SUMS), region(scratch, PRODUCTS)
     spare, layer = region(scratch, SPARE), section(lists.layers, 0, 1)
     block, width, zero = plan.conv.filter_block, panel_width(scratch), zeros(scratch, 1)
-    (down, across), numbers, size = (
-        tiles_in(plan, box),
-        window_steps(plan),
-        _point_size(plan, share, width),
-    )
+    down, across = tiles_in(plan, box)
+    numbers = window_steps(plan)
+    size = _point_size(plan, share, width)
     steps, pitches = (numbers[0] * block, numbers[1] * block), (plan.forms[1].span * size, size)
     lines, kept, direct = (results_line(plan.forms[0]), results_line(plan.forms[1])), 0, 0
     for d in range(box.counts[0]):
@@ -113,10 +111,8 @@ def _to_taps(plan: TilePlan, share: Share, sums: Rows, target: Rows) -> bool:
     for sheet in range(sheets):
         i, j = divmod(sheet, broad.sheets)
         lines = taps_line(tall, down, i), taps_line(broad, across, j)
-        at, to = (
-            sheet * block,
-            target.at + (first_tap(tall, i) * across.taps + first_tap(broad, j)) * target.pitch,
-        )
+        at = sheet * block
+        to = target.at + (first_tap(tall, i) * across.taps + first_tap(broad, j)) * target.pitch
         for _ in range(share.channels * deep.taps):
             for n in range(0, round_up(share.filters, panel_width(sums.cells)), lanes(zero)):
                 witness = to_weights(

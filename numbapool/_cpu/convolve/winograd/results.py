@@ -204,10 +204,8 @@ def correlate_tiles(
         direct = _by_transform(scratch, box, share, tiling, memo[KEPT], direct, packed)
     if direct or memo[BLANKS]:
         _directly(scratch, share, direct, memo[BLANKS], weight)
-    (to, pitches), trips = (
-        result_place(problem, box, first),
-        with_channels(share.filters, box.counts),
-    )
+    to, pitches = result_place(problem, box, first)
+    trips = with_channels(share.filters, box.counts)
     dense = with_channels(1, row_major(staging.blocks, block))
     store_box(region(scratch, SUMS), dense, added, out, to, pitches, trips, plan.conv.bounds)
     return 0

@@ -186,11 +186,9 @@ def transform_cells(scratch: Buffer, tiling: Tiling) -> None:
     keep_loops()
     plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
     staged, points, staging = region(scratch, STAGED), region(scratch, POINTS), plan.conv.staging
-    (down, across), (slab, _, inner), (_, row, cell) = (
-        plan.forms,
-        staging.pitches,
-        advances(staging),
-    )
+    down, across = plan.forms
+    slab, _, inner = staging.pitches
+    _, row, cell = advances(staging)
     steps, pitches = (tiling.row, tiling.cell), (across.span * plan.conv.pitch, plan.conv.pitch)
     lines = Line(min(down.span - 1, 1), True), Line(min(across.span - 1, 1), True)
     sheets, slot = sheets_of(plan.forms), 0

@@ -51,10 +51,8 @@ def _patches(walk: Walk, form: Form) -> tuple[int, int]:
     """The length and spacing of runs of taps, one of which every cell and window meets whole."""
     if walk.stride > 1 or form.span == 1:
         return 1, 1
-    before, after = (
-        -walk.origin,
-        walk.origin + walk.results - 1 + (walk.taps - 1) * walk.dilation - (walk.size - 1),
-    )
+    before = -walk.origin
+    after = walk.origin + walk.results - 1 + (walk.taps - 1) * walk.dilation - (walk.size - 1)
     met = min(before, after) // walk.dilation + 1
     count = max(min(met, walk.taps - ceil_div(max(before, after), walk.dilation)), 1)
     return count, max(walk.taps - count, 1)
@@ -89,10 +87,8 @@ def _survey(panel: Buffer, depth: int, plan: TilePlan, sums: Buffer) -> int:
                     panel, at + i * across.taps + j, rows, columns, across.taps, zero
                 )
                 store(sums, count, load(sums, count, zero) + own)
-                verdict, count = (
-                    verdict if any_lane(~(own < least)) else LOPSIDED,
-                    count + lanes(zero),
-                )
+                verdict = verdict if any_lane(~(own < least)) else LOPSIDED
+                count = count + lanes(zero)
     for n in range(0, count, lanes(zero)):
         verdict = (
             LOPSIDED if any_lane(load(sums, n, zero) * splat(ratio, zero) < whole) else verdict
@@ -107,16 +103,12 @@ def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, 
     problem, zero, (deep, down, across) = plan.conv.problem, zeros(scratch, 1), plan.pixels
     copy_panel(problem, plan.pixels, task, weight, panel)
     group, number = divmod(task, ceil_div(problem.filters, width))
-    depth, pitch, sheets = (
-        problem.channels * deep.taps,
-        point_pitch(plan, width),
-        sheets_of(plan.forms),
-    )
+    depth = problem.channels * deep.taps
+    pitch = point_pitch(plan, width)
+    sheets = sheets_of(plan.forms)
     (tall, broad), poison = plan.forms, zero
-    steps, pitches = (
-        (tall.period * across.taps * width, broad.period * width),
-        (broad.span * pitch, pitch),
-    )
+    steps = tall.period * across.taps * width, broad.period * width
+    pitches = broad.span * pitch, pitch
     for sheet in range(sheets):
         i, j = divmod(sheet, broad.sheets)
         lines = taps_line(tall, down, i), taps_line(broad, across, j)
