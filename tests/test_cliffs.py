@@ -99,6 +99,7 @@ def check(function, *args, **options):
             (unmade(8, 64, 1, 1), (8, 64, 28, 28), unmade(64, 64, 28, 28)),
             {},
         ),
+        ("conv1d", (unmade(300_000, 30), unmade(180_000)), {"channels_last": True}),
         ("fold2d", (unmade(256 * 256, 1), 256, 256), {}),
         ("avg_pool1d", (unmade(4_000_000), 2_000_000, 1), {}),
         (

@@ -58,6 +58,7 @@ from .tasks import (
     pixels_of,
     share_of,
     share_out,
+    short_enough,
     sum_parts,
     with_parts,
     work_for,
@@ -300,6 +301,8 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
         blocks = 1, 1, row  # gaps would dominate
     elif is_whole:
         groups = min(groups * max(wanted // volume(blocks), 1), problem.groups)
+    results = 2 * volume(blocks)  # a multiply-add takes twice a matrix product's time here
+    groups = max(short_enough(problem, work, groups * results) // results, 1)
     width = lanes if weights else tile.registers * lanes
     if blocks[1] == 1 and width <= blocks[2] < problem.walks[2].results:
         blocks = *blocks[:2], round_up(blocks[2], width)
