@@ -4,6 +4,8 @@ import textwrap
 import typing
 from pathlib import Path
 
+from numpy.typing import DTypeLike
+
 from numbapool._dispatch.functions import PUBLIC
 from numbapool._geometry import arguments
 from numbapool._ops.family import Part
@@ -16,7 +18,7 @@ HEAD = """\
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol, TypeVar, overload
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import testing as testing
 from ._autodiff.products import jvp as jvp
@@ -24,7 +26,9 @@ from ._autodiff.products import vjp as vjp
 from ._config import show_config as show_config
 from ._dispatch.functions import output_shape as output_shape
 from ._dispatch.layers import prepare as prepare
-from ._geometry.arguments import Algorithm, Duplicates, Int, Ints, Padding, PaddingMode, Sizes
+from ._geometry.arguments import (
+    Algorithm, Duplicates, Int, Ints, Number, Padding, PaddingMode, Places, PoolingMode, Sizes,
+)
 
 __version__: str
 
@@ -40,10 +44,21 @@ class _Lazy(Protocol):
 # Tensors, device arrays and Dask arrays give their own kind. Anything else gives NumPy's.
 _Kind = TypeVar("_Kind", bound=_OnDevice | _Lazy)
 """
-ALIASES = "Algorithm", "Duplicates", "Int", "Ints", "Padding", "PaddingMode", "Sizes"
+ALIASES = (
+    "Algorithm",
+    "Duplicates",
+    "Int",
+    "Ints",
+    "Padding",
+    "PaddingMode",
+    "Places",
+    "PoolingMode",
+    "Sizes",
+)
 SPELLED = {typing.Any: "Any", bool: "bool", float: "float"} | {
-    getattr(arguments, name) | None: f"{name} | None" for name in ("Int", "Ints")
+    getattr(arguments, name) | None: f"{name} | None" for name in ("Int", "Ints", "Number")
 }
+SPELLED[DTypeLike | None] = "DTypeLike | None"
 SPELLED |= {getattr(arguments, name): name for name in ALIASES}
 
 

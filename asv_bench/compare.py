@@ -18,9 +18,9 @@ import numpy as np
 import peers
 import resnet
 import torch
-from benchmarks import compiled, locality, networks
+from benchmarks import compiled, images, locality, networks
 from benchmarks.start import Start, seconds_of
-from benchmarks.workloads import CONVOLUTION, PLAIN, POOLING, SINGLE, TINY, Workload
+from benchmarks.workloads import CONVOLUTION, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
 
 import numbapool
@@ -119,13 +119,17 @@ def whole_network(name, rounds):
     return against_fastest(name, ours, rivals, 3 * rounds)
 
 
-def plain(name, rounds):
-    call, *arrays = PLAIN[name](np.random.default_rng(0))
-    theirs, y = peers.plain(name, *arrays), call()
-    check(name, [y], theirs())
-    ours, peer = least_times([call, theirs], min(rounds, 2))
-    library = "scikit-image" if name in ("Raster", "Photo") else "SciPy"
-    return Line(name, ours, peer, library, copy_time(arrays[0].nbytes + y.nbytes, rounds) / ours)
+def image(row, rounds):
+    x, weight = images.arrays_of(row)
+    call = images.call_of(row, x, weight)
+    rivals, y = peers.for_images(row, x, weight, numba.get_num_threads()), call()
+    for rival in rivals.values():
+        if y.dtype.kind == "u":  # OpenCV rounds halves up
+            assert np.abs(y.astype(int) - rival()).max() <= (row.job != "dilate"), row.name
+        else:
+            check(row.name, [y], [rival()])
+    line = against_fastest(row.name, call, rivals, rounds)
+    return line._replace(share_of_limit=copy_time(x.nbytes + y.nbytes, rounds) / line.ours)
 
 
 def tiny(row, rounds):
@@ -203,7 +207,7 @@ TABLES = {
         functools.partial(layer, channels_last=True),
     ),
     "networks": ("Whole networks on one image", list(networks.NETWORKS), whole_network),
-    "plain": ("Plain arrays", list(PLAIN), plain),
+    "images": ("Images, rasters and signals", images.ROWS, image),
     "tiny": ("Tiny calls", TINY, tiny),
 }
 UNCHARTED = {

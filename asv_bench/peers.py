@@ -176,14 +176,36 @@ def jitted_jax(work):
     return lambda: (compiled(*args).block_until_ready(),)
 
 
-def plain(name, x, *others):
-    """What a NumPy user would call."""
-    from scipy import ndimage
-    from skimage.measure import block_reduce
+def for_images(row, x, weight, threads):
+    """Each tool that a user could pick for the job, by name."""
+    import bottleneck
+    import cv2
+    from scipy import fft, signal
 
-    return {
-        "Raster": lambda: (block_reduce(x, 4, np.nanmean),),
-        "Photo": lambda: (block_reduce(x, (2, 2, 1), np.max),),
-        "Wide window": lambda: (ndimage.maximum_filter(x, 31),),
-        "Filter": lambda: (ndimage.correlate(x, *others, mode="constant"),),
-    }[name]
+    cv2.setNumThreads(threads)
+    size, flipped = row.size, np.flip(weight)
+    square = np.ones((size, size) if row.job == "dilate" else 0, np.uint8)
+
+    def halve():
+        turned = x.T if x.flags.f_contiguous else x  # OpenCV would copy it otherwise
+        y = cv2.resize(turned, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return y.T if x.flags.f_contiguous else y
+
+    def on_threads(convolve):
+        with fft.set_workers(threads):
+            return convolve(x, flipped, "same")
+
+    calls = {
+        "dilate": {"OpenCV": lambda: cv2.dilate(x, square)},
+        "halve": {"OpenCV": halve},
+        "box": {"OpenCV": lambda: cv2.blur(x, (size, size))},
+        "filter": {"OpenCV": lambda: cv2.filter2D(x, -1, weight)},
+        "fir": {
+            "SciPy's oaconvolve": lambda: on_threads(signal.oaconvolve),
+            "SciPy's fftconvolve": lambda: on_threads(signal.fftconvolve),
+        },
+        "move_mean": {"bottleneck": lambda: bottleneck.move_mean(x, size, 1)},
+        "move_max": {"bottleneck": lambda: bottleneck.move_max(x, size, 1)},
+        "blocks": {"NumPy": lambda: x.reshape(-1, size, *x.shape[1:]).mean(1)},
+    }
+    return calls[row.job]

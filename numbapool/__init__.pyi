@@ -5,7 +5,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol, TypeVar, overload
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import testing as testing
 from ._autodiff.products import jvp as jvp
@@ -13,7 +13,18 @@ from ._autodiff.products import vjp as vjp
 from ._config import show_config as show_config
 from ._dispatch.functions import output_shape as output_shape
 from ._dispatch.layers import prepare as prepare
-from ._geometry.arguments import Algorithm, Duplicates, Int, Ints, Padding, PaddingMode, Sizes
+from ._geometry.arguments import (
+    Algorithm,
+    Duplicates,
+    Int,
+    Ints,
+    Number,
+    Padding,
+    PaddingMode,
+    Places,
+    PoolingMode,
+    Sizes,
+)
 
 __version__: str
 
@@ -33,10 +44,11 @@ _Kind = TypeVar("_Kind", bound=_OnDevice | _Lazy)
 def avg_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The mean of each 1-D window. Integers give float64.
+    """The mean of each 1-D window. Integers give float64, unless `dtype` is given.
 
     With `skipna` each NaN cell lowers the divisor by one, unless that is overridden, and a window
     with no cell left gives NaN. With `count_include_pad=False` too, that is `np.nanmean`.
@@ -50,18 +62,20 @@ def avg_pool1d(
 def avg_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def avg_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The mean of each 2-D window. Integers give float64.
+    """The mean of each 2-D window. Integers give float64, unless `dtype` is given.
 
     With `skipna` each NaN cell lowers the divisor by one, unless that is overridden, and a window
     with no cell left gives NaN. With `count_include_pad=False` too, that is `np.nanmean`.
@@ -75,18 +89,20 @@ def avg_pool2d(
 def avg_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def avg_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The mean of each 3-D window. Integers give float64.
+    """The mean of each 3-D window. Integers give float64, unless `dtype` is given.
 
     With `skipna` each NaN cell lowers the divisor by one, unless that is overridden, and a window
     with no cell left gives NaN. With `count_include_pad=False` too, that is `np.nanmean`.
@@ -100,18 +116,20 @@ def avg_pool3d(
 def avg_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def avg_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `avg_pool1d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `avg_pool1d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -122,18 +140,20 @@ def avg_pool1d_backward(
 def avg_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def avg_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `avg_pool2d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `avg_pool2d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -144,18 +164,20 @@ def avg_pool2d_backward(
 def avg_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def avg_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `avg_pool3d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `avg_pool3d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -166,14 +188,16 @@ def avg_pool3d_backward(
 def avg_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
-    *, dilation: Ints = 1, skipna: bool = False, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The sum of each 1-D window. Integers and bool widen as in `np.sum`.
@@ -186,14 +210,16 @@ def sum_pool1d(
 @overload
 def sum_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The sum of each 2-D window. Integers and bool widen as in `np.sum`.
@@ -206,14 +232,16 @@ def sum_pool2d(
 @overload
 def sum_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The sum of each 3-D window. Integers and bool widen as in `np.sum`.
@@ -226,17 +254,19 @@ def sum_pool3d(
 @overload
 def sum_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `sum_pool1d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `sum_pool1d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -246,17 +276,19 @@ def sum_pool1d_backward(
 @overload
 def sum_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `sum_pool2d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `sum_pool2d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -266,17 +298,19 @@ def sum_pool2d_backward(
 @overload
 def sum_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `sum_pool3d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `sum_pool3d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -286,13 +320,15 @@ def sum_pool3d_backward(
 @overload
 def sum_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, skipna: bool = False,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool1d(
-    x: _Kind, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    x: _Kind, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D average pooling to a given size. `None` keeps an axis.
@@ -306,13 +342,15 @@ def adaptive_avg_pool1d(
     """
 @overload
 def adaptive_avg_pool1d(
-    x: ArrayLike, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    x: ArrayLike, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool2d(
-    x: _Kind, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    x: _Kind, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D average pooling to a given size. `None` keeps an axis.
@@ -326,13 +364,15 @@ def adaptive_avg_pool2d(
     """
 @overload
 def adaptive_avg_pool2d(
-    x: ArrayLike, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    x: ArrayLike, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool3d(
-    x: _Kind, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    x: _Kind, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D average pooling to a given size. `None` keeps an axis.
@@ -346,16 +386,18 @@ def adaptive_avg_pool3d(
     """
 @overload
 def adaptive_avg_pool3d(
-    x: ArrayLike, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    x: ArrayLike, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool1d_backward(
-    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `adaptive_avg_pool1d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `adaptive_avg_pool1d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -365,15 +407,17 @@ def adaptive_avg_pool1d_backward(
 @overload
 def adaptive_avg_pool1d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool2d_backward(
-    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `adaptive_avg_pool2d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `adaptive_avg_pool2d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -383,15 +427,17 @@ def adaptive_avg_pool2d_backward(
 @overload
 def adaptive_avg_pool2d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool3d_backward(
-    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, channels_last: bool = False,
+    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `adaptive_avg_pool3d` for `x`. Without `skipna`, the shape of `x` will do.
+    """The gradient of `adaptive_avg_pool3d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -401,6 +447,7 @@ def adaptive_avg_pool3d_backward(
 @overload
 def adaptive_avg_pool3d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
+    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -408,8 +455,8 @@ def adaptive_avg_pool3d_backward(
 def conv1d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D cross-correlation of `(..., C, *spatial)` with `K` filters.
 
@@ -425,16 +472,16 @@ def conv1d(
 def conv1d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv2d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D cross-correlation of `(..., C, *spatial)` with `K` filters.
 
@@ -450,16 +497,16 @@ def conv2d(
 def conv2d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv3d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D cross-correlation of `(..., C, *spatial)` with `K` filters.
 
@@ -475,16 +522,16 @@ def conv3d(
 def conv3d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv1d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv1d` for `x`, `weight` and `bias`, whose shape will do.
 
@@ -501,16 +548,16 @@ def conv1d_backward(
 def conv1d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
 @overload
 def conv2d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv2d` for `x`, `weight` and `bias`, whose shape will do.
 
@@ -527,16 +574,16 @@ def conv2d_backward(
 def conv2d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
 @overload
 def conv3d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv3d` for `x`, `weight` and `bias`, whose shape will do.
 
@@ -553,16 +600,16 @@ def conv3d_backward(
 def conv3d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
 @overload
 def conv1d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv1d` for `x`, whose shape will do.
 
@@ -575,16 +622,16 @@ def conv1d_backward_input(
 def conv1d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv2d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv2d` for `x`, whose shape will do.
 
@@ -597,16 +644,16 @@ def conv2d_backward_input(
 def conv2d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv3d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv3d` for `x`, whose shape will do.
 
@@ -619,16 +666,16 @@ def conv3d_backward_input(
 def conv3d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv1d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv1d` for `weight`, whose shape will do.
 
@@ -641,16 +688,16 @@ def conv1d_backward_weight(
 def conv1d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv2d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv2d` for `weight`, whose shape will do.
 
@@ -663,16 +710,16 @@ def conv2d_backward_weight(
 def conv2d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv3d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv3d` for `weight`, whose shape will do.
 
@@ -685,16 +732,16 @@ def conv3d_backward_weight(
 def conv3d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose1d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The transpose of `conv1d`: each cell of `x` adds its filters to the result.
 
@@ -709,16 +756,16 @@ def conv_transpose1d(
 def conv_transpose1d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose2d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The transpose of `conv2d`: each cell of `x` adds its filters to the result.
 
@@ -733,16 +780,16 @@ def conv_transpose2d(
 def conv_transpose2d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose3d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The transpose of `conv3d`: each cell of `x` adds its filters to the result.
 
@@ -757,16 +804,16 @@ def conv_transpose3d(
 def conv_transpose3d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose1d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv_transpose1d` for `x`, `weight` and `bias`, whose shape will do.
 
@@ -783,16 +830,16 @@ def conv_transpose1d_backward(
 def conv_transpose1d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
 @overload
 def conv_transpose2d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv_transpose2d` for `x`, `weight` and `bias`, whose shape will do.
 
@@ -809,16 +856,16 @@ def conv_transpose2d_backward(
 def conv_transpose2d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
 @overload
 def conv_transpose3d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv_transpose3d` for `x`, `weight` and `bias`, whose shape will do.
 
@@ -835,16 +882,16 @@ def conv_transpose3d_backward(
 def conv_transpose3d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
 @overload
 def conv_transpose1d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv_transpose1d` for `x`, whose shape will do.
 
@@ -857,16 +904,16 @@ def conv_transpose1d_backward_input(
 def conv_transpose1d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose2d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv_transpose2d` for `x`, whose shape will do.
 
@@ -879,16 +926,16 @@ def conv_transpose2d_backward_input(
 def conv_transpose2d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose3d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv_transpose3d` for `x`, whose shape will do.
 
@@ -901,16 +948,16 @@ def conv_transpose3d_backward_input(
 def conv_transpose3d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose1d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv_transpose1d` for `weight`, whose shape will do.
 
@@ -923,16 +970,16 @@ def conv_transpose1d_backward_weight(
 def conv_transpose1d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose2d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv_transpose2d` for `weight`, whose shape will do.
 
@@ -945,16 +992,16 @@ def conv_transpose2d_backward_weight(
 def conv_transpose2d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv_transpose3d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv_transpose3d` for `weight`, whose shape will do.
 
@@ -967,20 +1014,21 @@ def conv_transpose3d_backward_weight(
 def conv_transpose3d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The maximum of each 1-D window.
 
-    The first in row-major order wins a tie, and padding never wins. A window with NaN gives NaN,
-    indexed at its last NaN, unless `skipna` is set.
+    The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
+    with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -993,43 +1041,49 @@ def max_pool1d(
 def max_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def max_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def max_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def max_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def max_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def max_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The maximum of each 2-D window.
 
-    The first in row-major order wins a tie, and padding never wins. A window with NaN gives NaN,
-    indexed at its last NaN, unless `skipna` is set.
+    The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
+    with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -1042,43 +1096,49 @@ def max_pool2d(
 def max_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def max_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def max_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def max_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def max_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def max_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The maximum of each 3-D window.
 
-    The first in row-major order wins a tie, and padding never wins. A window with NaN gives NaN,
-    indexed at its last NaN, unless `skipna` is set.
+    The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
+    with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -1091,45 +1151,51 @@ def max_pool3d(
 def max_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def max_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def max_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def max_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def max_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def max_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool1d` for `x`.
 
     Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
-    With saved `indices`, and without `skipna`, the shape of `x` will do; otherwise the winners
-    are found again.
+    With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
+    winners are found again.
 
     Returns
     -------
@@ -1139,23 +1205,25 @@ def max_pool1d_backward(
 @overload
 def max_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool2d` for `x`.
 
     Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
-    With saved `indices`, and without `skipna`, the shape of `x` will do; otherwise the winners
-    are found again.
+    With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
+    winners are found again.
 
     Returns
     -------
@@ -1165,23 +1233,25 @@ def max_pool2d_backward(
 @overload
 def max_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool3d` for `x`.
 
     Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
-    With saved `indices`, and without `skipna`, the shape of `x` will do; otherwise the winners
-    are found again.
+    With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
+    winners are found again.
 
     Returns
     -------
@@ -1191,17 +1261,19 @@ def max_pool3d_backward(
 @overload
 def max_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool1d_double_backward(
     grad_grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool1d_backward` for `grad`: `grad_grad` at each winner.
 
@@ -1213,17 +1285,19 @@ def max_pool1d_double_backward(
 @overload
 def max_pool1d_double_backward(
     grad_grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool2d_double_backward(
     grad_grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool2d_backward` for `grad`: `grad_grad` at each winner.
 
@@ -1235,17 +1309,19 @@ def max_pool2d_double_backward(
 @overload
 def max_pool2d_double_backward(
     grad_grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool3d_double_backward(
     grad_grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool3d_backward` for `grad`: `grad_grad` at each winner.
 
@@ -1257,21 +1333,23 @@ def max_pool3d_double_backward(
 @overload
 def max_pool3d_double_backward(
     grad_grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def min_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The minimum of each 1-D window.
 
-    The first in row-major order wins a tie, and padding never wins. A window with NaN gives NaN,
-    indexed at its last NaN, unless `skipna` is set.
+    The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
+    with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -1284,43 +1362,49 @@ def min_pool1d(
 def min_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def min_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def min_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def min_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def min_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def min_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The minimum of each 2-D window.
 
-    The first in row-major order wins a tie, and padding never wins. A window with NaN gives NaN,
-    indexed at its last NaN, unless `skipna` is set.
+    The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
+    with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -1333,43 +1417,49 @@ def min_pool2d(
 def min_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def min_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def min_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def min_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def min_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def min_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The minimum of each 3-D window.
 
-    The first in row-major order wins a tie, and padding never wins. A window with NaN gives NaN,
-    indexed at its last NaN, unless `skipna` is set.
+    The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
+    with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -1382,45 +1472,51 @@ def min_pool3d(
 def min_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def min_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def min_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def min_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def min_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def min_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `min_pool1d` for `x`.
 
     Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
-    With saved `indices`, and without `skipna`, the shape of `x` will do; otherwise the winners
-    are found again.
+    With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
+    winners are found again.
 
     Returns
     -------
@@ -1430,23 +1526,25 @@ def min_pool1d_backward(
 @overload
 def min_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def min_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `min_pool2d` for `x`.
 
     Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
-    With saved `indices`, and without `skipna`, the shape of `x` will do; otherwise the winners
-    are found again.
+    With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
+    winners are found again.
 
     Returns
     -------
@@ -1456,23 +1554,25 @@ def min_pool2d_backward(
 @overload
 def min_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def min_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `min_pool3d` for `x`.
 
     Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
-    With saved `indices`, and without `skipna`, the shape of `x` will do; otherwise the winners
-    are found again.
+    With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
+    winners are found again.
 
     Returns
     -------
@@ -1482,15 +1582,17 @@ def min_pool3d_backward(
 @overload
 def min_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    dilation: Ints = 1, ceil_mode: bool = False, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_max_pool1d(
     x: _Kind, output_size: Sizes, return_indices: Literal[False] = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D max pooling to a given size. `None` keeps an axis.
 
@@ -1506,33 +1608,39 @@ def adaptive_max_pool1d(
 @overload
 def adaptive_max_pool1d(
     x: _Kind, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool1d(
     x: _Kind, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def adaptive_max_pool2d(
     x: _Kind, output_size: Sizes, return_indices: Literal[False] = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D max pooling to a given size. `None` keeps an axis.
 
@@ -1548,33 +1656,39 @@ def adaptive_max_pool2d(
 @overload
 def adaptive_max_pool2d(
     x: _Kind, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool2d(
     x: _Kind, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def adaptive_max_pool3d(
     x: _Kind, output_size: Sizes, return_indices: Literal[False] = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D max pooling to a given size. `None` keeps an axis.
 
@@ -1590,34 +1704,39 @@ def adaptive_max_pool3d(
 @overload
 def adaptive_max_pool3d(
     x: _Kind, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool3d(
     x: _Kind, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[False] = False, *,
-    skipna: bool = False, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def adaptive_max_pool1d_backward(
-    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_max_pool1d` for `x`, routed as by `max_pool1d_backward`.
 
@@ -1628,16 +1747,16 @@ def adaptive_max_pool1d_backward(
     """
 @overload
 def adaptive_max_pool1d_backward(
-    grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_max_pool2d_backward(
-    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_max_pool2d` for `x`, routed as by `max_pool2d_backward`.
 
@@ -1648,16 +1767,16 @@ def adaptive_max_pool2d_backward(
     """
 @overload
 def adaptive_max_pool2d_backward(
-    grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_max_pool3d_backward(
-    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_max_pool3d` for `x`, routed as by `max_pool3d_backward`.
 
@@ -1668,17 +1787,17 @@ def adaptive_max_pool3d_backward(
     """
 @overload
 def adaptive_max_pool3d_backward(
-    grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False, indices: Any = None,
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def fractional_max_pool1d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D max pooling to any smaller size, over windows that `samples` shift.
 
@@ -1699,44 +1818,44 @@ def fractional_max_pool1d(
 def fractional_max_pool1d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool1d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool1d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def fractional_max_pool1d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def fractional_max_pool1d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def fractional_max_pool2d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D max pooling to any smaller size, over windows that `samples` shift.
 
@@ -1757,44 +1876,44 @@ def fractional_max_pool2d(
 def fractional_max_pool2d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool2d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool2d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def fractional_max_pool2d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def fractional_max_pool2d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def fractional_max_pool3d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D max pooling to any smaller size, over windows that `samples` shift.
 
@@ -1815,44 +1934,44 @@ def fractional_max_pool3d(
 def fractional_max_pool3d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool3d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool3d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def fractional_max_pool3d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def fractional_max_pool3d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def fractional_max_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `fractional_max_pool1d` for `x`, routed as by `max_pool1d_backward`.
 
@@ -1865,16 +1984,16 @@ def fractional_max_pool1d_backward(
 def fractional_max_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def fractional_max_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `fractional_max_pool2d` for `x`, routed as by `max_pool2d_backward`.
 
@@ -1887,16 +2006,16 @@ def fractional_max_pool2d_backward(
 def fractional_max_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def fractional_max_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `fractional_max_pool3d` for `x`, routed as by `max_pool3d_backward`.
 
@@ -1909,15 +2028,16 @@ def fractional_max_pool3d_backward(
 def fractional_max_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    indices: Any = None, check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def lp_pool1d(
     x: _Kind, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The norm of each 1-D window, `sum(abs(x) ** p) ** (1 / p)`, without overflow.
 
@@ -1930,14 +2050,16 @@ def lp_pool1d(
 def lp_pool1d(
     x: ArrayLike, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def lp_pool2d(
     x: _Kind, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The norm of each 2-D window, `sum(abs(x) ** p) ** (1 / p)`, without overflow.
 
@@ -1950,14 +2072,16 @@ def lp_pool2d(
 def lp_pool2d(
     x: ArrayLike, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def lp_pool3d(
     x: _Kind, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The norm of each 3-D window, `sum(abs(x) ** p) ** (1 / p)`, without overflow.
 
@@ -1970,14 +2094,16 @@ def lp_pool3d(
 def lp_pool3d(
     x: ArrayLike, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def lp_pool1d_backward(
     grad: _Kind, x: Any, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `lp_pool1d` for `x`. It is 0 at a zero cell.
 
@@ -1990,14 +2116,16 @@ def lp_pool1d_backward(
 def lp_pool1d_backward(
     grad: ArrayLike, x: Any, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def lp_pool2d_backward(
     grad: _Kind, x: Any, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `lp_pool2d` for `x`. It is 0 at a zero cell.
 
@@ -2010,14 +2138,16 @@ def lp_pool2d_backward(
 def lp_pool2d_backward(
     grad: ArrayLike, x: Any, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def lp_pool3d_backward(
     grad: _Kind, x: Any, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `lp_pool3d` for `x`. It is 0 at a zero cell.
 
@@ -2030,7 +2160,8 @@ def lp_pool3d_backward(
 def lp_pool3d_backward(
     grad: ArrayLike, x: Any, norm_type: float, kernel_size: Ints, stride: Ints | None = None,
     ceil_mode: bool = False, *, padding: Padding = 0, dilation: Ints = 1,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    padding_mode: PoolingMode = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -2265,8 +2396,8 @@ def fold3d_backward(
 def max_unpool1d(
     x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """Put each value of `x` at its index in a 1-D plane of zeros.
 
@@ -2283,16 +2414,16 @@ def max_unpool1d(
 def max_unpool1d(
     x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_unpool2d(
     x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """Put each value of `x` at its index in a 2-D plane of zeros.
 
@@ -2309,16 +2440,16 @@ def max_unpool2d(
 def max_unpool2d(
     x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_unpool3d(
     x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
-    check_indices: bool = True, channels_last: bool = False, deterministic: bool = False,
-    out: Any = None
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """Put each value of `x` at its index in a 3-D plane of zeros.
 
@@ -2335,16 +2466,16 @@ def max_unpool3d(
 def max_unpool3d(
     x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_unpool1d_backward(
     grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_unpool1d` for `x`, whose shape will do.
 
@@ -2359,16 +2490,16 @@ def max_unpool1d_backward(
 def max_unpool1d_backward(
     grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_unpool2d_backward(
     grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_unpool2d` for `x`, whose shape will do.
 
@@ -2383,16 +2514,16 @@ def max_unpool2d_backward(
 def max_unpool2d_backward(
     grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_unpool3d_backward(
     grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_unpool3d` for `x`, whose shape will do.
 
@@ -2407,6 +2538,6 @@ def max_unpool3d_backward(
 def max_unpool3d_backward(
     grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...

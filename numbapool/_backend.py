@@ -16,6 +16,7 @@ from ._geometry.arguments import Shape
 from ._geometry.convolution import Conv
 from ._geometry.dtypes import Dtype
 from ._geometry.fractional import Fractional
+from ._geometry.views import Arranged
 from ._geometry.windows import Divisor, Planes, Window
 
 Array: TypeAlias = Any
@@ -24,7 +25,7 @@ Array: TypeAlias = Any
 Refusal: TypeAlias = Callable[[Any], NoReturn] | None
 """Raises for a bad element that a kernel found, perhaps after later primitives were called."""
 
-MAXIMUM, MINIMUM, MAGNITUDE = range(3)
+MAXIMUM, MINIMUM, MAGNITUDE, SUM = range(4)
 KEEP_NAN, SKIP_NAN, DIVISORS = range(3)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MASK, SIGN, COPY = range(7)
 SINGLE_POWERS = 0.25, 16.0  # beyond these, Lp in float32 misses the promised accuracy
@@ -38,6 +39,15 @@ class Finish(NamedTuple):
     high: float = math.inf
 
 
+class Pooling(NamedTuple):
+    """All that a forward pooling without indices does, beside its windows."""
+
+    kind: int
+    divisor: Divisor
+    skipna: bool
+    nodata: float | None
+
+
 class Backend(Protocol):
     def recording(self) -> AbstractContextManager[Any]:
         """Yield the program that primitives add their launches to."""
@@ -45,14 +55,41 @@ class Backend(Protocol):
     def empty(self, shape: Shape, dtype: Dtype) -> Array:
         """A temporary."""
 
-    def scalar(self, value: float) -> Array:
-        """A float64 temporary with no axes."""
+    def scalar(self, value: float, dtype: Dtype) -> Array:
+        """A temporary with no axes."""
 
     def section(self, array: Array, bounds: tuple[int, int]) -> Array:
         """A flat view of a range of a contiguous array's elements."""
 
     def piece_elements(self) -> int:
         """How many elements' worth of temporaries a derivative should hold at a time."""
+
+    def pool_at_once(self, x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> bool:
+        """Pool with all options in one kernel, if there is one for this call, and tell whether.
+
+        Only here may arrays have strides, and `x` the other byte order. All other pooling
+        primitives but `scatter_add` take windows whose padding repeats no cells.
+        """
+
+    def pad(self, x: Array, out: Array, window: Window) -> None:
+        """Copy planes, with the padding that repeats their cells."""
+
+    def pad_adjoint(self, grad: Array, out: Array, window: Window) -> None:
+        """The transpose of `pad`."""
+
+    def unpad_indices(self, indices: Array, window: Window) -> None:
+        """Change indices into what `pad` gave to those of the cells that were copied."""
+
+    def mark(
+        self, x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna: bool
+    ) -> None:
+        """NaN for each cell that is masked, equals a scalar, or is NaN with `skipna`; else 0."""
+
+    def choose(self, marks: Array, kept: Array, other: Array, out: Array) -> None:
+        """`other` where `marks` are NaN, or else `kept`. Each is a scalar, or like `out`."""
+
+    def divide_exactly(self, sums: Array, divisors: Array, out: Array) -> None:
+        """int64 sums over whole float64 divisors, rounded as by `combine`. 0 always gives 0."""
 
     def window_extreme(
         self, x: Array, out: Array, indices: Array | None, window: Window, kind: int, skipna: bool
@@ -169,8 +206,9 @@ class Backend(Protocol):
         """The transpose of `channel_sum`. `None` stands for zeros."""
 
     def combine(self, first: Array, second: Array, out: Array, operation: int) -> None:
-        """Cell by cell, into a floating `out` that may be an operand.
+        """Cell by cell, in floating point, into an `out` that may be an operand.
 
+        For an integer `out` the result is rounded half to even and clipped, and NaN gives 0.
         `COPY` gives `first`, and `MASK` the same but 0 where `second` is NaN. `SIGN` gives
         `first * sign(second)`, and 0 where `second` is 0.
         """

@@ -44,9 +44,14 @@ class Dice:
         return {
             "kernel_size": self.per_axis(rank, 1, widest),
             "stride": self.one_of(1, 2, self.per_axis(rank, 1, 4)),
-            "padding": self.one_of(0, 1, pairs, pairs, "same", "same_lower", "valid"),
+            "padding": self.one_of(0, 1, pairs, pairs, "same", "same_lower", "valid", "full"),
             "dilation": self.one_of(1, 1, self.per_axis(rank, 1, 3)),
         }
+
+    def modes(self, rank, plain):
+        modes = plain, "reflect", "replicate", "circular", "symmetric"
+        each = tuple(self.one_of(*modes) for _ in range(rank))
+        return self.one_of(plain, plain, plain, self.one_of(*modes), each)
 
     def planes(self, rank):
         return self.normal(*self.lead(), self.channels(), *self.sizes(rank))
@@ -55,7 +60,8 @@ class Dice:
 def pooling(**choices):
     def draw(dice, rank):
         options = dice.window(rank) | {key: dice.one_of(*values) for key, values in choices.items()}
-        return [dice.planes(rank)], options | {"ceil_mode": dice.one_of(False, True)}
+        options |= {"ceil_mode": dice.one_of(False, True), "padding_mode": dice.modes(rank, None)}
+        return [dice.planes(rank)], options
 
     return draw
 
@@ -107,7 +113,7 @@ def convolving(dice, rank, transposed=False):
     if dice.integer(0, 5) == 0:
         weight, bias, groups = dice.normal(*kernel), dice.normal(), 1
     if not transposed:
-        options["padding_mode"] = dice.one_of(*["zeros"] * 4, "reflect", "replicate", "circular")
+        options["padding_mode"] = dice.modes(rank, "zeros")
     elif options["padding"] not in ("same", "same_lower"):
         limits = np.maximum(options["stride"], options["dilation"]) * np.ones(rank, int)
         options["output_padding"] = tuple(dice.integer(0, limit - 1) for limit in limits)
@@ -215,7 +221,7 @@ class Case:
 def _is_valid(case):
     """Whether the contract accepts a call, by the reference's own table of taps."""
     if "ceil_mode" in case.settings:
-        keys = "kernel_size", "stride", "padding", "dilation", "ceil_mode"
+        keys = "kernel_size", "stride", "padding", "dilation", "ceil_mode", "padding_mode"
         table = reference.sliding(
             case.arrays[0].shape[-case.rank :], *map(case.settings.get, keys)
         )[1]

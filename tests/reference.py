@@ -24,7 +24,7 @@ def pads(padding, sizes, kernel, stride, dilation):
         ]
     pairs = []
     for n, k, s, d in zip(sizes, kernel, stride, dilation, strict=True):
-        total = 0
+        total = 2 * d * (k - 1) if padding == "full" else 0
         while padding != "valid" and (n + total - d * (k - 1) - 1) // s + 1 < math.ceil(n / s):
             total += 1
         pair = total // 2, total - total // 2
@@ -32,7 +32,14 @@ def pads(padding, sizes, kernel, stride, dilation):
     return pairs
 
 
-def axis_windows(n, k, s, d, pad, ceil_mode):
+def padded_cells(n, pad, mode):
+    """The cell that each place of a padded axis holds, as `np.pad` has it."""
+    if mode in (None, "zeros"):
+        return np.pad(np.arange(n), pad, constant_values=PADDING)
+    return np.pad(np.arange(n), pad, {"replicate": "edge", "circular": "wrap"}.get(mode, mode))
+
+
+def axis_windows(n, k, s, d, pad, mode, ceil_mode):
     end = n + pad[1]
     starts = list(range(-pad[0], end - d * (k - 1), s))
     following = starts[-1] + s if starts else -pad[0]
@@ -40,7 +47,8 @@ def axis_windows(n, k, s, d, pad, ceil_mode):
     if ceil_mode and overhang < s and following < n:
         starts.append(following)
     cells = [[start + t * d for t in range(k)] for start in starts]
-    return [[c if 0 <= c < n else PADDING if c < end else OVERHANG for c in row] for row in cells]
+    held = padded_cells(n, pad, mode).tolist()
+    return [[held[c + pad[0]] if c < end else OVERHANG for c in row] for row in cells]
 
 
 def combine(per_axis, sizes):
@@ -57,12 +65,14 @@ def combine(per_axis, sizes):
     return tuple(map(len, per_axis)), table
 
 
-def sliding(sizes, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False):
+def sliding(
+    sizes, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, padding_mode=None
+):
     rank = len(sizes)
     kernel, dilation = each_axis(kernel_size, rank), each_axis(dilation, rank)
     stride = each_axis(stride or kernel, rank)
     pairs = pads(padding, sizes, kernel, stride, dilation)
-    axes = zip(sizes, kernel, stride, dilation, pairs, strict=True)
+    axes = zip(sizes, kernel, stride, dilation, pairs, each_axis(padding_mode, rank), strict=True)
     return combine([axis_windows(*axis, ceil_mode) for axis in axes], sizes)
 
 
@@ -221,13 +231,22 @@ def fold(rank, x, output_size, kernel_size, **window):
     return y, lambda g: [unfold(rank, g, kernel_size=kernel_size, **window)[0]]
 
 
-def _repeating(rank, x, pairs, padding_mode):
-    """`x` padded as `np.pad` does it, and the transpose of that."""
-    mode = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}[padding_mode]
-    source = np.pad(np.arange(x.size).reshape(x.shape), [(0, 0)] * (x.ndim - rank) + pairs, mode)
-    return x.ravel()[source], lambda g: np.bincount(source.ravel(), g.ravel(), x.size).reshape(
-        x.shape
-    )
+def _padded(x, cells):
+    """`x` with these `padded_cells` along its last axes, and the transpose of that."""
+    axes, padded = range(-len(cells), 0), x
+    for axis, own in zip(axes, cells, strict=True):
+        zeros = np.zeros_like(padded.take([0], axis))  # which `PADDING` indexes
+        padded = np.concatenate([padded, zeros], axis).take(own, axis)
+
+    def unpad(grad):
+        for axis, own in zip(axes, cells, strict=True):
+            moved = np.moveaxis(grad, axis, 0)
+            total = np.zeros((x.shape[axis] + 1, *moved.shape[1:]))
+            np.add.at(total, own, moved)
+            grad = np.moveaxis(total[:-1], 0, axis)
+        return grad
+
+    return padded, unpad
 
 
 def conv(
@@ -258,14 +277,7 @@ def conv(
     lead = x.shape[: -rank - 1]
     sizes = x.shape[-rank:]
     pairs = pads(padding, x.shape[-rank:], kernel, stride, dilation)
-    if padding_mode == "zeros":
-        padded = np.pad(x, [(0, 0)] * (x.ndim - rank) + pairs)
-        inside = (..., *(slice(pair[0], pair[0] + n) for pair, n in zip(pairs, sizes, strict=True)))
-
-        def unpad(g):
-            return g[inside]
-    else:
-        padded, unpad = _repeating(rank, x, pairs, padding_mode)
+    padded, unpad = _padded(x, [*map(padded_cells, sizes, pairs, each_axis(padding_mode, rank))])
     axes = list(zip(padded.shape[-rank:], kernel, stride, dilation, strict=True))
     windows = windows or [len(range(0, n - d * (k - 1), s)) for n, k, s, d in axes]
     batch, channels, filters = math.prod(lead), weight.shape[1], len(weight) // groups

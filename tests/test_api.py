@@ -16,30 +16,34 @@ import numbapool
 EXTREME = "x, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False"
 CONV = "x, weight, bias=None, stride=1, padding=0"
 PATCHES = "kernel_size, dilation=1, padding=0, stride=1"
+GAPS = "skipna=False, nodata=None"
 FORWARD = {
-    "max_pool": (f"{EXTREME}, return_indices=False", "skipna=False"),
-    "min_pool": (f"{EXTREME}, return_indices=False", "skipna=False"),
+    "max_pool": (f"{EXTREME}, return_indices=False", f"padding_mode=None, {GAPS}"),
+    "min_pool": (f"{EXTREME}, return_indices=False", f"padding_mode=None, {GAPS}"),
     "avg_pool": (
         "x, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, "
         "divisor_override=None",
-        "dilation=1, skipna=False",
+        f"dilation=1, padding_mode=None, {GAPS}, dtype=None",
     ),
     "sum_pool": (
         "x, kernel_size, stride=None, padding=0, ceil_mode=False",
-        "dilation=1, skipna=False",
+        f"dilation=1, padding_mode=None, {GAPS}",
     ),
-    "lp_pool": ("x, norm_type, kernel_size, stride=None, ceil_mode=False", "padding=0, dilation=1"),
-    "adaptive_max_pool": ("x, output_size, return_indices=False", "skipna=False"),
+    "lp_pool": (
+        "x, norm_type, kernel_size, stride=None, ceil_mode=False",
+        "padding=0, dilation=1, padding_mode=None",
+    ),
+    "adaptive_max_pool": ("x, output_size, return_indices=False", GAPS),
     "fractional_max_pool": (
         "x, kernel_size, output_size=None, output_ratio=None, return_indices=False",
-        "samples, skipna=False",
+        f"samples, {GAPS}",
     ),
-    "adaptive_avg_pool": ("x, output_size", "skipna=False"),
+    "adaptive_avg_pool": ("x, output_size", f"{GAPS}, dtype=None"),
     "max_unpool": (
         "x, indices, kernel_size, stride=None, padding=0, output_size=None",
         "dilation=1, duplicates='last', check_indices=True",
     ),
-    "conv": (f"{CONV}, dilation=1, groups=1", "padding_mode='zeros', algorithm='auto'"),
+    "conv": (f"{CONV}, dilation=1, groups=1", "padding_mode='zeros', algorithm='auto', dtype=None"),
     "conv_transpose": (f"{CONV}, output_padding=0, groups=1, dilation=1", "algorithm='auto'"),
     "unfold": (f"x, {PATCHES}", ""),
     "fold": (f"x, output_size, {PATCHES}", ""),
@@ -49,6 +53,7 @@ FORWARD = {
 def signatures():
     for family, (positional, keywords) in FORWARD.items():
         keywords += ", channels_last=False, deterministic=False, out=None"
+        keywords += "" if "fold" in family else ", axes=None"
         yield family, "", positional, keywords
         if "return_indices" in positional:
             positional = positional.removesuffix(", return_indices=False")
@@ -120,7 +125,7 @@ with event.install_recorder("numba:run_pass") as passes:
     import numbapool
 assert not passes.buffer
 numbapool.max_pool1d([1.0, 2.0], 2)
-extras = ("numbapool._cuda", "numba.cuda", "numba_cuda", "torch", "dask", "autograd", "cupy")
+extras = ("numbapool._cuda", "numba.cuda", "numba_cuda", "torch", "dask", "autograd", "cupy", "xarray")
 assert not [name for name in sys.modules if name.startswith(extras)]
 """
     subprocess.run([sys.executable, "-c", program], check=True)

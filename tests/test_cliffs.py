@@ -71,7 +71,7 @@ def check(function, *args, **options):
     useful, geometry, kind = sum(map(math.prod, shapes)), call.geometry, "pool"
     if "weight" in call.given:
         planes = geometry.batch * geometry.groups * geometry.channels * geometry.filters
-        taps = (a.windows * a.kernel if geometry.mode else taps_on_cells(a) for a in geometry.axes)
+        taps = (a.windows * a.kernel if a.mode else taps_on_cells(a) for a in geometry.axes)
         useful, kind = useful + planes * math.prod(taps), "conv"
     elif "pool" in function.__name__:  # a sweep an axis, whose taps count only if it is dilated
         planes = geometry.outer * geometry.inner * math.prod(max(a[:2]) for a in geometry.axes)

@@ -23,7 +23,7 @@ BAD_VALUES = [
     ("max_pool2d", (X, 2), {"dilation": 0}, "dilation must be at least 1"),
     ("max_pool2d", (X, 2), {"padding": -1}, "padding must be at least 0"),
     ("max_pool2d", (X, 2), {"padding": [(0, 2**31)]}, r"padding must be below 2\*\*31"),
-    ("max_pool2d", (X, 2), {"padding": "full"}, "padding must be 'valid'.*got 'full'"),
+    ("max_pool2d", (X, 2), {"padding": "half"}, "padding must be 'valid'.*got 'half'"),
     ("max_pool2d", (X, 2), {"padding": 2}, "padding must leave an input cell"),
     ("max_pool1d", (X, 3), {"padding": (1, 2)}, "padding must be"),
     ("max_pool2d", (X, 7), {}, r"a kernel of size \(7, 7\) .* got size \(6, 6\)"),
@@ -122,7 +122,7 @@ def test_message(api, error, name, args, options, text):
 @pytest.mark.parametrize(
     ("x", "error", "text"),
     [
-        (np.ma.masked_array(X, X > 0), TypeError, "fill it with NaN and use skipna"),
+        (np.ma.masked_array(X, X > 0), TypeError, "must not be a masked array"),
         (X.astype(object), TypeError, "got object"),
         (X.astype(np.longdouble), TypeError, "x must have dtype"),
         ("text", TypeError, "x must have dtype"),

@@ -11,6 +11,7 @@ import pytest
 from numbapool import _cpu
 from numbapool._cpu import convolve, lp, pool, sizes
 from numbapool._cpu.convolve import clipped, folded, gemm, stencil, tasks, winograd
+from numbapool._geometry.padding import repeats
 from numbapool._jit.compiler import VECTOR_BYTES
 
 from .checks import as_list, assert_close, check, check_backward, check_forward, random_like
@@ -55,7 +56,7 @@ def forced(name, pair=-1):
 
     choices = {
         "_cheapest": choose,
-        "_clipping_pays": lambda conv, *_: wanted is clipped and not conv.mode,
+        "_clipping_pays": lambda conv, *_: wanted is clipped and not repeats(conv.axes),
         "_folding_pays": lambda conv, cost, _: wanted is folded and cost < np.inf,
     }
 

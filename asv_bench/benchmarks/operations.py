@@ -1,9 +1,8 @@
 """Time and peak memory of each workload on the CPU."""
 
 import numba
-import numpy as np
 
-from .workloads import CONVOLUTION, PATHS, PLAIN, POOLING, SINGLE, TINY, Workload, named
+from .workloads import CONVOLUTION, PATHS, POOLING, SINGLE, TINY, Workload, named
 
 LAYOUTS = ["first", "last"]
 
@@ -61,19 +60,6 @@ class Threads:
 
     def time_step(self, *_):
         self.work.step()
-
-
-class Plain:
-    params, param_names = list(PLAIN), ("row",)
-
-    def setup(self, name):
-        self.call = PLAIN[name](np.random.default_rng(0))[0]
-        self.call()
-
-    def time_forward(self, _):
-        self.call()
-
-    peakmem_forward = time_forward
 
 
 class Tiny:

@@ -169,29 +169,3 @@ class Workload:
     def step(self):
         y, saved = self.training_forward()
         return y, *self.backward(saved)
-
-
-def _raster(rng):
-    x = rng.standard_normal((8192, 8192), np.float32)
-    x[rng.random(x.shape, np.float32) < 0.05] = np.nan
-    return lambda: numbapool.avg_pool2d(x, 4, skipna=True), x
-
-
-def _photo(rng):
-    x = rng.integers(0, 256, (3000, 4000, 3), np.uint8)
-    return lambda: numbapool.max_pool2d(x, 2, channels_last=True), x
-
-
-def _wide_window(rng):
-    x = rng.standard_normal((4096, 4096), np.float32)
-    return lambda: numbapool.max_pool2d(x, 31, 1, "same"), x
-
-
-def _filter(rng):
-    x = rng.standard_normal((4096, 4096), np.float32)
-    weight = rng.standard_normal((5, 5), np.float32)
-    return lambda: numbapool.conv2d(x, weight, padding="same"), x, weight
-
-
-# Each makes its call, followed by the arrays that it is on.
-PLAIN = {"Raster": _raster, "Photo": _photo, "Wide window": _wide_window, "Filter": _filter}

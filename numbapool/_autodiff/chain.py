@@ -7,16 +7,27 @@ from .._backend import Array
 from .._dispatch.outlines import outline, outline_of_argument, plain_options
 from .._dispatch.routing import call_with, dispatch, members_of
 from .._geometry.arguments import Shape
-from .._geometry.dtypes import FLOAT64, Dtype, floating
+from .._geometry.dtypes import FLOAT64, Dtype, asked_dtype, floating, is_float
 from .._geometry.errors import bad_value
 from .._ops.auxiliary import TOTAL, ZERO_FILL
-from .._ops.family import Operation, Options
+from .._ops.family import Operation, Options, Part
 from .rules import Point, rules_of
+
+
+def is_rounded(operation: Operation, arguments: Options) -> bool:
+    """Whether an integer `dtype` leaves the call without a derivative."""
+    if operation.part is not Part.FORWARD or arguments.get("dtype") is None:
+        return False
+    dtype = asked_dtype(operation.name, plain_options(operation, arguments)["dtype"])
+    return dtype is not None and not is_float(dtype)
 
 
 def evaluate(operation: Operation, arguments: Options) -> tuple[Any, Point]:
     """The result, and the point. That has the winners' indices, so no derivative seeks them."""
     arguments = arguments | plain_options(operation, arguments)
+    if is_rounded(operation, arguments):
+        rule = "dtype must be a floating one for a derivative, got {}"
+        bad_value(operation.name, rule, arguments["dtype"])
     if "return_indices" not in arguments:
         result = dispatch(operation, arguments)
         outlines = [None if part is None else outline(part) for part in members_of(result)]

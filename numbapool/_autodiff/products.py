@@ -4,22 +4,25 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._dispatch.functions import bind
-from .._dispatch.outlines import outline, outline_of_argument
+from .._dispatch.outlines import may_be_masked, outline, outline_of_argument
 from .._dispatch.routing import check_outs_apart, members_of, one_or_all
 from .._geometry.arguments import is_shape
 from .._geometry.dtypes import is_float
 from .._geometry.errors import bad_value
-from .._ops.family import Operation
+from .._ops.family import Operation, Options
 from .chain import evaluate, or_zeros, pull_back, push_forward
 
 
-def _floating_names(operation: Operation, args: Sequence[Any]) -> list[str | None]:
+def _floating_names(
+    operation: Operation, args: Sequence[Any], arguments: Options
+) -> list[str | None]:
     """For each of `args`, its parameter's name if it is a floating-point array."""
 
     def is_floating(name: str, value: Any) -> bool:
         if name not in operation.arrays or value is None or is_shape(value):
             return False
-        return is_float(outline_of_argument(operation.name, name, value).dtype)
+        masks = may_be_masked(name, arguments)
+        return is_float(outline_of_argument(operation.name, name, value, masks).dtype)
 
     return [
         name if is_floating(name, value) else None
@@ -53,7 +56,7 @@ def vjp(
     """
     operation, arguments = bind("vjp", f, args, options)
     result, point = evaluate(operation, arguments)
-    names, count = _floating_names(operation, args), len(point.results)
+    names, count = _floating_names(operation, args, arguments), len(point.results)
 
     def pullback(grad: Any) -> tuple[Any, ...]:
         grads = [grad]
@@ -95,7 +98,7 @@ def jvp(
     if not are_tuples or len(args) != len(tangents):
         bad_value("jvp", "args and tangents must be tuples of the same length")
     operation, arguments = bind("jvp", f, args, options)
-    named = zip(_floating_names(operation, args), tangents, strict=True)
+    named = zip(_floating_names(operation, args, arguments), tangents, strict=True)
     given = {name: tangent for name, tangent in named if name and tangent is not None}
     check_outs_apart(operation.name, arguments, given.values())  # they are read after it is written
     result, point = evaluate(operation, arguments)

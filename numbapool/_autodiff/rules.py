@@ -31,6 +31,8 @@ class Point(NamedTuple):
 
     def relative(self, part: Part, **changes: Any) -> Any:
         known = self.arguments | {"return_indices": False, "out": None} | changes
+        if self.operation.part is not Part.FORWARD:  # it ignored this
+            known["dtype"] = None
         return call_with(self.operation.relative(part), known)
 
 

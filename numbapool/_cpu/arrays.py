@@ -14,30 +14,53 @@ from .simd.buffers import ALIGNMENT
 _SCALARS = frozenset({bool, int, float, *(dtype.type for dtype in DTYPES)})
 
 
-def _hides_cells(value: Any) -> bool:
-    """Whether `np.asarray` would drop a mask: NumPy's or astropy's, at any depth of a list."""
-    if isinstance(value, Sequence) and not isinstance(value, str | bytes | memoryview):
-        return not _SCALARS.issuperset(map(type, value)) and any(map(_hides_cells, value))
-    mask = getattr(np.asanyarray(value), "mask", False)
-    return np.asarray(mask).dtype == bool and bool(np.any(mask))
+def _is_nested(value: Any) -> bool:
+    is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes | memoryview)
+    return is_list and not _SCALARS.issuperset(map(type, value))
+
+
+def _mask_of(value: Any) -> Any:
+    """NumPy's or astropy's, at any depth of a list; or `None` if no cell is masked."""
+    if _is_nested(value):
+        masks = [*map(_mask_of, value)]
+        shape = next((mask.shape for mask in masks if mask is not None), None)
+        if shape is None:
+            return None
+        return np.array([np.zeros(shape, bool) if mask is None else mask for mask in masks])
+    if isinstance(value, Sequence):
+        return None
+    mask = np.asarray(getattr(np.asanyarray(value), "mask", False))
+    return np.broadcast_to(mask, np.shape(value)) if mask.dtype == bool and mask.any() else None
+
+
+def _bare(value: Any) -> Any:
+    return [*map(_bare, value)] if _is_nested(value) else np.asarray(value)
 
 
 def refuse_mask(name: str, argument: str) -> NoReturn:
-    bad_type(name, "{} must not be a masked array: fill it with NaN and use skipna", argument)
+    rule = "{} must not be a masked array: only the x of a pooling may be, with skipna=True"
+    bad_type(name, rule, argument)
+
+
+def split_mask(name: str, argument: str, value: Any) -> tuple[Any, Any]:
+    """`value` as a plain array of a supported dtype, and its mask if any cell is masked."""
+    try:
+        value = value if isinstance(value, Sequence) else np.asanyarray(value)
+        mask = _mask_of(value)
+        array = np.asarray(value if mask is None else _bare(value))
+    except ValueError as error:
+        raise ValueError(message(name, "{} must be an array: {}", argument, error)) from None
+    check_dtype(name, argument, native_order(array.dtype))
+    return array, mask
 
 
 def accept(name: str, argument: str, value: Any) -> Any:
     """`value` as a plain array of a supported dtype, with any strides and byte order."""
     if type(value) is np.ndarray and value.dtype in DTYPES:
         return value
-    try:
-        value = value if isinstance(value, Sequence) else np.asanyarray(value)
-        if _hides_cells(value):
-            refuse_mask(name, argument)
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(message(name, "{} must be an array: {}", argument, error)) from None
-    check_dtype(name, argument, native_order(array.dtype))
+    array, mask = split_mask(name, argument, value)
+    if mask is not None:
+        refuse_mask(name, argument)
     return array
 
 
@@ -62,15 +85,24 @@ def aligned_bytes(nbytes: int) -> Any:
 
 
 def target(name: str, out: Any, shape: Shape, dtype: Dtype) -> Any:
-    """Check the caller's `out`, and give the contiguous array to compute it in."""
+    """The caller's `out`, checked."""
     if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
         bad_type(name, "out must be a plain array, got {}", type(out).__name__)
     check_out(name, np.asarray(out), shape, dtype)
-    return out if out.flags.c_contiguous else allocate(name, shape, dtype)
+    return np.asarray(out)
 
 
-def deliver(result: Any, out: Any) -> Any:
-    if out is None or out is result:
-        return result
-    np.copyto(out, result)
-    return out
+def transposed(array: Any, order: Sequence[int]) -> Any:
+    return array.transpose(order)
+
+
+def is_dense(array: Any) -> bool:
+    return array.flags.c_contiguous and array.dtype.isnative
+
+
+def copy(source: Any, target: Any) -> None:
+    np.copyto(target, source)
+
+
+def deliver(result: Any) -> Any:
+    return result

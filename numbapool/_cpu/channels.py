@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from .._backend import Array
-from .._geometry.dtypes import FLOAT64, computed_as
+from .._geometry.dtypes import FLOAT64, UINT8, Dtype, bits_of, computed_as
 from .._geometry.rounding import ceil_div
-from .._geometry.spans import empty
+from .._geometry.spans import as_unsigned, empty
 from .._geometry.windows import Planes
 from .runtime.jobs import Job, Variant, read_plan, region
 from .runtime.program import launch, workspace
@@ -25,7 +25,7 @@ class ChannelPlan(NamedTuple):
 
 
 class Number(NamedTuple):
-    value: float
+    bits: int
 
 
 def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Variant) -> int:
@@ -90,7 +90,7 @@ def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer, _: Variant
 
 
 def write_number(task: int, scratch: Buffer, out: Buffer, _: Variant) -> int:
-    out[0] = read_plan(scratch, Number).value
+    out[0] = read_plan(scratch, Number).bits
     return 0
 
 
@@ -116,7 +116,7 @@ def channel_fill(values: Array | None, out: Array, planes: Planes) -> None:
     launch(fill_box, job, planes, values, out)
 
 
-def scalar(value: float) -> Array:
-    array = empty((), FLOAT64)
-    launch(write_number, Job(1, 1, FLOAT64), Number(float(value)), array)
+def scalar(value: float, dtype: Dtype) -> Array:
+    array = empty((), dtype)
+    launch(write_number, Job(1, 1, UINT8), Number(bits_of(value, dtype)), as_unsigned(array))
     return array

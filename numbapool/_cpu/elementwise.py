@@ -1,9 +1,11 @@
-"""The cell-by-cell arithmetic that derivative rules need."""
+"""Cell-by-cell arithmetic."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array
-from .._geometry.dtypes import joint, precise
+from .._geometry.dtypes import INT64, joint, precise
 from .._geometry.rounding import ceil_div
 from .._jit.compiler import inlined
 from .runtime.jobs import Job, Variant, read_plan
@@ -15,6 +17,11 @@ from .sizes import STREAM_CELLS
 
 class Combination(NamedTuple):
     code: int
+
+
+class Range(NamedTuple):
+    low: int
+    high: int
 
 
 @inlined
@@ -33,6 +40,20 @@ def _apply(first: Buffer, second: Buffer, out: Buffer, at: int, code: int, zero:
     elif code == SIGN:
         value = signed_by(value, other)
     store(out, at, value)
+
+
+def divide_cells(
+    task: int, scratch: Buffer, sums: Buffer, divisors: Buffer, out: Buffer, _: Variant
+) -> int:
+    """Overwrite one stretch of `out`."""
+    keep_loops()
+    low, high = read_plan(scratch, Range)
+    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))):
+        size = int(min(max(abs(divisors[at]), 1.0), 2.0**62))
+        quotient, rest = divmod(sums[at] if divisors[at] > 0 else -sums[at], size)
+        quotient += rest + (quotient & 1) > size - rest
+        out[at] = min(max(quotient, low), high)
+    return 0
 
 
 def combine_cells(
@@ -54,3 +75,8 @@ def combine(first: Array, second: Array, out: Array, operation: int) -> None:
     work = precise(joint(first.dtype, second.dtype, out.dtype))
     job = Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, work)
     launch(combine_cells, job, Combination(operation), first, second, out)
+
+
+def divide_exactly(sums: Array, divisors: Array, out: Array) -> None:
+    limits, job = np.iinfo(out.dtype), Job(ceil_div(out.size, STREAM_CELLS), 10 * out.size, INT64)
+    launch(divide_cells, job, Range(limits.min, min(limits.max, 2**63 - 1)), sums, divisors, out)

@@ -35,6 +35,7 @@ POOL_BOX_BYTES = 16 * KB
 POOL_ROW_BYTES = 4 * KB
 POOL_TURN_BYTES = 4096 * KB  # the most that is ever transposed at once
 POWER_REGISTERS = 4
+LINE_REGISTERS, LINE_RADIX = 2, 4
 SLIDE_OVERLAP = 7  # from this many windows on a cell, their common parts are reused
 
 # Scatter and gather

@@ -21,7 +21,7 @@ def c_strides(shape: Shape, itemsize: int) -> Shape:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def _steps(shape: Shape, dtype: Dtype, strides: Any) -> Shape | None:
+def steps_of(shape: Shape, dtype: Dtype, strides: Any) -> Shape | None:
     if strides is None or strides == (dense := c_strides(shape, dtype.itemsize)) or 0 in shape:
         return None
     axes = zip(shape, strides, dense, strict=True)
@@ -57,14 +57,17 @@ class View:
 
 def _exported(owner: Any, interface: dict[str, Any]) -> View:
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-    (address, read_only), steps = interface["data"], _steps(shape, dtype, interface.get("strides"))
+    (address, read_only), steps = (
+        interface["data"],
+        steps_of(shape, dtype, interface.get("strides")),
+    )
     masked, stream = interface.get("mask") is not None, interface.get("stream")
     return View(owner, address or 0, shape, dtype, steps, stream, None, not read_only, masked)
 
 
 def _lent(owner: Any, loan: Any) -> View:
     shape, dtype = tuple(loan.shape), loan.dtype
-    steps = _steps(shape, dtype, loan.strides and tuple(n * dtype.itemsize for n in loan.strides))
+    steps = steps_of(shape, dtype, loan.strides and tuple(n * dtype.itemsize for n in loan.strides))
     return View(owner, loan.ptr, shape, dtype, steps, writable=not loan.readonly)
 
 
@@ -104,7 +107,7 @@ class Numba(Foreign):
 
     def view(self, array: Any) -> View:
         shape, dtype, address = array.shape, array.dtype, array.device_ctypes_pointer.value or 0
-        steps = _steps(shape, dtype, array.strides)
+        steps = steps_of(shape, dtype, array.strides)
         device = toolkit.device_of(address) if address else None
         return View(array, address, shape, dtype, steps, int(array.stream), device)
 
@@ -116,7 +119,7 @@ class CuPy(Foreign):
     def view(self, array: Any) -> View:
         shape, dtype, device = array.shape, array.dtype, array.device.id
         stream = sys.modules["cupy"].cuda.get_current_stream(device).ptr
-        steps = _steps(shape, dtype, array.strides)
+        steps = steps_of(shape, dtype, array.strides)
         return View(array, array.data.ptr, shape, dtype, steps, stream, device)
 
     def empty(self, like: View, shape: Shape, dtype: Dtype, context: Any) -> tuple[Any, int]:

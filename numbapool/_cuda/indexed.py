@@ -12,6 +12,7 @@ import numpy as np
 from .._backend import ADD, Array, Refusal
 from .._geometry.axes import most_windows
 from .._geometry.dtypes import FLOAT16, FLOAT64, INT64, Dtype
+from .._geometry.padding import repeats
 from .._geometry.spans import empty
 from .._geometry.windows import Planes, Window
 from . import sizes
@@ -161,7 +162,9 @@ def scatter_add(
     grad: Array, indices: Array, out: Array, window: Window, fixed: bool, refuse: Refusal
 ) -> None:
     terms = most_windows(window.axes)
-    if terms > 1 and (fixed or terms > sizes.SHORT_SUM or out.dtype == FLOAT16):
+    if repeats(window.axes):  # a cell's windows are then not side by side
+        scatter(grad, indices, out, window.planes, terms, fixed, refuse)
+    elif terms > 1 and (fixed or terms > sizes.SHORT_SUM or out.dtype == FLOAT16):
         flags = (terms > sizes.SHORT_SUM,)
         launch_each(_winners_kernel, flags, Each(cell_grid(window)), indices, grad, out)
         if refuse:

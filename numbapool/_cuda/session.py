@@ -12,7 +12,8 @@ from .._geometry.dtypes import FLOAT64, UINT8, Dtype, check_dtype
 from .._geometry.errors import bad_type, bad_value
 from .._geometry.results import check_out, too_large
 from .._geometry.spans import empty
-from .arrays import View, library_of, view_of
+from .._geometry.views import all_under, reach_of
+from .arrays import View, library_of, steps_of, view_of
 from .memory.cellwise import copy_box, write_number
 from .runtime import toolkit
 from .runtime.program import Program, recording
@@ -27,11 +28,7 @@ def _copying(shape: Shape, dtype: Dtype, *strides: Shape) -> Program:
     sides: list[Any] = []
     for slot, own in enumerate(strides, 1):
         steps = tuple(step // dtype.itemsize for step in own)
-        reaches = [(size - 1) * step for size, step in zip(shape, steps, strict=True)]
-        below = -sum(reach for reach in reaches if reach < 0)
-        whole = empty((sum(map(abs, reaches)) + 1,), dtype, slot)
-        whole.memory.start = -below * dtype.itemsize
-        sides.append((whole, below, steps))
+        sides.append((all_under(shape, steps, dtype, slot), reach_of(shape, steps)[0], steps))
     with recording() as program:
         copy_box(sides[0], sides[1], shape)
     return program
@@ -137,21 +134,24 @@ class Session:
     def target(self, name: str, out: Any, shape: Shape, dtype: Dtype) -> View:
         view = self.accept(name, "out", out)
         check_out(name, view.phantom(), shape, dtype)
-        return view if view.steps is None else self.allocate(name, shape, dtype)
+        return view
 
-    def _copy(self, source: View, target: View) -> View:
+    def copy(self, source: View, target: View) -> None:
         program = _copying(source.shape, source.dtype, source.strides, target.strides)
         self.run(program, [source, target])
-        return target
+
+    def transposed(self, view: View, order: Sequence[int]) -> View:
+        shape, strides = (tuple(sizes[n] for n in order) for sizes in (view.shape, view.strides))
+        return replace(view, shape=shape, steps=steps_of(shape, view.dtype, strides))
+
+    def is_dense(self, array: View) -> bool:
+        return array.steps is None
 
     def dense(self, array: View) -> View:
         if array.steps is None:
             return array
-        return self._copy(array, self.allocate(self.name, array.shape, array.dtype))
+        self.copy(array, clean := self.allocate(self.name, array.shape, array.dtype))
+        return clean
 
-    def deliver(self, result: View | None, out: Any) -> Any:
-        if result is None or out is None:
-            return result and result.owner
-        if result.owner is not out:
-            self._copy(result, self.views[id(out)])
-        return out
+    def deliver(self, result: View) -> Any:
+        return result.owner

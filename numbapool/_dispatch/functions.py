@@ -40,10 +40,9 @@ def _enter(
             outlines.append((array, None))
         else:
             break
-    if len(outlines) == len(arrays):
-        plan = plan_for(operation, options, outlines)
+    if len(outlines) == len(arrays) and (plan := plan_for(operation, options, outlines)).is_simple:
         if len(results := plan.call.results) == 1:
-            y = allocate(operation.name, *results[0])  # type: ignore[misc]
+            y = allocate(operation.name, *plan.call.result)
             run(plan.program, (*slots, y))
             return y
         ys = [outline and allocate(operation.name, *outline) for outline in results]

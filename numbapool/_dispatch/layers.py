@@ -16,16 +16,18 @@ from .._geometry.errors import bad_type, bad_value
 from .._ops.call import Outline
 from .._ops.family import Operation, Options, Part
 from .functions import PUBLIC, bind
-from .outlines import checked, outline_of_argument, plain_options, stands_in
+from .outlines import checked, outline_of_argument, packages_of, plain_options, stands_in
+from .places import place_of, run_at, taken_apart
 from .plans import Plan, plan_for
-from .routing import adapter_of, members_of, place_of, prepared, taken_apart
+from .routing import adapter_of, members_of
 
-_MOST_SHAPES = 8
+_MOST_SHAPES, _MOST_AXES = 8, 64
 
 
 def _plain_adapter(name: str, *arrays: Any) -> Any:
     """The adapter for some arrays, if they need one. None may be lazy or differentiable."""
-    adapter = adapter_of(*map(type, arrays))
+    kinds: Any = (type(array) for array in arrays if "xarray" not in packages_of(type(array)))
+    adapter = adapter_of(*kinds)
     if adapter and not (hasattr(adapter, "are_plain") and adapter.are_plain(name, arrays)):
         bad_type(
             name, "a prepared layer has no derivative, and takes no differentiable or Dask array"
@@ -69,6 +71,7 @@ def _check_early(operation: Operation, arguments: Options) -> None:
         errors = []
         for sizes in (1000,) * operation.rank, (1001,) * operation.rank:
             shape = (*sizes, channels) if arguments["channels_last"] else (channels, *sizes)
+            shape = shape if arguments["axes"] is None else sizes[:1] * _MOST_AXES
             try:
                 checked(operation, arguments | {"x": Outline(shape, FLOAT32)})
             except ValueError as error:
@@ -111,15 +114,18 @@ class Layer:
             plan = self._plan_for(
                 (x.shape, x.dtype), add if add is None else (add.shape, add.dtype)
             )
-            y = host.allocate(operation.name, *plan.call.results[0])  # type: ignore[misc]
-            self._run(plan, (x, *self._arrays, y) if add is None else (x, *self._arrays, add, y))
-            return y
+            if plan.is_simple:
+                y = host.allocate(operation.name, *plan.call.result)
+                self._run(
+                    host, plan, (x, *self._arrays, y) if add is None else (x, *self._arrays, add, y)
+                )
+                return y
         arguments = self._arguments | {operation.arrays[0]: x, "add": add, "out": out}
         if adapter := _plain_adapter(operation.name, x, add, *members_of(out)):
             return adapter.run(operation, arguments, self._execute)
         return self._execute(operation, arguments)
 
-    def _run(self, plan: Plan, arrays: tuple[Any, ...]) -> None:
+    def _run(self, _: Any, plan: Plan, arrays: tuple[Any, ...]) -> None:
         (setup, program, nbytes), kept = plan.parts, self._kept(plan)
         if not kept:
             run(setup, (*arrays, packed := host.aligned_bytes(nbytes)))
@@ -139,13 +145,8 @@ class Layer:
         with place_of(operation.name, arrays) as place:
             if place is not host:
                 arguments = arguments | self._uploaded(place)
-            given, options, out = taken_apart(operation, arguments)
-            plan, slots, (y,) = prepared(operation, given, options, out, place)
-            run_there = (
-                self._run if place is host else functools.partial(self._run_on_device, place)
-            )
-            run_there(plan, (*map(place.dense, slots), y))
-            return place.deliver(y, out)
+            runner = self._run if place is host else self._run_on_device
+            return run_at(place, operation, *taken_apart(operation, arguments), runner)
 
     def _uploaded(self, gpu: Any) -> Options:
         if gpu.device not in self._uploads:

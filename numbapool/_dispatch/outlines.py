@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._cpu.arrays import accept
+from .._cpu.arrays import accept, split_mask
 from .._geometry.arguments import is_shape
 from .._geometry.dtypes import check_dtype, native_order
 from .._ops.call import Call, Outline
@@ -69,8 +69,14 @@ def outline(array: Any) -> Outline:
     return Outline(tuple(map(int, array.shape)), dtype_of(array))
 
 
-def outline_of_argument(name: str, argument: str, value: Any) -> Outline:
+def may_be_masked(argument: str, arguments: Options) -> bool:
+    return argument == "x" and bool(arguments.get("skipna"))
+
+
+def outline_of_argument(name: str, argument: str, value: Any, masks: bool = False) -> Outline:
     """Lists and masked arrays get the errors of a direct call. Nothing lazy is read."""
+    if masks and isinstance(value, list | tuple | np.ndarray):
+        value = split_mask(name, argument, value)[0]
     if not isinstance(value, Outline):
         value = outline(
             accept(name, argument, value) if isinstance(value, list | tuple | np.ndarray) else value
@@ -91,11 +97,22 @@ def _plain(value: Any) -> Any:
     return next((plain(value) for kind, plain in _PLAIN.items() if isinstance(value, kind)), value)
 
 
+def _plain_dtype(value: Any) -> Any:
+    """What is no dtype stays, to be refused by name."""
+    with contextlib.suppress(TypeError, ValueError, SyntaxError):
+        spelled = (
+            str(value).removeprefix("torch.") if "torch" in packages_of(type(value)) else value
+        )
+        return None if value is None else native_order(np.dtype(spelled)).name
+    return value
+
+
 def plain_options(operation: Operation, arguments: Options) -> Options:
-    return {
-        name: (bool if isinstance(operation.defaults[name], bool) else _plain)(arguments[name])
-        for name in operation.options
-    }
+    def plain(name: str) -> Callable[[Any], Any]:
+        is_flag = isinstance(operation.defaults[name], bool)
+        return bool if is_flag else _plain_dtype if name == "dtype" else _plain
+
+    return {name: plain(name)(arguments[name]) for name in operation.options}
 
 
 def stands_in(operation: Operation, name: str, value: Any) -> bool:
@@ -119,5 +136,6 @@ def checked(operation: Operation, arguments: Options) -> Call:
     given = plain_options(operation, arguments) | stand_ins(operation, arguments)
     for name in operation.arrays:
         if name not in given:
-            given[name] = outline_of_argument(operation.name, name, arguments[name])
+            masks = may_be_masked(name, arguments)
+            given[name] = outline_of_argument(operation.name, name, arguments[name], masks)
     return Call(operation, given)

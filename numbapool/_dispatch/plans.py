@@ -9,12 +9,17 @@ from typing import Any
 
 from .. import _cpu
 from .._backend import Backend
+from .._cpu.runtime.program import Program
+from .._geometry.arguments import Shape
+from .._geometry.dtypes import Dtype
 from .._geometry.spans import Keep, empty, on_first_use
+from .._geometry.views import all_under
 from .._ops.call import Call, Outline
 from .._ops.family import Operation
 from .outlines import plain_options
 
 _MOST_PLANS = 1024
+COPIED_BYTES = 2**24  # a call that would copy more is cut into blocks
 _KEPT_BYTES = 2**26  # of packed weights for one shape, beyond four times their own size
 
 
@@ -44,10 +49,32 @@ class Plan:
         setup = replace(program, launches=once, arena_bytes=0)
         return setup, replace(program, launches=always), keep.nbytes
 
+    @on_first_use
+    def copied_bytes(self) -> int:
+        """Of the temporaries that its options call for, on the host."""
+        return self.program.arena_bytes if self.call.makes_copies else 0
+
+    @on_first_use
+    def is_simple(self) -> bool:
+        """Whether `program` is all that contiguous host arrays need."""
+        return not self.call.frame.is_shuffled and self.copied_bytes <= COPIED_BYTES
+
     program = on_first_use(lambda self: self._recorded(_cpu)[0])
     parts = on_first_use(lambda self: self._parted(_cpu))
     device_program = on_first_use(lambda self: self._recorded(_device())[0])
     device_parts = on_first_use(lambda self: self._parted(_device()))
+
+
+@functools.lru_cache(64)
+def in_place(plan: Plan, dtype: Dtype, steps: Shape, pitches: Shape) -> Program | None:
+    """A program for an `x` and a result as they lie, if one kernel takes them so."""
+    call = plan.call
+    if call.operation.member.pooling is None:
+        return None
+    x = all_under(call["x"].shape, steps, dtype, 1)
+    y = all_under(call.result.shape, pitches, call.result.dtype, 2)
+    with _cpu.recording() as program:
+        return program if call.pool_at_once(_cpu, x, y, steps, pitches) else None
 
 
 def _device() -> Backend:

@@ -13,9 +13,13 @@ Shape: TypeAlias = tuple[int, ...]
 Int: TypeAlias = int | np.integer[Any]
 Ints: TypeAlias = Int | Sequence[Int]
 Sizes: TypeAlias = Int | Sequence[Int | None] | None
-NamedPadding: TypeAlias = Literal["valid", "same", "same_lower"]
+NamedPadding: TypeAlias = Literal["valid", "same", "same_lower", "full"]
 Padding: TypeAlias = Int | NamedPadding | Sequence[Int | Sequence[Int]]
-PaddingMode: TypeAlias = Literal["zeros", "reflect", "replicate", "circular"]
+Repeating: TypeAlias = Literal["reflect", "replicate", "circular", "symmetric"]
+PaddingMode: TypeAlias = Literal["zeros", Repeating] | Sequence[Literal["zeros", Repeating]]
+PoolingMode: TypeAlias = Repeating | Sequence[Repeating | None] | None
+Places: TypeAlias = Int | str | Sequence[Int] | Sequence[str] | None
+Number: TypeAlias = float | np.integer[Any] | np.floating[Any]
 Algorithm: TypeAlias = Literal["auto", "direct", "fast"]
 Duplicates: TypeAlias = Literal["last", "sum"]
 
@@ -102,14 +106,14 @@ def int_tuple(name: str, argument: str, value: Any, like: Shape) -> Shape:
 
 
 def padding_pairs(name: str, value: Any, rank: int) -> tuple[str | None, Triple, Triple]:
-    """The name of a padding that depends on the size, then the amounts on each side of the axes."""
+    """The name of a padding that is not yet known, then the amounts on each side of the axes."""
     if isinstance(value, str) and value in get_args(NamedPadding):
         return None if value == "valid" else value, (0, 0, 0), (0, 0, 0)
     pairs = [[entry] * 2 if is_int(entry) else entries_of(entry) for entry in entries_of(value)]
     if len(pairs) not in (1, rank) or not all(len(p) == 2 and all(map(is_int, p)) for p in pairs):
         rule = (
-            "padding must be 'valid', 'same', 'same_lower', an int, or a sequence of {} or "
-            "(before, after) pairs, got {!r}"
+            "padding must be 'valid', 'same', 'same_lower', 'full', an int, or a sequence of {} "
+            "or (before, after) pairs, got {!r}"
         )
         if len(pairs) == 2 and all(map(is_int, entries_of(value))):
             rule += f". For one pair, write {[tuple(map(int, value))]}"

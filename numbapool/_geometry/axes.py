@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .._jit.compiler import inlined
 from .arguments import Triple, bounded, padding_pairs, positive
 from .errors import bad_value
+from .padding import ZEROS
 from .rounding import ceil_div
 
 
@@ -32,6 +33,7 @@ class Axis(NamedTuple):
     cells: int
     parts: int
     adaptive: bool = False
+    mode: int = ZEROS  # of the padding, if there is any
 
 
 Axes: TypeAlias = tuple[Axis, Axis, Axis]
@@ -46,15 +48,20 @@ class Sliding(NamedTuple):
     same: str | None  # the name of a padding that depends on the size
     before: Triple
     after: Triple
+    modes: Triple = ZEROS, ZEROS, ZEROS
 
 
 def sliding(
     name: str, rank: int, kernel: Triple, stride: Triple, padding: Any, dilation: Any
 ) -> Sliding:
     same, before, after = padding_pairs(name, padding, rank)
+    steps = positive(name, "dilation", dilation, rank)
+    if same == "full":
+        same, before = None, each_axis(lambda taps, step: (taps - 1) * step, kernel, steps)
+        after = before
     bounded(name, "padding", before, rank, 0)
     bounded(name, "padding", after, rank, 0)
-    return Sliding(kernel, stride, positive(name, "dilation", dilation, rank), same, before, after)
+    return Sliding(kernel, stride, steps, same, before, after)
 
 
 def make_axis(
@@ -68,9 +75,9 @@ def make_axis(
 
 
 def adaptive_band(axis: Axis, first: int, windows: int) -> Axis:
-    """Some windows of a whole adaptive axis, over the cells that they hold."""
-    low, lead = divmod(first * axis.size, axis.windows)
-    size = ceil_div((first + windows) * axis.size, axis.windows) - low
+    """Some windows of an adaptive axis, over the cells that they hold."""
+    low, lead = divmod(axis.lead + first * axis.cells, axis.parts)
+    size = ceil_div(axis.lead + (first + windows) * axis.cells, axis.parts) - low
     return axis._replace(size=size, windows=windows, lead=lead)
 
 
@@ -89,7 +96,24 @@ def fit_axis(slide: Sliding, axis: int, size: int, ceil_mode: bool) -> Axis:
     windows = room // stride + 1
     if ceil_mode and room % stride != 0 and windows * stride - before < size:
         windows += 1
-    return make_axis(size, windows, slide.kernel[axis], stride, slide.dilation[axis], before, after)
+    made = make_axis(size, windows, slide.kernel[axis], stride, slide.dilation[axis], before, after)
+    return made._replace(mode=slide.modes[axis]) if before + after else made
+
+
+def padded_axis(axis: Axis) -> Axis:
+    """The same windows, over cells that are already padded."""
+    size = axis.before + axis.size + axis.after
+    return axis._replace(size=size, before=0, after=0, cells=size, mode=ZEROS)
+
+
+def with_copies(axes: Axes) -> Axes:
+    """`padded_axis`, for those whose padding repeats cells."""
+    return each_axis(lambda axis: padded_axis(axis) if axis.mode else axis, axes)
+
+
+def only_copies(axes: Axes) -> Axes:
+    """Without the padding that `with_copies` leaves."""
+    return each_axis(lambda axis: axis if axis.mode else axis._replace(before=0, after=0), axes)
 
 
 def each_axis(function: Callable[..., Any], *columns: Iterable[Any]) -> Any:
@@ -171,7 +195,8 @@ def overlap(axis: Axis) -> int:
     """An upper bound on the windows that hold one cell."""
     if axis.adaptive:
         return ceil_div(axis.parts, axis.cells) + 1
-    return min(ceil_div(axis.kernel, axis.period), axis.windows)
+    copies = ceil_div(axis.before, axis.stride) + ceil_div(axis.after, axis.stride)
+    return min(ceil_div(axis.kernel, axis.period) + copies * bool(axis.mode), axis.windows)
 
 
 def whole_axis(size: int) -> Axis:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .arguments import PaddingMode, Shape, Triple, bounded, choice, integer, per_axis, positive
+from .arguments import Shape, Triple, bounded, integer, per_axis, positive
 from .axes import (
     Axes,
     Axis,
@@ -11,12 +11,14 @@ from .axes import (
     fit,
     fit_axis,
     make_axis,
+    padded_axis,
     sizes_of,
     sliding,
     windows_of,
+    with_copies,
 )
 from .errors import bad_value
-from .padding import PADDING_MODES, ZEROS
+from .padding import modes_of
 from .shapes import Frame, lifted, volume
 from .windows import Planes, Window, check_output_size, spanned
 
@@ -35,7 +37,6 @@ class Conv(NamedTuple):
     channels_last: bool
     axes: Axes
     bare: bool = False  # every group shares one filter and one bias
-    mode: int = ZEROS  # of the padding
     algorithm: str = "direct"
 
 
@@ -43,7 +44,7 @@ def _begin(
     frame: Frame, shape: Shape, weight: Shape, groups: Any, stride: Any, padding: Any, dilation: Any
 ) -> Sliding:
     """Check all that does not depend on the direction."""
-    name, rank, _ = frame
+    name, rank = frame.name, frame.rank
     groups = integer(name, "groups", groups)
     if len(weight) not in (rank, rank + 2):
         rule = "weight must have {} axes, or {} for a bare filter, got shape {}"
@@ -53,6 +54,9 @@ def _begin(
     if len(weight) == rank and groups != 1:
         bad_value(name, "groups must be 1 for a bare filter, got {}", groups)
     if len(weight) > rank:
+        if frame.axes is not None:
+            rule = "axes needs a bare filter, of {} axes, got a weight of shape {}"
+            bad_value(name, rule, rank, weight)
         if weight[0] % groups != 0:
             rule = "groups must divide the first axis of weight, got {} for shape {}"
             bad_value(name, rule, groups, weight)
@@ -67,7 +71,7 @@ def _assemble(
     result = frame.with_sizes(shape, sizes_of(axes) if transposed else windows_of(axes))
     if len(weight) == frame.rank:
         outer, _, inner = frame.split(shape)
-        return Conv(outer, inner, 1, 1, frame.channels_last, axes, bare=True), result
+        return Conv(outer, inner, 1, 1, frame.channels_last or inner != 1, axes, bare=True), result
     (batch, found), channels, filters = frame.images(shape), weight[1], weight[0] // groups
     taken, given = (filters, channels) if transposed else (channels, filters)
     if found != groups * taken:
@@ -82,11 +86,10 @@ def convolution(
     frame: Frame, shape: Shape, weight: Shape, groups: Any, padding_mode: Any, *window: Any
 ) -> tuple[Conv, Shape]:
     """The convolution of arrays of `shape` and `weight`, and its result's shape."""
-    (name, rank, _), slide = frame, _begin(frame, shape, weight, groups, *window)
-    mode = PADDING_MODES.index(choice(name, "padding_mode", padding_mode, PaddingMode))
+    (name, rank, *_), slide = frame, _begin(frame, shape, weight, groups, *window)
+    slide = slide._replace(modes=modes_of(name, rank, padding_mode, "zeros"))
     axes = fit(name, rank, slide, frame.split(shape)[1], False, frame.hint(shape))
-    conv, result = _assemble(frame, shape, weight, int(groups), axes, False)
-    return conv._replace(mode=mode if any(a.before + a.after for a in axes) else ZEROS), result
+    return _assemble(frame, shape, weight, int(groups), axes, False)
 
 
 def _transposed_axis(slide: Sliding, axis: int, windows: int, extra: int) -> Axis:
@@ -116,7 +119,7 @@ def transposed_convolution(
     frame: Frame, shape: Shape, weight: Shape, groups: Any, output_padding: Any, *window: Any
 ) -> tuple[Conv, Shape]:
     """As `convolution`, for the one whose input gradient is this transposed convolution."""
-    (name, rank, _), slide = frame, _begin(frame, shape, weight, groups, *window)
+    (name, rank, *_), slide = frame, _begin(frame, shape, weight, groups, *window)
     extra, windows = _output_padding(name, rank, slide, output_padding), frame.split(shape)[1]
     axes = each_axis(lambda n: _transposed_axis(slide, n, windows[n], extra[n]), range(3))
     check_output_size(name, rank, sizes_of(axes))
@@ -141,25 +144,17 @@ def depthwise_window(conv: Conv) -> Window:
 
 
 def on_padded(conv: Conv) -> Conv:
-    """The same windows, over planes that are already padded."""
-
-    def padded(axis: Axis) -> Axis:
-        return axis._replace(size=axis.before + axis.size + axis.after, before=0, after=0)
-
-    return conv._replace(axes=each_axis(padded, conv.axes), mode=ZEROS)
+    """The same windows, over planes that already have the padding that repeats cells."""
+    return conv._replace(axes=with_copies(conv.axes))
 
 
 def on_places(conv: Conv) -> Conv:
-    """`on_padded`, but an axis that its taps mostly miss has just a place for each of them."""
+    """Likewise with all padding. An axis that its taps mostly miss has just a place for each."""
 
-    def compact(axis: Axis, padded: Axis) -> Axis:
-        places = axis.windows * axis.kernel
-        is_sparse = axis.before + axis.after > axis.size and places < padded.size
-        return (
-            make_axis(places, axis.windows, axis.kernel, axis.kernel, 1, 0, 0)
-            if is_sparse
-            else padded
-        )
+    def compact(axis: Axis) -> Axis:
+        places, padded = axis.windows * axis.kernel, padded_axis(axis)
+        if axis.before + axis.after > axis.size and places < padded.size:
+            return make_axis(places, axis.windows, axis.kernel, axis.kernel, 1, 0, 0)
+        return padded
 
-    padded = on_padded(conv)
-    return padded._replace(axes=each_axis(compact, conv.axes, padded.axes))
+    return conv._replace(axes=each_axis(compact, conv.axes))

@@ -9,12 +9,13 @@ from .._jit.compiler import inlined
 from .arguments import Triple
 from .axes import Axis, kernel_of, sizes_of, windows_of
 from .convolution import Conv
+from .padding import ZEROS
 from .rounding import ceil_div
 from .shapes import volume
 
 
 class Walk(NamedTuple):
-    """Tap `t` of result `i` reads `origin + i * stride + t * dilation`, or 0 outside `size`."""
+    """Tap `t` of result `i` reads `origin + i * stride + t * dilation`, or padding."""
 
     size: int
     results: int
@@ -25,6 +26,7 @@ class Walk(NamedTuple):
     source_step: int
     result_step: int
     weight_step: int
+    mode: int = ZEROS
 
 
 Walks: TypeAlias = tuple[Walk, Walk, Walk]
@@ -58,7 +60,6 @@ class Correlation(NamedTuple):
     source: Side
     result: Side
     weights: Weights
-    mode: int  # what stands for 0 outside the source, as a padding mode
     bare: bool  # the groups share one filter and one bias
     transforms: int  # which are allowed
     kept: bool = False  # the weights are packed once for many calls
@@ -84,7 +85,7 @@ def _batched(
     if deep.size == deep.results == deep.taps == 1 and deep.origin == 0:
         batch, deep = 1, Walk(batch, batch, 1, 0, 1, 1, source.image, result.image, 0)
     walks = deep, walks[1], walks[2]
-    options = conv.mode, conv.bare, _ALLOWED[conv.algorithm]
+    options = conv.bare, _ALLOWED[conv.algorithm]
     return Correlation(
         batch, conv.groups, channels, filters, walks, source, result, weights, *options
     )
@@ -94,7 +95,7 @@ def _forward_walk(axis: Axis, source_step: int, result_step: int, weight_step: i
     dilation = axis.dilation if axis.kernel > 1 else 1
     return Walk(
         axis.size, axis.windows, axis.kernel, -axis.before, axis.stride, dilation,
-        source_step, result_step, weight_step,
+        source_step, result_step, weight_step, axis.mode,
     )  # fmt: skip
 
 

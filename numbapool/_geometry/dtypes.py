@@ -1,10 +1,12 @@
 """Which dtypes are accepted, and all that follows from each."""
 
+import math
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .errors import bad_type
+from .errors import bad_type, bad_value
 
 Dtype: TypeAlias = np.dtype[Any]
 
@@ -41,6 +43,44 @@ def check_dtype(name: str, argument: str, dtype: object) -> None:
         bad_type(name, rule, argument, dtype)
 
 
+def asked_dtype(name: str, value: Any) -> Dtype | None:
+    """The `dtype` option."""
+    try:
+        dtype = None if value is None else native_order(np.dtype(value))
+    except (TypeError, ValueError, SyntaxError):
+        dtype = BOOL
+    if dtype is not None and (dtype == BOOL or dtype not in DTYPES):
+        bad_type(name, "dtype must be float16, float32, float64 or an integer, got {!r}", value)
+    return dtype
+
+
+def check_nodata(name: str, value: Any, dtype: Dtype, whose: str) -> None:
+    """A float is rounded to a floating dtype, as that array's own fill value was."""
+    if not isinstance(value, Real):
+        bad_value(name, "nodata must be a number, got {!r}", value)
+    number: Any = value
+    if is_float(dtype):
+        with np.errstate(over="ignore"):
+            is_huge = 2**1023 * (2 - 2**-52) < abs(number) < math.inf
+            fits = not is_huge and math.isinf(dtype.type(float(number))) == math.isinf(number)
+    else:
+        low, high = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        fits = low <= number <= high and number == int(number)
+    if not fits:
+        bad_value(name, "nodata must fit {}, the dtype of {}, got {!r}", dtype, whose, value)
+
+
+def bits_of(value: Any, dtype: Dtype) -> int:
+    """A number as it is stored."""
+    number = float(value) if is_float(dtype) else int(value)
+    return int(np.array(number, dtype).view(unsigned(dtype)))
+
+
+def unsigned(dtype: Dtype) -> Dtype:
+    """For moving cells without a look at them."""
+    return np.dtype(f"u{dtype.itemsize}")
+
+
 def native_order(dtype: Dtype) -> Dtype:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
@@ -55,7 +95,7 @@ def is_integer(dtype: Dtype) -> bool:
 
 def computed_as(dtype: Dtype) -> Dtype:
     """The dtype that a stored one has in registers."""
-    return DTYPES[dtype].computed
+    return DTYPES[native_order(dtype)].computed
 
 
 def floating(dtype: Dtype) -> Dtype:

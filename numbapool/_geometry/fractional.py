@@ -54,7 +54,7 @@ def window_start(axis: Fraction, window: int, sample: float) -> int:
 
 
 def _window_counts(frame: Frame, sizes: Triple, output_size: Any, output_ratio: Any) -> Triple:
-    name, rank, _ = frame
+    name, rank = frame.name, frame.rank
     if (output_size is None) == (output_ratio is None):
         rule = "exactly one of output_size and output_ratio must be given, got {!r} and {!r}"
         bad_value(name, rule, output_size, output_ratio)
@@ -71,7 +71,7 @@ def fractional_pooling(
     frame: Frame, shape: Shape, kernel_size: Any, output_size: Any, output_ratio: Any
 ) -> tuple[Fractional, Shape]:
     """The windows over an array of `shape`, and the pooled shape."""
-    (name, rank, _), (outer, sizes, inner) = frame, frame.split(shape)
+    (name, rank, *_), (outer, sizes, inner) = frame, frame.split(shape)
     kernel = positive(name, "kernel_size", kernel_size, rank)
     windows = _window_counts(frame, sizes, output_size, output_ratio)
     check_output_size(name, rank, windows)

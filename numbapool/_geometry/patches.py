@@ -20,7 +20,7 @@ def _patch_axes(
     padding: Any,
     stride: Any,
 ) -> Axes:
-    name, rank, _ = frame
+    name, rank = frame.name, frame.rank
     kernel = positive(name, "kernel_size", kernel_size, rank)
     slide = sliding(name, rank, kernel, positive(name, "stride", stride, rank), padding, dilation)
     return fit(name, rank, slide, sizes, False, hint)
@@ -37,7 +37,7 @@ def unfolding(frame: Frame, shape: Shape, *window: Any) -> tuple[Conv, Shape]:
 
 def folding(frame: Frame, shape: Shape, output_size: Any, *window: Any) -> tuple[Conv, Shape]:
     """The patches that an array of `shape` holds, and the shape they add up to."""
-    name, rank, last = frame
+    name, rank, last, _ = frame
     if len(shape) < 2:
         bad_value(name, "x must have at least 2 axes, got shape {}", shape)
     sizes = per_axis(name, "output_size", output_size, rank, 1)

@@ -30,7 +30,7 @@ def _end_of(axis: Axis, windows: int) -> int:
     if windows in (0, axis.windows):
         return axis.size if windows else 0
     if axis.adaptive:
-        return ceil_div(windows * axis.size, axis.windows)
+        return ceil_div(axis.lead + windows * axis.cells, axis.parts)
     span = max((axis.kernel - 1) * axis.dilation + 1, axis.stride)
     return min((windows - 1) * axis.stride - axis.before + span, axis.size)
 

@@ -1,10 +1,11 @@
 """View a shape of any rank and layout as `(outer, depth, height, width, inner)`, and back."""
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
 from .._jit.compiler import inlined
-from .arguments import Shape, Triple
+from .arguments import Shape, Triple, entries_of, is_int
 from .errors import bad_value
 
 
@@ -14,9 +15,21 @@ class Frame(NamedTuple):
     name: str
     rank: int
     channels_last: bool
+    axes: Shape | None = None  # the spatial ones, if the caller named them
 
-    def spatial_axes(self, ndim: int) -> range:
-        return range(ndim - self.channels_last - self.rank, ndim - self.channels_last)
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether the geometry is that of arrays whose spatial axes were first moved to the end."""
+        return self.axes is not None and any(b != a + 1 for a, b in itertools.pairwise(self.axes))
+
+    def spatial_axes(self, ndim: int) -> Shape:
+        end = ndim - self.channels_last
+        return self.axes or tuple(range(end - self.rank, end))
+
+    def order(self, ndim: int) -> Shape:
+        """Of all axes, once the spatial ones are moved to the end."""
+        axes = self.spatial_axes(ndim)
+        return *(axis for axis in range(ndim) if axis not in axes), *axes
 
     def channel_axis(self, ndim: int) -> int:
         return ndim - 1 if self.channels_last else ndim - 1 - self.rank
@@ -27,11 +40,11 @@ class Frame(NamedTuple):
     def others(self, shape: Shape) -> Shape:
         """The sizes of the axes that are not spatial."""
         axes = self.spatial_axes(len(shape))
-        return shape[: axes.start] + shape[axes.stop :]
+        return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
     def with_sizes(self, shape: Shape, sizes: Triple) -> Shape:
-        axes = self.spatial_axes(len(shape))
-        return (*shape[: axes.start], *sizes[-self.rank :], *shape[axes.stop :])
+        new = dict(zip(self.spatial_axes(len(shape)), sizes[3 - self.rank :], strict=True))
+        return tuple(new.get(axis, size) for axis, size in enumerate(shape))
 
     def with_channels(self, shape: Shape, channels: int) -> Shape:
         axis = self.channel_axis(len(shape))
@@ -45,7 +58,10 @@ class Frame(NamedTuple):
         if 0 in self.sizes(shape):
             rule = "x must have {} spatial axes that are not empty, got shape {}"
             bad_value(self.name, rule, self.rank, shape)
-        return math.prod(shape[:-needed]), self.sizes(shape), shape[-1] if self.channels_last else 1
+        if self.is_shuffled:
+            return math.prod(self.others(shape)), self.sizes(shape), 1
+        axes = self.spatial_axes(len(shape))
+        return math.prod(shape[: axes[0]]), self.sizes(shape), math.prod(shape[axes[-1] + 1 :])
 
     def images(self, shape: Shape) -> tuple[int, int]:
         """The number of images, and their channels."""
@@ -56,9 +72,24 @@ class Frame(NamedTuple):
 
     def hint(self, shape: Shape) -> str:
         """The end of an error that the other layout might explain."""
-        if self.channels_last or len(shape) <= self.rank:
+        if self.channels_last or self.axes or len(shape) <= self.rank:
             return ""
         return ". If the last axis is channels, pass channels_last=True"
+
+
+def frame_of(name: str, rank: int, channels_last: bool, axes: Any, shape: Shape) -> Frame:
+    if axes is None:
+        return Frame(name, rank, channels_last)
+    if channels_last:
+        bad_value(name, "axes cannot be given with channels_last=True, got {!r}", axes)
+    entries, ndim = entries_of(axes), len(shape)
+    places = [int(n) % ndim for n in entries if is_int(n) and -ndim <= n < ndim]
+    if not len({*places}) == len(entries) == rank:
+        rule = "axes must name {} of the axes of x, each once, got {!r} for shape {}"
+        if any(isinstance(entry, str) for entry in entries):
+            rule += ". Names are for an xarray.DataArray"
+        bad_value(name, rule, rank, axes, shape)
+    return Frame(name, rank, False, tuple(places))
 
 
 def lifted(sizes: Shape) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .arguments import Shape
-from .dtypes import Dtype
+from .dtypes import Dtype, unsigned
 from .rounding import round_up
 
 _KEPT_ALIGNMENT = 256
@@ -83,6 +83,11 @@ def made_from(source: Span, temporary: Span) -> Span:
 def section(array: Span, bounds: tuple[int, int]) -> Span:
     offset = array.offset + bounds[0] * array.dtype.itemsize
     return replace(array, shape=(bounds[1] - bounds[0],), offset=offset)
+
+
+def as_unsigned(array: Span) -> Span:
+    """Its bits, so that kernels that only move cells serve all dtypes of a size."""
+    return replace(array, dtype=unsigned(array.dtype))
 
 
 def lay_out(launches: Iterable[Sequence[Span | None]], alignment: int) -> int:

@@ -7,6 +7,7 @@ from .axes import (
     Axes,
     Axis,
     Sliding,
+    adaptive_band,
     cells_in,
     each_axis,
     extent,
@@ -19,6 +20,7 @@ from .axes import (
     windows_of,
 )
 from .errors import bad_value
+from .padding import modes_of
 from .rounding import ceil_div
 from .shapes import Frame, volume
 
@@ -55,6 +57,10 @@ class Divisor(NamedTuple):
 CELLS, PADDED, FIXED, UNDIVIDED = range(4)
 BY_CELLS, BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
 _MOST_DIVISOR = 2**62
+
+BANDS = "_bands"
+"""A block of a larger call has this at the start of its adaptive `output_size`, and then for each
+axis the whole size, the whole number of windows, its first window, and how many it has."""
 
 
 def divisor_of(name: str, count_include_pad: bool, divisor_override: Any) -> Divisor:
@@ -109,13 +115,15 @@ def pooling(
     padding: Any,
     dilation: Any,
     ceil_mode: bool,
+    padding_mode: Any,
 ) -> tuple[Window, Shape]:
     """The window over an array of `shape`, and the pooled shape."""
-    (name, rank, _), (outer, sizes, inner) = frame, frame.split(shape)
+    (name, rank, *_), (outer, sizes, inner) = frame, frame.split(shape)
     slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
+    slide = slide._replace(modes=modes_of(name, rank, padding_mode, None))
     axes = fit(name, rank, slide, sizes, ceil_mode, frame.hint(shape))
     for axis in axes:
-        if _has_empty_window(axis):
+        if not axis.mode and _has_empty_window(axis):
             rule = (
                 "padding must leave an input cell in every window, got {} around an axis of "
                 "size {} with kernel_size {} and dilation {}"
@@ -131,6 +139,14 @@ def _adaptive_axis(size: int, windows: int) -> Axis:
     return make_axis(size, windows, longest, 0, 1, 0, 0)._replace(adaptive=True)
 
 
+def _band(band: Shape) -> Axis:
+    size, windows, first, count = band
+    whole = _adaptive_axis(size, windows)
+    if whole.adaptive:
+        return adaptive_band(whole, first, count)
+    return _adaptive_axis(count * whole.kernel, count)
+
+
 def check_output_size(name: str, rank: int, sizes: Triple) -> None:
     if min(sizes) < 1:
         rule = "the output size must be at least 1 on every axis, got {}"
@@ -139,7 +155,10 @@ def check_output_size(name: str, rank: int, sizes: Triple) -> None:
 
 def adaptive_pooling(frame: Frame, shape: Shape, output_size: Any) -> tuple[Window, Shape]:
     """As `pooling`, for windows that divide each axis into `output_size` parts."""
-    (name, rank, _), (outer, sizes, inner) = frame, frame.split(shape)
+    (name, rank, *_), (outer, sizes, inner) = frame, frame.split(shape)
+    if isinstance(output_size, tuple) and output_size[:1] == (BANDS,):
+        axes = each_axis(_band, [(1, 1, 0, 1)] * (3 - rank) + [*output_size[1:]])
+        return Window(outer, inner, axes), frame.with_sizes(shape, windows_of(axes))
     windows = sizes_or(name, output_size, rank, sizes)
     if min(windows) < 1:
         rule = "output_size must be at least 1 on every axis, got {}"
@@ -155,7 +174,7 @@ def spanned(slide: Sliding, axis: int, windows: int) -> int:
 
 
 def _requested_sizes(frame: Frame, shape: Shape, output_size: Any) -> Triple:
-    name, rank, _ = frame
+    name, rank = frame.name, frame.rank
     if len(shape) == rank or entry_count(output_size) != len(shape):
         return per_axis(name, "output_size", output_size, rank, 1)
     whole = int_tuple(name, "output_size", output_size, shape)
@@ -176,7 +195,7 @@ def unpooling(
     output_size: Any,
 ) -> tuple[Planes, Shape]:
     """Where the indices of a pooled array of `shape` point, and the unpooled shape."""
-    (name, rank, _), (outer, windows, inner) = frame, frame.split(shape)
+    (name, rank, *_), (outer, windows, inner) = frame, frame.split(shape)
     slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
     sizes = default = each_axis(lambda n: spanned(slide, n, windows[n]), range(3))
     if output_size is not None:

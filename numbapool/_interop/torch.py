@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._autodiff.chain import is_rounded
 from .._dispatch.outlines import checked, dtype_of, plain_options, stand_ins
 from .._dispatch.routing import (
     arrays_of,
@@ -76,6 +77,7 @@ def _has_channels_last_memory(operation: Operation, arguments: Options) -> bool:
         and not first.is_contiguous()
         and not arguments["channels_last"]
         and arguments["out"] is None
+        and arguments.get("axes") is None
         and operation.family.patches is None
         and first.ndim == operation.rank + 2 > 2
         and first.movedim(1, -1).is_contiguous()
@@ -128,7 +130,8 @@ def are_plain(name: str, arrays: Iterable[Any]) -> bool:
 
 
 def apply(operation: Operation, arguments: Options) -> Any:
-    if are_plain(operation.name, arrays_of(operation, arguments)):
+    is_plain = are_plain(operation.name, arrays_of(operation, arguments))
+    if is_plain or is_rounded(operation, arguments):
         return run(operation, arguments)
     if outs_of(arguments):
         bad_value(operation.name, "out cannot be used with tensors that require grad")

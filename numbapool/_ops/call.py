@@ -1,16 +1,20 @@
 """Check a call on the shapes and dtypes of its arrays alone."""
 
+import copy
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._backend import Array, Backend, Refusal
 from .._geometry.arguments import Shape
-from .._geometry.dtypes import is_integer
+from .._geometry.axes import sizes_of, with_copies
+from .._geometry.dtypes import check_nodata, is_integer, precise
 from .._geometry.errors import bad_index, bad_type, bad_value
-from .._geometry.shapes import Frame
-from .._geometry.windows import Planes
-from .family import Operation, Options, Role
+from .._geometry.padding import repeats
+from .._geometry.shapes import frame_of, volume
+from .._geometry.views import arranged, dense_strides
+from .._geometry.windows import Planes, Window
+from .family import Operation, Options, Part, Role
 
 
 class Outline(NamedTuple):
@@ -39,7 +43,6 @@ class Call:
     def __init__(self, operation: Operation, given: Options) -> None:
         family, name = operation.family, operation.name
         self.operation, self.given = operation, given
-        self.frame = Frame(name, operation.rank, given["channels_last"])
         outlines = {key: given[key] for key in operation.arrays if given[key] is not None}
         shapes = {key: outline.shape for key, outline in outlines.items()}
         for key, shape in shapes.items():
@@ -47,7 +50,8 @@ class Call:
                 bad_value(
                     name, "the shape given for {} must have no negative size, got {}", key, shape
                 )
-        known = given | shapes
+        layout = given["channels_last"], given.get("axes"), shapes["x"]
+        self.frame, known = frame_of(name, operation.rank, *layout), given | shapes
         self.fit = family.settle(
             self.frame, **{key: known[key] for key in family.parameters if key in known}
         )
@@ -63,11 +67,19 @@ class Call:
                 bad_type(
                     name, "the values of {} are needed here, got the shape {}", key, shapes[key]
                 )
-        shapes["indices"] = shapes["y"]
+        shapes["indices"] = shapes["hollow"] = shapes["y"]
         self.results = [
             Outline(shapes[key], operation.result_dtype(key, given)) if key in shapes else None
             for key in operation.results(given)
         ]
+        self.result: Any = self.results[0]
+        self.nodata = given.get("nodata")
+        if self.nodata is not None:
+            check_nodata(name, self.nodata, given["x"].dtype, "x")
+            if operation.part is Part.FORWARD:
+                check_nodata(name, self.nodata, operation.result_dtype("y", given), "the result")
+        self.skipna = given.get("skipna", False) or self.nodata != self.nodata
+        self.is_padded = isinstance(self.geometry, Window) and repeats(self.geometry.axes)
 
     def __getitem__(self, option: str) -> Any:
         return self.given[option]
@@ -80,8 +92,55 @@ class Call:
             else None
         )
 
+    @property
+    def makes_copies(self) -> bool:
+        """Whether its options may call for temporaries as large as its arrays."""
+        is_cast = self.operation.part is Part.FORWARD and self.given.get("dtype") is not None
+        has_gaps = self.nodata is not None or "mask" in self.arrays
+        return bool(self.frame.rank) and (is_cast or has_gaps or self.is_padded)
+
+    def pool_at_once(self, backend: Backend, x: Array, y: Array, *strides: Shape) -> bool:
+        """Tells whether the backend did. `strides` are those of `x` and `y`, in elements."""
+        describe, shapes = self.operation.member.pooling, (self["x"].shape, self.fit.y)
+        if describe is None or len(self.results) > 1 or 0 in self.fit.y:
+            return False
+        frame = self.frame
+        if frame.is_shuffled and not strides:  # they have been moved
+            moved: Any = (tuple(s[n] for n in frame.order(len(s))) for s in shapes)
+            frame, shapes = frame._replace(axes=None), (*moved,)
+        both = arranged(self.geometry, frame, *shapes, *strides or map(dense_strides, shapes))
+        return both is not None and backend.pool_at_once(x, y, both, describe(self))
+
     def compute(self, backend: Backend, arrays: Sequence[Array], results: Sequence[Array]) -> None:
-        named = zip(self.arrays, arrays, strict=True)
-        self.operation.member.compute(
-            backend, self, *results, **{k: a for k, a in named if k in self.reads}
-        )
+        read = {key: a for key, a in zip(self.arrays, arrays, strict=True) if key in self.reads}
+        if self.pool_at_once(backend, read.get("x"), results[0]):
+            return
+        if self.is_padded and "indices" not in read:  # saved ones point to the cells themselves
+            self._compute_padded(backend, read, results)
+        else:
+            self._compute(backend, read, results)
+
+    def _compute(self, backend: Backend, read: Options, results: Sequence[Array]) -> None:
+        if self.operation.results(self.given)[-1] == "hollow":
+            *results, read["hollow"] = results
+        self.operation.member.compute(backend, self, *results, **read)
+
+    def _compute_padded(self, backend: Backend, read: Options, results: Sequence[Array]) -> None:
+        """Padding that repeats cells is a copy before the member, and its transpose after."""
+        window, padded, operation = self.geometry, copy.copy(self), self.operation
+        padded.geometry = window._replace(axes=with_copies(window.axes))
+        shape = (window.outer * window.inner * volume(sizes_of(padded.geometry.axes)),)
+        for key, array in read.items():
+            if operation.roles[key] is Role.INPUT:
+                read[key] = backend.empty(shape, array.dtype)
+                backend.pad(array, read[key], window)
+        names = operation.results(self.given)
+        if names == ["x"]:
+            padded._compute(
+                backend, read, [grad := backend.empty(shape, precise(results[0].dtype))]
+            )
+            backend.pad_adjoint(grad, results[0], window)
+            return
+        padded._compute(backend, read, results)
+        if "indices" in names:
+            backend.unpad_indices(results[1], window)

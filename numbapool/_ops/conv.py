@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from .._backend import COPY, Array, Backend, Finish
 from .._geometry.arguments import Algorithm, Int, Ints, Padding, PaddingMode, Shape, choice
 from .._geometry.convolution import Conv, bias_planes, convolution, transposed_convolution
-from .._geometry.dtypes import joint
+from .._geometry.dtypes import Dtype, asked_dtype, joint, precise
 from .._geometry.errors import bad_value
 from .._geometry.shapes import Frame
 from .call import Call
-from .family import Chunking, Family, Fit, Linearity, Member, Part, Role, reading
+from .family import Chunking, Family, Fit, Linearity, Member, Options, Part, Role, reading
 
 
 def _fit(
@@ -35,7 +38,9 @@ def _ordinary(
     *,
     padding_mode: PaddingMode = "zeros",
     algorithm: Algorithm = "auto",
+    dtype: DTypeLike | None = None,
 ) -> Fit:
+    asked_dtype(frame.name, dtype)
     conv, y = convolution(frame, x, weight, groups, padding_mode, stride, padding, dilation)
     return _fit(frame, conv, y, bias, algorithm, False)
 
@@ -59,6 +64,12 @@ def _transposed(
     return _fit(frame, conv, y, bias, algorithm, True)
 
 
+def _dtype(given: Options) -> Dtype:
+    if "dtype" in given and given["dtype"] is not None:
+        return np.dtype(given["dtype"])
+    return joint(given["x"].dtype, given["weight"].dtype)
+
+
 def _like(backend: Backend, array: Array | None, y: Array) -> Array | None:
     if array is None or array.dtype == y.dtype:
         return array
@@ -80,7 +91,12 @@ def _forward(
     add: Array = None,
 ) -> None:
     correlate = backend.conv_grad_input if call.setting else backend.conv
-    correlate(x, weight, _like(backend, bias, y), y, call.geometry, _finish(backend, call, y, add))
+    work = joint(joint(x.dtype, weight.dtype), y.dtype)
+    sums = y if work == y.dtype else backend.empty(y.shape, precise(work))
+    bias, finish = _like(backend, bias, sums), _finish(backend, call, sums, add)
+    correlate(x, weight, bias, sums, call.geometry, finish)
+    if sums is not y:
+        backend.combine(sums, sums, y, COPY)
 
 
 def _for_input(
@@ -165,7 +181,7 @@ def _family(
     }
     words["y"] = "A plane for each filter, or for each plane of `x` if the filter is bare"
     return Family(
-        name, settle, members, lambda given: joint(given["x"].dtype, given["weight"].dtype), arrays,
+        name, settle, members, _dtype, arrays,
         tuple(arrays), Linearity.BILINEAR, chunking=chunking,
         prepares=(Part.FORWARD, Part.BACKWARD_INPUT), words=words,
     )  # fmt: skip
@@ -177,7 +193,7 @@ FAMILIES = [
         cells="[1.0, 2.0, 3.0]", dx="[1.0, 11.0, 10.0]", dw="[3.0, 5.0]", db="[2.0]",
     ),
     _family(
-        "conv_transpose", _transposed, _TRANSPOSED, Chunking.NONE,
+        "conv_transpose", _transposed, _TRANSPOSED, Chunking.TRANSPOSED,
         cells="[1.0, 2.0]", dx="[11.0, 11.0]", dw="[3.0, 3.0]", db="[3.0]",
     ),
 ]  # fmt: skip

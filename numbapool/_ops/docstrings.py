@@ -22,7 +22,7 @@ _PARAMETERS = {
     "stride": "The step from one window to the next: an int, or one for each axis.",
     "padding": (
         "Cells added on both sides: an int, or for each axis an int or a `(before, after)` pair. "
-        "Or `'valid'`, `'same'` or `'same_lower'`."
+        "Or `'valid'`, `'same'`, `'same_lower'` or `'full'`."
     ),
     "dilation": "The step from one tap to the next.",
     "ceil_mode": "Add a last, partial window where the stride leaves a remainder.",
@@ -37,13 +37,25 @@ _PARAMETERS = {
     ),
     "output_padding": "Cells added to the end of the result, to undo a stride's remainder.",
     "groups": "The number of blocks of channels that are convolved apart.",
-    "padding_mode": "`'zeros'`, `'reflect'`, `'replicate'` or `'circular'`.",
+    "padding_mode": (
+        "`'reflect'`, `'symmetric'`, `'replicate'` or `'circular'` fill the padding with copies of "
+        "input cells. A sequence has a mode for each axis."
+    ),
     "algorithm": (
         "`'auto'` may use transforms, where each result's error stays in proportion to the cells "
         "under its own window. `'fast'` uses them without that check, and `'direct'` never."
     ),
     "duplicates": "Where indices repeat, the `'last'` value stays, or they `'sum'`.",
-    "skipna": "Leave NaN cells out of their windows.",
+    "skipna": "Leave NaN cells, and the masked cells of a masked array, out of their windows.",
+    "nodata": "Cells of this value leave their windows, and a window with no cell left gives it.",
+    "dtype": (
+        "That of the forward result. An integer one rounds half to even and clips, and has no "
+        "derivative. Backward functions ignore it."
+    ),
+    "axes": (
+        "The axes that windows move along, in place of the last ones; for an `xarray.DataArray`, "
+        "their names. A convolution needs a bare filter for this."
+    ),
     "channels_last": "The last axis is channels, and the spatial axes come before it.",
     "deterministic": "On a GPU, sum in a fixed order. The CPU always does.",
     "check_indices": "Raise `IndexError` for an index outside its plane, rather than skip it.",

@@ -3,7 +3,7 @@
 import functools
 
 from .._backend import MAXIMUM, MINIMUM
-from .._geometry.arguments import Ints, Padding, Shape, Sizes
+from .._geometry.arguments import Ints, Number, Padding, PoolingMode, Shape, Sizes
 from .._geometry.shapes import Frame
 from .._geometry.windows import adaptive_pooling, pooling
 from .family import Chunking, Fit
@@ -21,9 +21,12 @@ def _sliding(
     ceil_mode: bool = False,
     return_indices: bool = False,
     *,
+    padding_mode: PoolingMode = None,
     skipna: bool = False,
+    nodata: Number | None = None,
 ) -> Fit:
-    return Fit(*pooling(frame, x, kernel_size, stride, padding, dilation, ceil_mode), kind)
+    window = kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return Fit(*pooling(frame, x, *window), kind)
 
 
 def _adaptive(
@@ -33,14 +36,15 @@ def _adaptive(
     return_indices: bool = False,
     *,
     skipna: bool = False,
+    nodata: Number | None = None,
 ) -> Fit:
     return Fit(*adaptive_pooling(frame, x, output_size), MAXIMUM)
 
 
 _FORWARD = """The $extreme of each $rank window.
 
-The first in row-major order wins a tie, and padding never wins. A window with NaN gives NaN,
-indexed at its last NaN, unless `skipna` is set.
+The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
+with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
 
 >>> x = np.array([1.0, 3.0, 2.0])$lift
 >>> y, indices = $f(x, $two, 1, return_indices=True)
@@ -50,8 +54,8 @@ $found
 _BACKWARD = """The gradient of `$f` for `x`.
 
 Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
-With saved `indices`, and without `skipna`, the shape of `x` will do; otherwise the winners
-are found again.
+With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
+winners are found again.
 
 >>> x, grad = np.array([1.0, 3.0, 2.0])$lift, np.array([10.0, 20.0])$lift
 >>> ${f}_backward(grad, x, $two, 1).ravel().tolist()

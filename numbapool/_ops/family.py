@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Any, NamedTuple, TypeAlias
 
-from .._geometry.arguments import Shape
-from .._geometry.dtypes import INT64, Dtype, floating
+from .._backend import Pooling
+from .._geometry.arguments import Places, Shape
+from .._geometry.dtypes import BOOL, INT64, Dtype, floating
 from .._geometry.spans import on_first_use
 
 Options: TypeAlias = dict[str, Any]
@@ -55,11 +56,13 @@ class Linearity(enum.Enum):
 
 
 class Chunking(enum.Enum):
-    """How the forward function may be cut along its spatial axes."""
+    """How a call may be cut along its spatial axes."""
 
     NONE = enum.auto()
     SLIDING = enum.auto()  # between the windows of its geometry, by changing `padding`
-    ADAPTIVE = enum.auto()  # where the pattern of windows repeats, by changing `output_size`
+    TRANSPOSED = enum.auto()  # likewise, but `x` has the windows and `y` the cells
+    ADAPTIVE = enum.auto()  # between its windows, by changing `output_size`
+    SUMMED = enum.auto()  # likewise, and through a window, since its parts add up
     SCATTERED = enum.auto()  # by the cells that `indices` point to
 
 
@@ -76,12 +79,14 @@ class Member(NamedTuple):
     """`compute(backend, call, *results, **arrays)` calls primitives, and overwrites the results.
 
     It gets the arrays that it reads: any that is not an operand, and the operands that `reads`
-    names. A member without a docstring is private.
+    names. A member without a docstring is private. A backend may have one kernel for all that
+    `pooling(call)` describes, in the place of `compute`.
     """
 
     compute: Callable[..., None]
     reads: Callable[[Options], Iterable[str]] = lambda given: ()
     doc: str = ""
+    pooling: Callable[[Any], Pooling] | None = None
 
 
 def reading(*names: str) -> Callable[[Options], Iterable[str]]:
@@ -105,6 +110,7 @@ class Family:
     picks: bool = False  # it has `return_indices`, and its derivatives take saved `indices`
     prepares: tuple[Part, ...] = ()  # these members take `add` and `clip`, for `prepare`
     patches: Role | None = None  # these arrays have two axes for their channel and spatial ones
+    sums: "Family | None" = None  # it divides that family's, so its windows too may be cut
     whole_shapes: tuple[str, ...] = ()  # options that may be a shape with all the axes of `x`
     words: dict[str, str] = field(default_factory=dict)  # for its docstrings
     ranks: tuple[int, ...] = (1, 2, 3)
@@ -122,7 +128,9 @@ def _keyword(name: str, default: Any, annotation: Any = bool) -> Parameter:
 class Operation:
     """One function. `arrays` and `options` name its parameters, apart from `out`."""
 
-    def __init__(self, family: Family, part: Part, rank: int, finishes: bool = False) -> None:
+    def __init__(
+        self, family: Family, part: Part, rank: int, finishes: bool = False, masks: bool = False
+    ) -> None:
         self.family, self.part, self.rank, self.member = family, part, rank, family.members[part]
         self.name = f"{family.name}{rank}d{part.suffix}"
         self.roles = part.leading | family.arrays
@@ -140,6 +148,10 @@ class Operation:
         if finishes:
             given |= {"add": _keyword("add", None), "clip": _keyword("clip", (-math.inf, math.inf))}
             self.roles["add"] = self.result_role(part.results[0])
+        if masks:
+            given["mask"], self.roles["mask"] = _keyword("mask", None), Role.INPUT
+        if rank and family.patches is None:
+            given["axes"] = _keyword("axes", None, Places)
         common = (
             _keyword("channels_last", False),
             _keyword("deterministic", False),
@@ -159,26 +171,30 @@ class Operation:
         """A layer's form of it, with `add` and `clip`. All its arrays but the first are `fixed`."""
         return Operation(self.family, self.part, self.rank, True)
 
+    @on_first_use
+    def masking(self) -> "Operation":
+        """Its form for a masked `x`, with a `mask`. Forward, it tells which windows are `hollow`."""
+        return Operation(self.family, self.part, self.rank, masks=True)
+
     def relative(self, part: Part) -> "Operation":
         return self.family.operations[part, self.rank]
 
     def results(self, given: Options) -> list[str]:
-        """For each result: `y`, `indices`, or the operand whose gradient it is."""
+        """For each result: `y`, `indices`, `hollow`, or the operand whose gradient it is."""
         names = [name for name in self.part.results if name in ("y", *self.family.operands)]
-        return (
-            [*names, "indices"]
-            if "return_indices" in self.defaults and given["return_indices"]
-            else names
-        )
+        if "return_indices" in self.defaults and given["return_indices"]:
+            names.append("indices")
+        is_masked = "mask" in self.roles and self.part is Part.FORWARD and self.member.doc
+        return [*names, "hollow"] if is_masked else names
 
     def result_role(self, name: str) -> Role:
-        return Role.RESULT if name in ("y", "indices") else self.roles[name]
+        return Role.RESULT if name in ("y", "indices", "hollow") else self.roles[name]
 
     def result_dtype(self, name: str, given: Options) -> Dtype:
         """`given` has outlines for arrays."""
         if self.part is not Part.FORWARD:
             return floating(given[self.arrays[0]].dtype)
-        return INT64 if name == "indices" else self.family.dtype(given)
+        return self.family.dtype(given) if name == "y" else INT64 if name == "indices" else BOOL
 
 
 def _named(name: str) -> Operation:

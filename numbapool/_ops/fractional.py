@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._backend import Array, Backend, Refusal
-from .._geometry.arguments import Ints, Shape
+from .._geometry.arguments import Ints, Number, Shape
 from .._geometry.axes import whole_axis
 from .._geometry.dtypes import FLOAT64
 from .._geometry.errors import bad_value
@@ -29,6 +29,7 @@ def _settle(
     *,
     samples: Shape,
     skipna: bool = False,
+    nodata: Number | None = None,
 ) -> Fit:
     windows, y = fractional_pooling(frame, x, kernel_size, output_size, output_ratio)
     whole = (*frame.others(x), frame.rank)
@@ -40,8 +41,7 @@ def _settle(
 
 
 class _Search(Search):
-    def __init__(self, backend: Backend, call: Call, samples: Array) -> None:
-        super().__init__(backend, call)
+    def __init__(self, backend: Backend, call: Call, samples: Array, **cells: Array) -> None:
         rule = "samples must be at least 0 and below 1, got {}"
         backend.check_samples(samples, functools.partial(bad_value, call.frame.name, rule))
         shape = [1] * (len(call.setting) - len(samples.shape)) + [*samples.shape]
@@ -54,6 +54,7 @@ class _Search(Search):
                 backend.window_spread(samples, spread, window, BY_NOTHING)
                 samples = spread
         self.samples = samples
+        super().__init__(backend, call, **cells)
 
     def pieces(self) -> Iterator[Piece]:
         windows = self.call.geometry
@@ -64,8 +65,8 @@ class _Search(Search):
             part = windows._replace(outer=(high - low) // inner, first=low * windows.rank)
             yield Piece(part, (low * picks, high * picks), (low * cells, high * cells), 0)
 
-    def find(self, x: Array, y: Array, indices: Array | None, window: Any) -> None:
-        self.backend.fractional_max(x, self.samples, y, indices, window, self.call["skipna"])
+    def find(self, x: Array, y: Array, indices: Array | None, window: Any, skipna: bool) -> None:
+        self.backend.fractional_max(x, self.samples, y, indices, window, skipna)
 
     def add(self, grad: Array, indices: Array, out: Array, window: Any, refuse: Refusal) -> None:
         terms = max(window.most_windows, 2)

@@ -7,7 +7,7 @@ With `r = abs(x) / norm`, a window's Jacobian is `J = sign(x) * r ** (p - 1)`, a
 import math
 
 from .._backend import ADD, DIVIDE, KEEP_NAN, MAGNITUDE, MULTIPLY, SIGN, SUBTRACT, Array, Backend
-from .._geometry.arguments import Ints, Padding, Shape, number
+from .._geometry.arguments import Ints, Padding, PoolingMode, Shape, number
 from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating, joint
 from .._geometry.errors import bad_value
 from .._geometry.pieces import cut
@@ -28,11 +28,13 @@ def _settle(
     *,
     padding: Padding = 0,
     dilation: Ints = 1,
+    padding_mode: PoolingMode = None,
 ) -> Fit:
     power = number(frame.name, "norm_type", norm_type)
     if not power > 0:
         bad_value(frame.name, "norm_type must be above 0, got {}", norm_type)
-    return Fit(*pooling(frame, x, kernel_size, stride, padding, dilation, ceil_mode), power)
+    window = kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return Fit(*pooling(frame, x, *window), power)
 
 
 def _is_straight(given: Options) -> bool:
@@ -134,7 +136,7 @@ def _form(backend: Backend, call: Call, y: Array, grad_grad: Array, other: Array
         backend.combine(diagonal, outer, diagonal, SUBTRACT)
         backend.combine(diagonal, norms, diagonal, DIVIDE)
         backend.combine(diagonal, norms, diagonal, SIGN)  # 0 for a zero norm
-        backend.channel_fill(backend.scalar(power - 1), outer, Planes(1, out.size, 0, 1))
+        backend.channel_fill(backend.scalar(power - 1, FLOAT64), outer, Planes(1, out.size, 0, 1))
         backend.combine(diagonal, outer, out, MULTIPLY)
 
 

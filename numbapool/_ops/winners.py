@@ -1,76 +1,116 @@
 """The members of a family that picks a winner in each window."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .._backend import MASK, Array, Backend, Refusal
-from .._geometry.dtypes import INT64
+import numpy as np
+
+from .._backend import MASK, MINIMUM, Array, Backend, Pooling, Refusal
+from .._geometry.dtypes import INT64, computed_as, is_float
 from .._geometry.pieces import Piece, cut
-from .._geometry.windows import Planes
+from .._geometry.windows import BY_NOTHING, Planes
 from .call import Call
 from .family import Family, Fit, Member, Options, Part, reading
+from .gaps import fill_hollows, filled, has_gaps, marks_of
 from .piecewise import adding
 
 
 class Search:
     """How one call finds its winners and adds to them. The setting is the kind of extreme."""
 
-    def __init__(self, backend: Backend, call: Call) -> None:
-        self.backend, self.call = backend, call
+    def __init__(self, backend: Backend, call: Call, x: Array = None, mask: Array = None) -> None:
+        self.backend, self.call, self.x = backend, call, x
+        self.marks = marks_of(backend, call, x, mask)
 
     def pieces(self) -> Iterator[Piece]:
         return cut(self.call.geometry, self.backend.piece_elements(), False)
 
-    def find(self, x: Array, y: Array, indices: Array | None, window: Any) -> None:
-        self.backend.window_extreme(x, y, indices, window, self.call.setting, self.call["skipna"])
+    def find(self, x: Array, y: Array, indices: Array | None, window: Any, skipna: bool) -> None:
+        self.backend.window_extreme(x, y, indices, window, self.call.setting, skipna)
 
     def add(self, grad: Array, indices: Array, out: Array, window: Any, refuse: Refusal) -> None:
         self.backend.scatter_add(grad, indices, out, window, self.call["deterministic"], refuse)
 
-    def _found(self, x: Array, piece: Piece) -> Array:
-        y, indices = (self.backend.empty(piece.pooled, dtype) for dtype in (x.dtype, INT64))
-        self.find(self.backend.section(x, piece.cells), y, indices, piece.window)
+    def _locate(self, cells: tuple[int, int], y: Array, indices: Array, window: Any) -> Array:
+        """Among some cells of `x`. If a number can be a gap, it gives the windows' marks."""
+        backend, x = self.backend, self.backend.section(self.x, cells)
+        if self.marks is None or self.marks is self.x:
+            return self.find(x, y, indices, window, self.call.skipna)
+        marks, lowest = backend.section(self.marks, cells), self.call.setting == MINIMUM
+        loser = math.inf if lowest else -math.inf
+        if not is_float(x.dtype):
+            limits = np.iinfo(computed_as(x.dtype))
+            loser = limits.max if lowest else limits.min
+        hollows, firsts = (
+            backend.empty(y.shape, marks.dtype),
+            indices and backend.empty(y.shape, INT64),
+        )
+        self.find(filled(backend, marks, x, loser), y, indices, window, False)
+        self.find(marks, hollows, firsts, window, True)
+        if (
+            indices
+        ):  # a gap wins only by a tie with every cell that is left, so the first of those should
+            won = backend.empty(y.shape, marks.dtype)
+            backend.gather(marks, indices, won, window.planes, False, None)
+            backend.choose(won, indices, firsts, indices)
+        return hollows
+
+    def _found(self, piece: Piece) -> Array:
+        y, indices = (self.backend.empty(piece.pooled, dtype) for dtype in (self.x.dtype, INT64))
+        self._locate(piece.cells, y, indices, piece.window)
         return indices
 
-    def forward(self, y: Array, indices: Array = None, *, x: Array) -> None:
-        self.find(x, y, indices, self.call.geometry)
+    def forward(self, y: Array, indices: Array = None, hollow: Array = None) -> None:
+        if hollows := self._locate((0, self.x.size), y, indices, self.call.geometry):
+            fill_hollows(self.backend, hollows, y, self.call.nodata, hollow)
 
-    def backward(self, grad_x: Array, grad: Array, x: Array = None, indices: Array = None) -> None:
+    def backward(self, grad_x: Array, grad: Array, indices: Array = None) -> None:
         backend, window = self.backend, self.call.geometry
         if indices is not None:
             self.add(grad, indices, grad_x, window, self.call.refusal(window.planes))
         for piece in self.pieces() if indices is None else ():
             with adding(backend, piece, grad_x) as sums:
                 grads = backend.section(grad, piece.picks)
-                self.add(grads, self._found(x, piece), sums, piece.window, None)
-        if self.call["skipna"]:  # a window of NaN alone has a winner, but that gets no gradient
-            backend.combine(grad_x, x, grad_x, MASK)
+                self.add(grads, self._found(piece), sums, piece.window, None)
+        if self.marks:  # a window of gaps alone has a winner, but that gets no gradient
+            backend.combine(grad_x, self.marks, grad_x, MASK)
 
-    def _mask_gaps(self, picked: Array, x: Array, indices: Array, planes: Planes) -> None:
-        found = self.backend.empty(picked.shape, x.dtype)
-        self.backend.gather(x, indices, found, planes, False, None)
+    def _mask_gaps(
+        self, picked: Array, cells: tuple[int, int], indices: Array, planes: Planes
+    ) -> None:
+        marks = self.backend.section(self.marks, cells)
+        found = self.backend.empty(picked.shape, marks.dtype)
+        self.backend.gather(marks, indices, found, planes, False, None)
         self.backend.combine(picked, found, picked, MASK)
 
-    def tangent(self, y: Array, grad_grad: Array, x: Array = None, indices: Array = None) -> None:
+    def tangent(self, y: Array, grad_grad: Array, indices: Array = None) -> None:
         backend, section, whole = self.backend, self.backend.section, self.call.geometry.planes
         if indices is not None:
             backend.gather(grad_grad, indices, y, whole, False, self.call.refusal(whole))
-        for piece in self.pieces() if x is not None else ():
+        if self.marks and indices and self.call.is_padded:  # which `pieces` cannot cut
+            self._mask_gaps(y, (0, self.x.size), indices, whole)
+            return
+        for piece in self.pieces() if self.x is not None else ():
             part, planes, cells = section(y, piece.picks), piece.window.planes, piece.cells
             if indices is None:
-                chosen = self._found(x, piece)
+                chosen = self._found(piece)
                 backend.gather(section(grad_grad, cells), chosen, part, planes, False, None)
             else:  # saved indices count in whole planes
                 chosen, size = section(indices, piece.picks), whole.cells * whole.inner
                 first = cells[0] // size * size
                 planes = planes._replace(cells=whole.cells)
                 cells = first, first + planes.outer * size
-            if self.call["skipna"]:
-                self._mask_gaps(part, section(x, cells), chosen, planes)
+            if self.marks:
+                self._mask_gaps(part, cells, chosen, planes)
 
 
 def _searched(given: Options) -> tuple[str, ...]:
-    return ("x",) if given["indices"] is None or given["skipna"] else ()
+    return ("x",) if given["indices"] is None or has_gaps(given) else ()
+
+
+def _pooling(call: Call) -> Pooling:
+    return Pooling(call.setting, BY_NOTHING, call.skipna, call.nodata)
 
 
 def picking(
@@ -84,7 +124,7 @@ def picking(
 
     def member(method: Callable[..., None], reads: Any, doc: str) -> Member:
         def compute(backend: Backend, call: Call, *results: Array, **arrays: Array) -> None:
-            own = {key: arrays.pop(key) for key in call.operation.family.arrays if key != "x"}
+            own = {key: arrays.pop(key, None) for key in (*call.operation.family.arrays, "mask")}
             method(search(backend, call, **own), *results, **arrays)
 
         return Member(compute, reads, doc)
@@ -94,4 +134,6 @@ def picking(
         Part.BACKWARD: member(search.backward, _searched, docs[1]),
         Part.TANGENT: member(search.tangent, _searched, "".join(docs[2:])),
     }
+    if search is Search:
+        members[Part.FORWARD] = members[Part.FORWARD]._replace(pooling=_pooling)
     return Family(name, settle, members, lambda given: given["x"].dtype, picks=True, **fields)

@@ -47,14 +47,14 @@ INVALID = {
     "kernel_size": [*NOT_WINDOWS, None],
     "stride": NOT_WINDOWS,
     "dilation": [*NOT_WINDOWS, None],
-    "padding": [*NOT_INTS, -1, 2**31, [(0, -1)], [(1, 2, 3)], "full", None],
+    "padding": [*NOT_INTS, -1, 2**31, [(0, -1)], [(1, 2, 3)], "half", None],
     "output_padding": [*NOT_INTS, -1, 2**31 - 1, None],
     "output_size": [*NOT_SIZES, 2**61, 10**30],
     "groups": [0, -1, 1.0, True, None, 10**30],
     "norm_type": [0, -1, np.nan, "2", None, True],
     "divisor_override": [0, 1.0, True, "1"],
     "duplicates": ["first", None, 1],
-    "padding_mode": ["constant", None, 0],
+    "padding_mode": ["constant", 0, ["reflect"] * 4],
 }
 
 

@@ -9,13 +9,15 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 
 import numbapool
 from numbapool._cpu.runtime import running
 
-from ..checks import as_list, random_like
+from ..checks import as_list, assert_close, random_like
 from ..operations import OPERATIONS, calls_of, random_cases
+from ..test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
 
 every_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=str)
 
@@ -79,12 +81,89 @@ def test_vjp_and_jvp(operation):
             np.testing.assert_allclose(actual, expected, atol=1e-11)
 
 
+def computed(function, args, options, rng):
+    return as_list(dask.compute(function(*(chunked(a, rng) for a in args), **options))[0])
+
+
+@pytest.mark.parametrize("operation", WITH_AXES, ids=str)
+def test_any_axes(operation):
+    rng = np.random.default_rng(0)
+    for name, _, _, moved, along, _ in calls_along_axes(operation, 4):
+        function = getattr(numbapool, name)
+        for pair in zip(
+            computed(function, moved, along, rng), as_list(function(*moved, **along)), strict=True
+        ):
+            assert_close(*pair, (name, along))
+
+
+@pytest.mark.parametrize("operation", [op for op in OPERATIONS if op.skips_nan], ids=str)
+def test_nodata_masks_and_saved_indices(operation):
+    class Lazily:
+        def __getattr__(self, name):
+            function = getattr(numbapool, name)
+            return lambda *args, **options: dask.compute(
+                function(*(chunked(a, rng) for a in args), **options)
+            )[0]
+
+    rng = np.random.default_rng(0)
+    for seed, case in enumerate(random_cases(operation, 4, 2)):
+        case, x = holed(case, "u1", 255, seed)
+        check_gaps(Lazily(), case, x, 255, nodata=255)
+        y, hollow = check_gaps(Lazily(), case, np.ma.masked_equal(x, 255), 255)
+        np.testing.assert_array_equal(y.mask, hollow)
+
+
+def largest_block(array):
+    """The most cells that any task on the way gives."""
+    sizes = [0]
+    with Callback(posttask=lambda key, value, *_: sizes.append(getattr(value, "size", 0))):
+        array.compute(scheduler="synchronous", optimize_graph=False)
+    return max(sizes)
+
+
 def test_spatial_chunks_are_not_merged():
-    x = da.zeros((2, 400, 600), chunks=(1, 100, 75))
+    x, weight = da.ones((2, 160, 200), chunks=(1, 40, 50)), np.ones((5, 5))
     y, indices = numbapool.max_pool2d(x, 3, 2, 1, return_indices=True)
-    unpooled = numbapool.max_unpool2d(y, indices, 3, 2, 1, (400, 600))
-    for result in y, indices, unpooled, numbapool.conv2d(x, np.ones((5, 5)), padding="same"):
-        assert result.numblocks == x.numblocks
+    unpooled = numbapool.max_unpool2d(y, indices, 3, 2, 1, (160, 200))
+    mean = numbapool.adaptive_avg_pool2d(x, (1, 3), skipna=True)
+    results = [
+        y,
+        indices,
+        unpooled,
+        numbapool.max_unpool2d_backward(unpooled, y, indices, 3, 2, 1, (160, 200)),
+        numbapool.max_pool2d_backward(y, x.shape, 3, 2, 1, indices=indices),
+        numbapool.lp_pool2d_backward(y, x, 2, 3, 2, padding=1, padding_mode="circular"),
+        numbapool.conv_transpose2d(y, weight, 1.0, 2, "same"),
+        numbapool.conv2d_backward_input(x, x.shape, weight, padding="same"),
+        numbapool.adaptive_avg_pool2d(x, (77, 99)),
+        numbapool.adaptive_avg_pool2d_backward(mean, x, (1, 3), skipna=True),
+    ]
+    assert {result.numblocks for result in results} == {x.numblocks}
+    for result in *results, mean, numbapool.conv2d_backward_weight(x, x, (5, 5), padding="same"):
+        assert largest_block(result) < 2 * 40 * 50
+
+
+def test_a_mean_over_many_chunks_rounds_exactly():
+    x = np.full(1001, 2**32 - 1, "u4")
+    x[::2], x[0] = 2**32 - 2, 7
+    y = numbapool.adaptive_avg_pool1d(da.from_array(x, 30), 1, nodata=7, dtype="u4")
+    assert y.compute().tolist() == [2**32 - 2]
+
+
+@pytest.mark.parametrize("mode", ["zeros", "reflect", "circular"])
+def test_a_result_of_the_same_size_has_the_inputs_chunks(mode):
+    y = x = da.ones((3, 40, 41), chunks=(2, (2, 18, 20), 10))
+    for _ in range(3):
+        y = y * numbapool.conv2d(y, np.ones((3, 3, 5, 4)), padding="same", padding_mode=mode)
+        y = y + numbapool.conv2d_backward_input(
+            y, y, np.ones((5, 4)), padding="same", padding_mode=mode
+        )
+        y = (
+            y
+            + numbapool.conv_transpose2d(y, np.ones((3, 3)), padding=1)
+            + numbapool.max_pool2d(y, 3, 1, 1)
+        )
+    assert y.chunks == x.chunks
 
 
 def test_errors_come_at_once_and_name_the_whole_array():
@@ -174,6 +253,8 @@ assert da.array_expr_enabled()
 for operation in OPERATIONS:
     for case in random_cases(operation, 3, 2):
         check_lazily(case, np.random.default_rng(0))
+test_any_axes(OPERATIONS[8])
+test_nodata_masks_and_saved_indices(OPERATIONS[6])
 """
     environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)

@@ -22,13 +22,13 @@ from ..._geometry.correlation import (
     taps_of,
 )
 from ..._geometry.dtypes import Dtype, is_float, precise
-from ..._geometry.padding import ZEROS
+from ..._geometry.padding import repeats
 from ..._geometry.shapes import volume
 from ..._geometry.spans import empty
 from ..channels import channel_fill
-from ..memory.padding import Margin, add_unpadded
+from ..memory.unpadding import Margin, add_unpadded
 from ..sizes import box_within, boxes_of, piece_elements
-from . import bands, clipped, depthwise, folded, gemm, stencil, winograd
+from . import bands, clipped, depthwise, folded, fourier, gemm, stencil, winograd
 from .store import finish_apart
 
 _FEW_PHASES, _MANY_PHASES = 8, 64
@@ -47,6 +47,8 @@ def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, 
         paths = [depthwise]
     elif winograd.fits(problem, work, weights):
         paths.append(winograd)
+    if fourier.fits(problem, work, weights):
+        paths.append(fourier)
     costs = ((path.cost(problem, work, weights) * problem.groups, path) for path in paths)
     return min(costs, key=lambda pair: pair[0])
 
@@ -71,12 +73,14 @@ def _correlate(
 
 
 def _for_operands(conv: Conv, *operands: Array) -> Conv:
-    """Integers stay exact, so they take no transform."""
-    return conv if all(is_float(a.dtype) for a in operands) else conv._replace(algorithm="direct")
+    """Integers stay exact, so they take no transform; but an image may, with a floating filter."""
+    floats = sum(is_float(a.dtype) for a in operands)
+    is_allowed = floats == len(operands) or (floats and conv.channels == conv.filters == 1)
+    return conv if is_allowed else conv._replace(algorithm="direct")
 
 
 def _clipping_pays(conv: Conv, plan: clipped.ClippedPlan, cost: float) -> bool:
-    return conv.mode == ZEROS and 2 * clipped.cost(plan) < cost
+    return not repeats(conv.axes) and 2 * clipped.cost(plan) < cost
 
 
 def conv(
@@ -159,7 +163,7 @@ def _spread_and_unpad(grad: Array, weight: Array, out: Array, conv: Conv) -> Non
             lambda axis, low, size: axis._replace(size=size, before=low), padded.axes, lows, sizes
         )
         _spread(grad, weight, None, box, padded._replace(axes=axes), Finish())
-        add_unpadded(box, out, window, conv.mode, each_axis(Margin, conv.axes, taps, lows, sizes))
+        add_unpadded(box, out, window, each_axis(Margin, conv.axes, taps, lows, sizes))
 
 
 def conv_grad_input(
@@ -168,7 +172,7 @@ def conv_grad_input(
     if grad.size == 0 or out.size == 0:
         channel_fill(bias, out, bias_planes(conv, True))
         finish_apart(out, finish)
-    elif conv.mode == ZEROS:
+    elif not repeats(conv.axes):
         _spread(grad, weight, bias, out, _for_operands(conv, grad, weight), finish)
     else:
         _spread_and_unpad(grad, weight, out, _for_operands(conv, grad, weight))

@@ -11,7 +11,7 @@ from ..._backend import Array
 from ..._geometry.arguments import Triple
 from ..._geometry.correlation import Correlation, Walk, results_inside, taps_inside, taps_of
 from ..._geometry.dtypes import precise
-from ..._geometry.padding import ZEROS
+from ..._geometry.padding import repeats
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from ..memory.copy import Five, copy_box, row_major, with_channels
@@ -84,7 +84,7 @@ def _piece(problem: Correlation, bands: tuple[Band, ...]) -> Correlation:
 
 def pieces_of(problem: Correlation, weights: bool) -> list[Correlation]:
     """Between them they give every result once, or for `weights` every tap."""
-    if problem.mode != ZEROS:
+    if repeats(problem.walks):
         return [problem]
     each = (
         [band[::-1] for band in _bands(_swapped(w))] if weights else _bands(w)

@@ -1,7 +1,7 @@
 """Copy a box of cells that may reach into a correlation's padding."""
 
 from ..._geometry.arguments import Triple
-from ..._geometry.correlation import Correlation, Walk, Walks
+from ..._geometry.correlation import Walk, Walks
 from ..._geometry.padding import repeated_cell
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined, routine
@@ -49,16 +49,17 @@ def fetch(
 
 
 @routine
-def _stretch(walk: Walk, mode: int, start: int, cell: int, most: int) -> Triple:
-    """How far the cells that a run repeats are evenly spaced; their step, and the first."""
+def _stretch(walk: Walk, start: int, cell: int, most: int) -> Triple:
+    """How far the cells that a run repeats are evenly spaced; their step, and the first or -1."""
     keep_loops()
-    first = repeated_cell(start, walk.size, mode)
-    step, count = repeated_cell(start + cell, walk.size, mode) - first, 1
-    if first == start and step == cell:
-        count = min(ceil_div(walk.size - start, cell), most)
-    while (
-        count < most
-        and repeated_cell(start + count * cell, walk.size, mode) == first + count * step
+    first = repeated_cell(start, walk.size, walk.mode)
+    step, count = repeated_cell(start + cell, walk.size, walk.mode) - first, 1
+    if first < 0:
+        return min(ceil_div(-start, cell), most) if start < 0 else most, 0, -1
+    if first == start:
+        step, count = cell, min(ceil_div(walk.size - start, cell), most)
+    while count < most and 0 <= first + count * step == repeated_cell(
+        start + count * cell, walk.size, walk.mode
     ):
         count += 1
     return count, step * walk.source_step, first * walk.source_step
@@ -68,7 +69,7 @@ def _stretch(walk: Walk, mode: int, start: int, cell: int, most: int) -> Triple:
 def fetch_repeating(
     source: Buffer,
     at: int,
-    problem: Correlation,
+    walks: Walks,
     starts: Triple,
     steps: Five,
     target: Buffer,
@@ -76,27 +77,24 @@ def fetch_repeating(
     pitches: Five,
     trips: Five,
 ) -> None:
-    """`fetch`, with the cells that a padding mode repeats for what is not in the source."""
+    """`fetch`, with the cells that the walks' modes repeat for what is not in the source."""
     keep_loops()
-    walks, d = problem.walks, 0
+    d = 0
     while d < trips[2]:
-        slices, slab, front = _stretch(
-            walks[0], problem.mode, starts[0] + d * steps[2], steps[2], trips[2] - d
-        )
+        slices, slab, front = _stretch(walks[0], starts[0] + d * steps[2], steps[2], trips[2] - d)
         h = 0
         while h < trips[3]:
-            rows, row, top = _stretch(
-                walks[1], problem.mode, starts[1] + h * steps[3], steps[3], trips[3] - h
-            )
+            rows, row, top = _stretch(walks[1], starts[1] + h * steps[3], steps[3], trips[3] - h)
             w = 0
             while w < trips[4]:
                 cells, cell, left = _stretch(
-                    walks[2], problem.mode, starts[2] + w * steps[4], steps[4], trips[4] - w
+                    walks[2], starts[2] + w * steps[4], steps[4], trips[4] - w
                 )
                 place = to + d * pitches[2] + h * pitches[3] + w * pitches[4]
-                counts = 1, trips[1], slices, rows, cells
-                start, spaced = at + front + top + left, (0, steps[1], slab, row, cell)
-                copy_box(source, start, spaced, target, place, pitches, counts)
+                counts = trips[0], trips[1], slices, rows, cells
+                start, spaced = at + front + top + left, (steps[0], steps[1], slab, row, cell)
+                if min(front, top, left) >= 0:
+                    copy_box(source, start, spaced, target, place, pitches, counts)
                 w += cells
             h += rows
         d += slices

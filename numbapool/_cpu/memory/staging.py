@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..._geometry.arguments import Triple
 from ..._geometry.axes import each_axis
 from ..._geometry.correlation import Correlation, Walk, Walks, results_of
-from ..._geometry.padding import ZEROS
+from ..._geometry.padding import repeats
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from ..._jit.compiler import inlined, routine
@@ -197,10 +197,10 @@ def stage(
         for h in range(down.runs):
             for w in range(across.runs):
                 starts = tap_starts(walks, box.firsts, (d, h, w))
-                if problem.mode == ZEROS:
-                    fetch(source, at, walks, starts, steps, staged, to, pitches, trips)
+                if repeats(walks):
+                    fetch_repeating(source, at, walks, starts, steps, staged, to, pitches, trips)
                 else:
-                    fetch_repeating(source, at, problem, starts, steps, staged, to, pitches, trips)
+                    fetch(source, at, walks, starts, steps, staged, to, pitches, trips)
                 to += staging.run_pitches[2]
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..._geometry.arguments import Triple
 from ..._geometry.axes import Axis, cells_in, windows_over
 from ..._geometry.rounding import round_up
+from ..._geometry.views import Strides
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import Five, Loop, copy_box, dense_steps
 from ..runtime.jobs import Variant, only_with, read_plan, region
@@ -76,10 +77,10 @@ def _arrange(axis: int, sizes: Five, steps: Five, results: int) -> Any:
 
 
 @inlined
-def _place(plane: int, cells: Triple, channel: int, steps: Five) -> int:
-    return (
-        plane * steps[0] + cells[0] * steps[1] + cells[1] * steps[2] + cells[2] * steps[3] + channel
-    )
+def _place(plane: int, cells: Triple, channel: int, side: Strides) -> int:
+    at, steps = side
+    at += plane * steps[0] + channel * steps[4]
+    return at + cells[0] * steps[1] + cells[1] * steps[2] + cells[2] * steps[3]
 
 
 @inlined
@@ -140,12 +141,12 @@ def _sweep_axes(
     plan: PoolPlan, box: Reach, scratch: Buffer, x: Buffer, weights: Buffer, variant: Variant
 ) -> tuple[Pair, Pair, Five]:
     """Returns the half of the scratch that holds the results, the other, and their steps."""
-    (deep, down, across), (held, spare) = plan.cuts, _halves(scratch, variant)
+    (_, down, across), (held, spare) = plan.cuts, _halves(scratch, variant)
     saved_companions = for_companions(region(scratch, SAVED_COMPANIONS), variant)
     saved = Pair(region(scratch, SAVED_VALUES), saved_companions)
     cells, sizes = Pair(x, _beside_cells(weights, held.companions, variant)), box.spans
-    steps = dense_steps((plan.outer, deep.sources, down.sources, across.sources, plan.inner))
-    at, in_x, fresh = _place(box.plane, box.lows, box.channel, steps), True, True
+    steps, in_x, fresh = plan.source.steps, True, True
+    at = _place(box.plane, box.lows, box.channel, plan.source)
     divisor = 1 if variant.divides_apart else plan.divisor.value
     if variant.divides_apart and plan.spreads:
         copy_box(x, at, steps, spare.values, 0, dense_steps(sizes), sizes)
@@ -204,10 +205,9 @@ def pool_box(
     """
     keep_loops()
     plan = read_plan(scratch, PoolPlan)
-    box, (deep, down, across) = _locate(plan, task, scratch, variant), plan.cuts
+    box, pitches = _locate(plan, task, scratch, variant), plan.result.steps
     held, spare, steps = _sweep_axes(plan, box, scratch, x, weights, variant)
-    pitches = dense_steps((plan.outer, deep.results, down.results, across.results, plan.inner))
-    to, sizes = _place(box.plane, box.firsts, box.channel, pitches), box.counts
+    to, sizes = _place(box.plane, box.firsts, box.channel, plan.result), box.counts
     if variant.scaled or (variant.divides_apart and not plan.spreads):
         if plan.turns:
             copy_box(held.values, 0, steps, spare.values, 0, dense_steps(sizes), sizes)

@@ -3,12 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
-from ..._geometry.axes import Axes, Axis, joined, overlap, sizes_of
+from ..._geometry.axes import Axes, Axis, joined, overlap, sizes_of, windows_of
 from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
+from ..._geometry.views import Strides
 from ..._geometry.windows import BY_NOTHING, Divisor, Window
 from ..._jit.compiler import VECTOR_BYTES
+from ..memory.copy import dense_steps
 from ..runtime.jobs import Job
 from ..sizes import (
     DOUBLE_TERMS,
@@ -67,6 +69,8 @@ class PoolPlan(NamedTuple):
     divisor: Divisor
     gives_divisors: bool
     powers: Powers
+    source: Strides
+    result: Strides
 
 
 def _taps(axis: Axis, spreads: bool) -> int:
@@ -184,6 +188,7 @@ def plan_boxes(
     spreads: bool = False,
     divisor: Divisor = BY_NOTHING,
     gives_divisors: bool = False,
+    strides: tuple[Strides, Strides] | None = None,
 ) -> tuple[Job, PoolPlan]:
     """Huge windows get boxes that repeat more work in their margins, to keep scratch small."""
     axes, terms = window.axes, max(_taps(axis, spreads) for axis in window.axes)
@@ -191,10 +196,11 @@ def plan_boxes(
         variant = variant._replace(compensated=True)
     elif variant.sums and work == FLOAT32 and terms > SINGLE_TERMS:
         work = FLOAT64
-    if axes[2].size * window.inner < 4 * lanes_of(work):  # rows too short for a sweep of their own
+    if not strides and axes[2].size * window.inner < 4 * lanes_of(work):  # too short for a sweep
         axes = joined(axes, SINGLE_TERMS)
     uncut: Any = None
-    ending = divisor, gives_divisors, Powers()
+    dense = [Strides(0, dense_steps((0, *f(axes), window.inner))) for f in (sizes_of, windows_of)]
+    ending: Any = divisor, gives_divisors, Powers(), *(strides or dense[:: -1 if spreads else 1])
     pooling = PoolPlan(window.outer, window.inner, 0, 0, axes, uncut, spreads, False, *ending)
     for shrink, budget in enumerate(_BUDGETS):
         plan = _lay_out(pooling, work.itemsize, shrink)

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 
-from ..._geometry.dtypes import BOOL, FLOAT16, FLOAT32, UINT8, Dtype
-from .instruction import I32, Llvm
+from ..._geometry.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, UINT8, Dtype, native_order
+from .instruction import I32, Llvm, call
 
 
 def element_type(dtype: Dtype) -> Llvm:
-    if dtype.kind == "f" and dtype != FLOAT16:
+    if dtype in (FLOAT32, FLOAT64):
         return ir.FloatType() if dtype == FLOAT32 else ir.DoubleType()
     return ir.IntType(8 * dtype.itemsize)
 
@@ -64,9 +65,38 @@ def _to_half(builder: Any, single: Llvm) -> Llvm:
     return builder.trunc(builder.or_(value, sign), shaped_like(single, ir.IntType(16)))
 
 
+def _intrinsic(builder: Any, name: str, value: Llvm) -> Llvm:
+    kind = value.type
+    is_vector = isinstance(kind, ir.VectorType)
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if is_vector else kind.intrinsic_name
+    return call(builder, f"llvm.{name}.{suffix}", kind, value)
+
+
+def _to_integer(builder: Any, value: Llvm, source: Dtype, target: Dtype) -> Llvm:
+    """Round half to even, and clip to the target's range. NaN gives 0."""
+    low, high = np.iinfo(target).min, np.iinfo(target).max
+    below = source.type(high)
+    below = float(below if int(below) <= high else np.nextafter(below, source.type(0)))
+    least, most = constant(value.type, float(low)), constant(value.type, below)
+    kept = builder.select(builder.fcmp_ordered(">", value, least), value, least)
+    kept = builder.select(builder.fcmp_ordered("<", kept, most), kept, most)
+    if low:
+        kept = builder.select(builder.fcmp_ordered("ord", value, value), kept, value.type(None))
+    kind, kept = shaped_like(value, element_type(target)), _intrinsic(builder, "rint", kept)
+    if target.itemsize < 4:
+        return builder.trunc(builder.fptosi(kept, shaped_like(value, I32)), kind)
+    whole = builder.fptosi(kept, kind) if low else builder.fptoui(kept, kind)
+    is_beyond = builder.fcmp_ordered(">", value, most)
+    return builder.select(is_beyond, constant(kind, high), whole)
+
+
 def convert(builder: Any, value: Llvm, source: Dtype, target: Dtype) -> Llvm:
     if source == target:
         return value
+    if not source.isnative:
+        source, value = native_order(source), _intrinsic(builder, "bswap", value)
+        value = builder.bitcast(value, shaped_like(value, element_type(source)))
+        return convert(builder, value, source, target)
     if source == BOOL:  # any byte but 0 is true, as in NumPy
         is_true = builder.icmp_unsigned("!=", value, constant(value.type, 0))
         return convert(builder, builder.zext(is_true, value.type), UINT8, target)
@@ -78,7 +108,7 @@ def convert(builder: Any, value: Llvm, source: Dtype, target: Dtype) -> Llvm:
     if source.kind == "f" and target.kind == "f":
         return builder.fpext(value, kind) if grows else builder.fptrunc(value, kind)
     if source.kind == "f":
-        return builder.fptosi(value, kind)
+        return _to_integer(builder, value, source, target)
     if target.kind == "f":
         return builder.sitofp(value, kind) if source.kind == "i" else builder.uitofp(value, kind)
     if not grows:

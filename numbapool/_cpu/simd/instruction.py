@@ -40,10 +40,12 @@ class Site:
         return self.context.make_tuple(self.builder, self.result, members)
 
     def call(self, name: str, result: Llvm, *args: Llvm) -> Llvm:
-        module = self.builder.module
-        signature = ir.FunctionType(result, [arg.type for arg in args])
-        function = module.globals.get(name) or ir.Function(module, signature, name)
-        return self.builder.call(function, args)
+        return call(self.builder, name, result, *args)
+
+
+def call(builder: Any, name: str, result: Llvm, *args: Llvm) -> Llvm:
+    module, signature = builder.module, ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(module.globals.get(name) or ir.Function(module, signature, name), args)
 
 
 def instruction(

@@ -50,3 +50,19 @@ def store_repeated(site: Site, buffer: Value, at: Value, spacing: Value, vector:
     picks = [n // every for n in range(every * vector.type.lanes)]
     repeated = shuffle(site.builder, vector.llvm, vector.llvm, picks)
     write_lanes(site, buffer, site.index(at), repeated, vector.type.element)
+
+
+@instruction(lambda buffer, at, spacing, like: VectorType(like.element, len(spacing) * like.lanes))
+def load_windows(site: Site, buffer: Value, at: Value, spacing: Value, like: Value) -> Llvm:
+    """All the elements that `picked` chooses a vector from."""
+    return read_lanes(site, buffer, site.index(at), site.result.lanes, like.type.element)
+
+
+@instruction(lambda vector, spacing, inner, like: like)
+def picked(site: Site, vector: Value, spacing: Value, inner: Value, like: Value) -> Llvm:
+    """Spaced cells of `inner` channels each. Lanes after the last whole cell hold anything."""
+    every, channels, count = len(spacing.type), len(inner.type), like.type.lanes
+    picks = [n // channels * every * channels + n % channels for n in range(count)]
+    return shuffle(
+        site.builder, vector.llvm, vector.llvm, [min(n, every * count - 1) for n in picks]
+    )

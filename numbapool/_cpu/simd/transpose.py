@@ -49,3 +49,31 @@ def transpose_block(
             rows = [interleave(*pair, skip) for pair in pairs for skip in (0, quarter)]
         for n, row in enumerate(rows):
             write_lanes(site, target, place(to, pitch, column + n, 0), row, dtype)
+
+
+@instruction(lambda source, at, step, target, to, pitch, like: types.none)
+def transpose_square(
+    site: Site,
+    source: Value,
+    at: Value,
+    step: Value,
+    target: Value,
+    to: Value,
+    pitch: Value,
+    like: Value,
+) -> None:
+    """As `transpose_block`, for as many whole vectors as `like` has lanes."""
+    builder, side, dtype = site.builder, like.type.lanes, like.type.element
+
+    def place(start: Value, distance: Value, row: int) -> Llvm:
+        return builder.add(site.index(start), builder.mul(site.index(distance), I64(row)))
+
+    rows = [read_lanes(site, source, place(at, step, n), side, dtype) for n in range(side)]
+    for bit in (1 << n for n in range(side.bit_length() - 1)):
+        picks = [n - bit + side if n & bit else n for n in range(side)]
+        rows = [
+            shuffle(builder, rows[n & ~bit], rows[n | bit], [pick + (n & bit) for pick in picks])
+            for n in range(side)
+        ]
+    for n, row in enumerate(rows):
+        write_lanes(site, target, place(to, pitch, n), row, dtype)

@@ -175,6 +175,12 @@ def splat(site: Site, scalar: Value, like: Value) -> Llvm:
     return broadcast(site.builder, scalar_as(site, scalar, like.type.element), like.type.lanes)
 
 
+@instruction(lambda vector, like: like)
+def converted(site: Site, vector: Value, like: Value) -> Llvm:
+    """As a store to memory and a load would convert it."""
+    return convert(site.builder, vector.llvm, vector.type.element, like.type.element)
+
+
 @instruction(lambda mask, chosen, other: chosen)
 def where(site: Site, mask: Value, chosen: Value, other: Value) -> Llvm:
     return site.builder.select(mask.llvm, chosen.llvm, other.llvm)

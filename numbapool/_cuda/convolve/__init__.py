@@ -16,7 +16,7 @@ from ..._geometry.correlation import (
     taps_of,
 )
 from ..._geometry.dtypes import FLOAT64, Dtype, precise
-from ..._geometry.padding import ZEROS
+from ..._geometry.padding import repeats
 from ..._geometry.shapes import volume
 from ..._geometry.spans import empty
 from ..._geometry.windows import Planes
@@ -69,10 +69,10 @@ def _with_padding(conv: Conv, dtype: Dtype) -> tuple[Array, Conv]:
 
 
 def _padded(x: Array, conv: Conv) -> tuple[Array, Correlation]:
-    if conv.mode == ZEROS:
+    if not repeats(conv.axes):
         return x, forward(conv)
     padded, whole = _with_padding(conv, x.dtype)
-    pad(x, padded, depthwise_window(conv), conv.mode)
+    pad(x, padded, depthwise_window(conv))
     return padded, forward(whole)
 
 
@@ -90,10 +90,10 @@ def conv(
 def conv_grad_input(
     grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
 ) -> None:
-    if conv.mode != ZEROS:
+    if repeats(conv.axes):
         padded, whole = _with_padding(conv, precise(out.dtype))
         conv_grad_input(grad, weight, None, padded, whole, Finish())
-        pad_adjoint(padded, out, depthwise_window(conv), conv.mode)
+        pad_adjoint(padded, out, depthwise_window(conv))
         finish_apart(out, finish)
     elif grad.size and phase_count(conv) > sizes.MOST_PHASES:
         clipped.input_gradient(conv, grad, weight, bias, out)

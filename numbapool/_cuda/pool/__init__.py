@@ -3,9 +3,10 @@
 Threads follow the result's order in memory, so they are coalesced in both layouts.
 """
 
-from ..._backend import KEEP_NAN, Array
-from ..._geometry.axes import joined, make_axis, whole_axis
+from ..._backend import KEEP_NAN, Array, Pooling
+from ..._geometry.axes import joined, whole_axis
 from ..._geometry.dtypes import computed_as
+from ..._geometry.views import Arranged, each_cell
 from ..._geometry.windows import (
     BY_NOTHING,
     FIXED,
@@ -54,10 +55,15 @@ def window_spread(grad: Array, out: Array, window: Window, divisor: Divisor) -> 
     reduce(window, True, total, numbers_of(work, value), Arrays(grad, out=out))
 
 
+def pool_at_once(x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> bool:
+    """Never: on a GPU, gaps, copies in the padding and rounding each take their own launch."""
+    return False
+
+
 def channel_sum(x: Array, out: Array, planes: Planes) -> None:
     if x.size == 0:
         clear(out)
         return
-    each = make_axis(planes.cells, planes.cells, 1, 1, 1, 0, 0)
+    each = each_cell(planes.cells)
     window = Window(1, 1, (whole_axis(planes.outer), each, whole_axis(planes.inner)))
     window_sum(x, out, window, BY_NOTHING, KEEP_NAN)

@@ -43,6 +43,13 @@ def to_half(typing_context: Any, value: Any) -> Any:
 
 
 @intrinsic
+def nearest(typing_context: Any, value: Any) -> Any:
+    """The nearest whole number, and the even one of two."""
+    kind, constraints = ("f32", "=f,f") if value == types.float32 else ("f64", "=d,d")
+    return _plain(f"cvt.rni.{kind}.{kind} $0, $1;", constraints, value(value))
+
+
+@intrinsic
 def magic_quotient(typing_context: Any, number: Any, magic: Any, shift: Any) -> Any:
     """`number + (number * magic >> 32) >> shift`"""
     text, word = "mad.hi.u32 $0, $1, $2, $1; shr.u32 $0, $0, $3;", types.uint32

@@ -1,21 +1,30 @@
 """Dask arrays: the same functions, lazily and block by block.
 
-Arguments are checked at once, on the whole arrays' shapes. A forward function keeps spatial chunks
-apart if its family says how; everything else keeps those of the leading axes.
+Arguments are checked at once, on the whole arrays' shapes. Spatial chunks stay apart if the family
+says how, and those of the leading axes always do.
 """
 
 import math
 from typing import Any
 
 from ..._cpu.arrays import refuse_mask
-from ..._dispatch.outlines import checked
-from ..._dispatch.routing import outs_of
+from ..._dispatch.blocks import HALOED, haloed_axes
+from ..._dispatch.means import through_sums
+from ..._dispatch.outlines import checked, may_be_masked
+from ..._dispatch.routing import call_with, outs_of
 from ..._geometry.errors import bad_value
 from ..._ops.family import Chunking, Operation, Options, Part
 from . import halos, leading, unpool
-from .blocks import Lazy, is_lazy
+from .blocks import Lazy, is_lazy, masked
 
-_CUTS = {Chunking.SLIDING: halos, Chunking.ADAPTIVE: halos, Chunking.SCATTERED: unpool}
+_PARTS = {"x": Part.BACKWARD_INPUT, "weight": Part.BACKWARD_WEIGHT, "bias": Part.BACKWARD_BIAS}
+
+
+def _cuts_windows(lazy: Lazy) -> bool:
+    chunks = lazy.cell_chunks
+    return bool(lazy.operation.family.sums and chunks) and any(
+        axis.kernel > max(chunks[place]) for place, axis in haloed_axes(lazy.call).items()
+    )
 
 
 def apply(operation: Operation, arguments: Options) -> Any:
@@ -26,8 +35,18 @@ def apply(operation: Operation, arguments: Options) -> Any:
             bad_value(
                 operation.name, "{} has chunks of unknown size: call compute_chunk_sizes", name
             )
-        if is_lazy(array) and hasattr(array._meta, "mask"):
+        if is_lazy(array) and hasattr(array._meta, "mask") and not may_be_masked(name, arguments):
             refuse_mask(operation.name, name)
-    chunking = operation.family.chunking if operation.part is Part.FORWARD else Chunking.NONE
-    module: Any = _CUTS.get(chunking, leading)
-    return module.apply(Lazy(checked(operation, arguments), arguments))
+    lazy = Lazy(checked(operation, arguments), arguments)
+    names, known = operation.results(lazy.settings), lazy.settings | lazy.planes | lazy.arrays
+    if operation.part is Part.BACKWARD and len(names) > 1:
+        return tuple(
+            result and call_with(operation.relative(_PARTS[name]), known)
+            for name, result in zip(names, lazy.call.results, strict=True)
+        )
+    if _cuts_windows(lazy):
+        y, counts = through_sums(lazy.call, known, call_with)
+        return masked(y, counts == 0) if lazy.is_masked else y
+    if operation.family.chunking is Chunking.SCATTERED:
+        return unpool.apply(lazy)
+    return (halos if operation.family.chunking in HALOED else leading).apply(lazy)

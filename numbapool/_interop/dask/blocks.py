@@ -1,42 +1,69 @@
 """What the three ways of cutting a call share."""
 
+import functools
 import itertools
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.layers import ArrayBlockIdDep
 
-from ..._cpu.arrays import accept
-from ..._dispatch.routing import dispatch
+from ..._cpu.arrays import accept, split_mask
+from ..._dispatch.blocks import is_on_windows, settings_of
+from ..._dispatch.outlines import may_be_masked
+from ..._dispatch.routing import dispatch, members_of, one_or_all
 from ..._jit.threads import one_thread
 from ..._ops.call import Call
-from ..._ops.family import Operation, Options, Role
+from ..._ops.family import Operation, Options, Part, Role
 
 
 def is_lazy(value: Any) -> bool:
     return isinstance(value, da.Array)
 
 
-def lazy(name: str, argument: str, value: Any) -> Any:
+def _lazy(name: str, argument: str, arguments: Options) -> Any:
     """A Dask array without empty chunks, which have no windows."""
-    array = value if is_lazy(value) else da.from_array(accept(name, argument, value))
+    array, mask = arguments[argument], None
+    if not is_lazy(array) and may_be_masked(argument, arguments):
+        array, mask = split_mask(name, argument, array)
+    if not is_lazy(array):
+        array = accept(name, argument, array)
+        array = da.from_array(array if mask is None else np.ma.masked_array(array, mask))
     chunks = tuple(tuple(filter(None, sizes)) or (0,) for sizes in array.chunks)
     return array if chunks == array.chunks else array.rechunk(chunks)
 
 
 class Lazy:
-    """A checked call, with the `arrays` that it reads. Its `settings` have the shapes of all."""
+    """A checked call, with the `arrays` that it reads. Its `settings` have the shapes of all.
+
+    Its `planes` are those with spatial axes whose chunks it may follow, read or not.
+    """
 
     def __init__(self, call: Call, arguments: Options) -> None:
         self.call, self.operation, self.frame = call, call.operation, call.frame
-        self.arrays = {key: lazy(call.frame.name, key, arguments[key]) for key in call.reads}
-        self.settings: Options = (
-            call.given
-            | {key: call[key] and call[key].shape for key in self.operation.arrays}
-            | {"out": None}
+        self.arrays = {key: _lazy(call.frame.name, key, arguments) for key in call.reads}
+        self.settings, roles = settings_of(call), self.operation.roles
+        planes = [key for key in call.arrays if roles[key] in (Role.INPUT, Role.RESULT)]
+        self.planes = {
+            k: _lazy(call.frame.name, k, arguments) for k in planes if is_lazy(arguments[k])
+        }
+        self.planes = self.planes or {key: self.arrays[key] for key in planes if key in self.arrays}
+        sides: Any = (
+            next(
+                (
+                    a.chunks
+                    for k, a in reversed(self.planes.items())
+                    if is_on_windows(self.operation, roles[k]) == side
+                ),
+                None,
+            )
+            for side in (False, True)
         )
+        self.cell_chunks, self.window_chunks = sides
+        is_public = self.operation.part is Part.FORWARD and bool(self.operation.member.doc)
+        self.is_masked = is_public and hasattr(self.arrays["x"]._meta, "mask")
         self.like = next(
             array._meta for array in (*self.arrays.values(), *arguments.values()) if is_lazy(array)
         )
@@ -49,7 +76,45 @@ class Lazy:
 
     def meta(self, ndim: int, dtype: Any) -> Any:
         """An empty array of the kind that the blocks are."""
-        return np.empty_like(self.like, dtype, shape=(0,) * ndim)
+        like = np.ma.getdata(self.like) if np.ma.isMaskedArray(self.like) else self.like
+        return np.empty_like(like, dtype, shape=(0,) * ndim)
+
+    @property
+    def dtype(self) -> Any:
+        """Of what a task gives: a record for each cell if there are several results, or a mask."""
+        dtypes = [result.dtype for result in self.call.results if result]
+        fields = zip(("values", "indices"), dtypes, strict=False)
+        record = np.dtype([*fields, *[("mask", bool)] * self.is_masked])
+        return record if len(dtypes) + self.is_masked > 1 else dtypes[0]
+
+    def unpacked(self, records: Any) -> Any:
+        if not records.dtype.names:
+            return records
+        fields = {
+            name: records.map_blocks(
+                operator.itemgetter(name), meta=np.empty((0,) * records.ndim, records.dtype[name])
+            )
+            for name in records.dtype.names
+        }
+        if self.is_masked:
+            fields["values"] = masked(fields["values"], fields.pop("mask"))
+        return one_or_all([*fields.values()])
+
+
+def masked(values: Any, mask: Any) -> Any:
+    meta = np.ma.masked_array(values._meta)
+    return da.map_blocks(np.ma.masked_array, values, mask.rechunk(values.chunks), meta=meta)
+
+
+def packed(result: Any, dtype: Any) -> Any:
+    """A block's results as one array, so that one task makes them all."""
+    values, *indices = members_of(result)
+    if not dtype.names:
+        return values
+    records = np.empty(values.shape, dtype)
+    for name, field in zip(dtype.names, (values, *indices, np.ma.getmask(values)), strict=False):
+        records[name] = field
+    return records
 
 
 def run_block(operation: Operation, arguments: Options) -> Any:
@@ -57,45 +122,38 @@ def run_block(operation: Operation, arguments: Options) -> Any:
         return dispatch(operation, arguments)
 
 
-def take_ranges(array: Any, axis: int, ranges: list[tuple[int, int]]) -> Any:
-    """An array with one chunk along `axis` for each range of it. They may overlap."""
-    edges = np.cumsum([0, *array.chunks[axis]]).tolist()
-    if ranges == list(itertools.pairwise(edges)):
+def ranges_of(chunks: Sequence[int]) -> list[range]:
+    edges = [*itertools.accumulate(chunks, initial=0)]
+    return [*map(range, edges, edges[1:])]
+
+
+def take_runs(array: Any, axis: int, runs: Sequence[Sequence[range]]) -> Any:
+    """An array with one chunk along `axis` for each list of its runs. They may overlap."""
+    if [*map(list, runs)] == [[run] for run in ranges_of(array.chunks[axis])]:
         return array
-    pieces = (array[(slice(None),) * axis + (slice(*bounds),)] for bounds in ranges)
-    return da.concatenate([piece.rechunk({axis: -1}) for piece in pieces], axis)
+    joined = functools.partial(da.concatenate, axis=axis)
+    pieces = (
+        joined([array[(slice(None),) * axis + (slice(run.start, run.stop),)] for run in own])
+        for own in runs
+    )
+    return joined([piece.rechunk({axis: -1}) for piece in pieces])
 
 
 def map_numbered(
     call: Lazy, task: Any, arrays: list[Any], whole: list[Any], chunks: Any, dtype: Any
 ) -> Any:
-    """`task(block's numbers, *blocks of arrays, *whole arrays)` for each block of a result."""
-    index = tuple(map(str, range(len(chunks))))
-    numbers = ArrayBlockIdDep(tuple(chunks))
-    operands = [numbers, index, *(item for array in arrays for item in (array, index))]
+    """`task(block's numbers, *blocks of arrays, *whole arrays)` for each block of a result.
+
+    The result may have more axes than `arrays`, with one chunk each.
+    """
+    index, ndim = tuple(map(str, range(len(chunks)))), arrays[0].ndim
+    numbers, shared = ArrayBlockIdDep(tuple(chunks[:ndim])), index[:ndim]
+    operands = [numbers, shared, *(item for array in arrays for item in (array, shared))]
     for number, array in enumerate(whole):
         operands += [array, tuple(f"{number}.{axis}" for axis in range(array.ndim))]
+    known = dict(zip(index, chunks, strict=True))
     return da.blockwise(
         task, index, *operands, token=call.frame.name, meta=call.meta(len(index), dtype),
-        concatenate=True, align_arrays=False, adjust_chunks=dict(zip(index, chunks, strict=True)),
+        concatenate=True, align_arrays=False, adjust_chunks={n: known[n] for n in shared},
+        new_axes={n: known[n] for n in index[ndim:]},
     )  # fmt: skip
-
-
-def paired(values: Any, indices: Any) -> Any:
-    """Two results in one structured array, so that one task makes both."""
-    both = np.empty(values.shape, pair_dtype(values.dtype))
-    both["values"], both["indices"] = values, indices
-    return both
-
-
-def pair_dtype(dtype: Any) -> Any:
-    return np.dtype([("values", dtype), ("indices", np.int64)])
-
-
-def unpaired(both: Any) -> tuple[Any, ...]:
-    return tuple(
-        both.map_blocks(
-            operator.itemgetter(name), meta=np.empty((0,) * both.ndim, both.dtype[name])
-        )
-        for name in both.dtype.names
-    )

@@ -1,122 +1,195 @@
-"""Pooling and convolution across spatial chunks.
+"""Pooling and convolution across spatial chunks, in both directions.
 
-A block of results is the windows that start in one chunk. Its task gets the cells that those
-reach, and whatever they reach of the padding.
+Each task gets a block's cells or windows. Where blocks share cells of the result, a second task
+for each chunk adds up the parts that land on it.
 """
 
+import bisect
+import functools
 import itertools
-import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from ..._geometry.arguments import Shape
+from ..._dispatch.blocks import (
+    Blocks,
+    Stretch,
+    along_channels,
+    at_cells,
+    at_windows,
+    bias_gradient,
+    haloed_axes,
+    is_on_windows,
+    leading_axes,
+    plain_stretches,
+    runs_of,
+)
 from ..._geometry.axes import Axis
-from ..._geometry.padding import ZEROS, repeated_cell
-from ..._geometry.rounding import ceil_div
-from ..._ops.family import Chunking, Operation, Options
-from .blocks import Lazy, map_numbered, pair_dtype, paired, run_block, take_ranges, unpaired
-
-
-class Stretch(NamedTuple):
-    """One block's share of an axis."""
-
-    low: int
-    high: int
-    padding: tuple[int, int]
-    windows: int
-
-
-def _sliding_stretches(axis: Axis, chunks: tuple[int, ...]) -> list[Stretch]:
-    def reach(end: int) -> int:
-        return (end - 1) * axis.stride - axis.before + (axis.kernel - 1) * axis.dilation + 1
-
-    starts = {ceil_div(edge + axis.before, axis.stride) for edge in itertools.accumulate(chunks)}
-    inner = (
-        n
-        for n in starts
-        if n < axis.windows and reach(n) > 0 and n * axis.stride - axis.before < axis.size
-    )
-    stretches = []
-    for first, end in itertools.pairwise([0, *sorted(inner), axis.windows]):
-        low, high = first * axis.stride - axis.before, reach(end)
-        if end == axis.windows:  # it keeps the remainder, which `ceil_mode` may use
-            high = axis.size + axis.after
-        padding = max(-low, 0), max(high - axis.size, 0)
-        stretches.append(Stretch(max(low, 0), min(high, axis.size), padding, end - first))
-    return stretches
-
-
-def _adaptive_stretches(axis: Axis, chunks: tuple[int, ...]) -> list[Stretch]:
-    """Adaptive windows can be cut only where their pattern repeats."""
-    unit = axis.size // math.gcd(axis.size, axis.windows)
-    edges = sorted({0, *(ceil_div(edge, unit) * unit for edge in itertools.accumulate(chunks))})
-    return [
-        Stretch(a, b, (0, 0), (b - a) * axis.windows // axis.size)
-        for a, b in itertools.pairwise(edges)
-    ]
-
-
-def _repeat_edges(x: Any, place: int, axis: Axis, mode: int) -> Any:
-    margins = range(-axis.before, 0), range(axis.size, axis.size + axis.after)
-    before, after = ([repeated_cell(cell, axis.size, mode) for cell in cells] for cells in margins)
-    ends = [[da.take(x, cells, place)] if cells else [] for cells in (before, after)]
-    return da.concatenate([*ends[0], x, *ends[1]], place)
-
-
-def _cut(lazy: Lazy, x: Any, place: int, axis: Axis) -> tuple[Any, list[Stretch]]:
-    """`x`, with any padding that a task could not make itself, and its stretches along an axis."""
-    if lazy.operation.family.chunking is Chunking.ADAPTIVE:
-        return x, _adaptive_stretches(axis, x.chunks[place])
-    mode = getattr(lazy.call.geometry, "mode", ZEROS)
-    if mode != ZEROS and (x.numblocks[place] == 1 or axis.before + axis.after > axis.size):
-        return x, [Stretch(0, axis.size, (axis.before, axis.after), axis.windows)]
-    if mode != ZEROS:
-        x = _repeat_edges(x, place, axis, mode)
-        axis = axis._replace(size=x.shape[place], before=0, after=0)
-    return x, _sliding_stretches(axis, x.chunks[place])
+from ..._geometry.dtypes import precise
+from ..._ops.family import Chunking, Part, Role
+from .blocks import Lazy, map_numbered, packed, ranges_of, run_block, take_runs
 
 
 @dataclass(frozen=True)
 class _Task:
-    operation: Operation
-    settings: Options
+    blocks: Blocks
     names: list[str]
-    stretches: dict[int, list[Stretch]]
-    sizes: Shape
+    dtype: Any
+    units: int  # the axes to put before a result that is summed over the blocks
 
     def __call__(self, numbers: tuple[int, ...], *arrays: Any) -> Any:
-        mine = [line[numbers[place]] for place, line in self.stretches.items()]
-        local: Options = {"padding": [part.padding for part in mine]}
-        if self.operation.family.chunking is Chunking.ADAPTIVE:
-            local = {"output_size": [part.windows for part in mine]}
-        result = run_block(
-            self.operation, self.settings | local | dict(zip(self.names, arrays, strict=True))
-        )
-        if not isinstance(result, tuple):
-            return result
-        cells = np.unravel_index(result[1], [part.high - part.low for part in mine])
-        moved = [cell + part.low for cell, part in zip(cells, mine, strict=True)]
-        return paired(result[0], np.ravel_multi_index(moved, self.sizes))
+        mine = {place: own[numbers[place]] for place, own in self.blocks.cuts.items()}
+        result = self.blocks.run(run_block, mine, dict(zip(self.names, arrays, strict=True)))
+        return packed(result, self.dtype)[(None,) * self.units + (...,)]
+
+
+def _edges(chunks: tuple[int, ...]) -> list[int]:
+    return [*itertools.accumulate(chunks, initial=0)]
+
+
+def _stretches(lazy: Lazy, place: int, axis: Axis | None) -> list[Stretch]:
+    edges = _edges((lazy.cell_chunks or lazy.window_chunks)[place])
+    if axis is None:
+        return plain_stretches(edges)
+    return (at_cells if lazy.cell_chunks else at_windows)(lazy.call, axis, edges)
+
+
+def _add_parts(axis: int, places: list[list[range]], sizes: Any, numbers: Any, parts: Any) -> Any:
+    """`parts` follow each other along an axis. Each is added to its place in a chunk."""
+    total = np.zeros_like(
+        parts, shape=(*parts.shape[:axis], sizes[numbers[axis]], *parts.shape[axis + 1 :])
+    )
+    own, before = places[numbers[axis]], (slice(None),) * axis
+    with np.errstate(all="ignore"):
+        for place, part in zip(own, ranges_of([*map(len, own)]), strict=True):
+            total[(*before, slice(place.start, place.stop))] += parts[
+                (*before, slice(part.start, part.stop))
+            ]
+    return total
+
+
+def _added(lazy: Lazy, parts: Any, axis: int, sides: list[range], chunks: tuple[int, ...]) -> Any:
+    """The transpose of `take_runs`."""
+    edges, at = _edges(chunks), 0
+    if sides == ranges_of(chunks):
+        return parts
+    runs: list[list[range]] = [[] for _ in chunks]
+    places: list[list[range]] = [[] for _ in chunks]
+    for run in (run for side in sides for run in runs_of(side, edges[-1])):
+        for n in range(bisect.bisect(edges, run.start) - 1, bisect.bisect_left(edges, run.stop)):
+            low, high = max(run.start, edges[n]), min(run.stop, edges[n + 1])
+            runs[n].append(range(at, at := at + high - low))
+            places[n].append(range(low - edges[n], high - edges[n]))
+    taken = take_runs(parts, axis, [own or [range(1)] for own in runs])
+    task = functools.partial(_add_parts, axis, places, chunks)
+    return map_numbered(
+        lazy,
+        task,
+        [taken],
+        [],
+        (*parts.chunks[:axis], chunks, *parts.chunks[axis + 1 :]),
+        parts.dtype,
+    )
+
+
+def _summed(parts: Any, axis: int, sides: list[range]) -> Any:
+    """A tree for the parts of each window."""
+    counts = [len([*same]) for _, same in itertools.groupby(sides)]
+    if len(counts) == len(sides):
+        return parts
+    own = (
+        parts[(slice(None),) * axis + (slice(run.start, run.stop),)] for run in ranges_of(counts)
+    )
+    return da.concatenate([part.sum(axis, parts.dtype, keepdims=True) for part in own], axis)
+
+
+def _cell_chunks(lazy: Lazy, place: int, axis: Axis, stretches: list[Stretch]) -> tuple[int, ...]:
+    if lazy.cell_chunks:
+        return lazy.cell_chunks[place]
+    if axis.size == axis.windows:
+        return lazy.window_chunks[place]
+    edges = {
+        0,
+        axis.size,
+        *(
+            min(part.windows.start * axis.stride or part.cells.start, axis.size)
+            for part in stretches[1:]
+        ),
+    }
+    return tuple(np.diff(sorted(edges)).tolist())
+
+
+def _like_input(lazy: Lazy, y: Any) -> Any:
+    """A result of the input's spatial size gets its chunks, on each axis of the same size."""
+    chunks = lazy.cell_chunks or lazy.window_chunks
+    if any(axis.size != axis.windows for axis in haloed_axes(lazy.call).values()):
+        return y
+    return y.rechunk({n: own for n, own in enumerate(chunks) if sum(own) == y.shape[n]})
+
+
+def _taken(lazy: Lazy, blocks: Blocks, array: Any, role: Role) -> Any:
+    """An input, with a chunk for each block."""
+    axes, cuts = haloed_axes(lazy.call), blocks.cuts
+    others = (n for n in range(array.ndim) if n not in axes)
+    array = array.rechunk(
+        {n: (*(len(s.cells) for s in cuts[n]),) if n in cuts else -1 for n in others}
+    )
+    for place in axes:
+        runs = [runs_of(blocks.side(role, part), array.shape[place]) for part in cuts[place]]
+        array = take_runs(array, place, runs)
+    return array
+
+
+def _joined(lazy: Lazy, blocks: Blocks, y: Any, role: Role) -> Any:
+    """A result, from a chunk for each block."""
+    for place, axis in haloed_axes(lazy.call).items():
+        sides = [blocks.side(role, part) for part in blocks.cuts[place]]
+        if not is_on_windows(lazy.operation, role):
+            y = _added(lazy, y, place, sides, _cell_chunks(lazy, place, axis, blocks.cuts[place]))
+        elif lazy.operation.family.chunking is Chunking.SUMMED:
+            y = _summed(y, place, sides)
+    return _like_input(lazy, y)
 
 
 def apply(lazy: Lazy) -> Any:
-    (x, *others), call, frame = lazy.arrays.values(), lazy.call, lazy.frame
-    if call.fit.owns_channels:
-        x = x.rechunk({frame.channel_axis(x.ndim): -1})
-    chunks, stretches, sizes = list(x.chunks), {}, frame.sizes(x.shape)[-frame.rank :]
-    for place, axis in zip(
-        frame.spatial_axes(x.ndim), call.geometry.axes[-frame.rank :], strict=True
-    ):
-        x, stretches[place] = _cut(lazy, x, place, axis)
-        x = take_ranges(x, place, [(part.low, part.high) for part in stretches[place]])
-        chunks[place] = tuple(part.windows for part in stretches[place])
-    if call.fit.owns_channels:
-        chunks[frame.channel_axis(x.ndim)] = (call.fit.y[frame.channel_axis(x.ndim)],)
-    task = _Task(lazy.operation, lazy.settings, list(lazy.arrays), stretches, sizes)
-    dtype = lazy.operation.result_dtype("y", call.given)
-    if len(call.results) == 1:
-        return map_numbered(lazy, task, [x], others, chunks, dtype)
-    return unpaired(map_numbered(lazy, task, [x], others, chunks, pair_dtype(dtype)))
+    call, operation, axes, shape = (
+        lazy.call,
+        lazy.operation,
+        haloed_axes(lazy.call),
+        lazy.call.result.shape,
+    )
+    arrays, settings, ndim = dict(lazy.arrays), dict(lazy.settings), len(call.fit.y)
+    role, once = operation.result_role(operation.results(settings)[0]), None
+    if operation.part is Part.BACKWARD_BIAS:
+        return bias_gradient(call, arrays["grad"]).astype(lazy.dtype)
+    if operation.part is Part.BIAS_TANGENT:
+        bias = along_channels(call, arrays["grad_grad"]).astype(lazy.dtype)
+        return da.zeros(shape, dtype=lazy.dtype) + bias
+    if "bias" in arrays and not is_on_windows(operation, role):  # blocks would each add it
+        once, settings["bias"] = arrays.pop("bias"), None
+    places = *leading_axes(call, Role.INPUT, ndim), *axes
+    cuts = {place: _stretches(lazy, place, axes.get(place)) for place in places}
+    blocks, keys = (
+        Blocks(operation, call.frame, settings, cuts),
+        [k for k in arrays if operation.roles[k] is not Role.SHARED],
+    )
+    planes = [_taken(lazy, blocks, arrays.pop(key), operation.roles[key]) for key in keys]
+    task = _Task(blocks, [*keys, *arrays], lazy.dtype, ndim if role is Role.SHARED else 0)
+    if role is Role.SHARED:
+        units = [*((1,) * len(cuts.get(n, [0])) for n in range(ndim)), *zip(shape)]
+        parts = map_numbered(lazy, task, planes, [*arrays.values()], units, lazy.dtype)
+        return parts.sum(tuple(range(ndim)), precise(lazy.dtype)).astype(lazy.dtype)
+    chunks = [
+        (*(len(blocks.side(role, s)) for s in cuts[n]),) if n in cuts else (shape[n],)
+        for n in range(ndim)
+    ]
+    y = _joined(
+        lazy, blocks, map_numbered(lazy, task, planes, [*arrays.values()], chunks, lazy.dtype), role
+    )
+    return (
+        lazy.unpacked(y)
+        if once is None
+        else (y + along_channels(call, once).astype(y.dtype)).rechunk(y.chunks)
+    )

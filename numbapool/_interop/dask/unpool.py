@@ -1,7 +1,8 @@
-"""Unpooling across spatial chunks.
+"""Unpooling and its gradient across spatial chunks.
 
 A block of the result gets the values whose windows overlap it. An index may also point outside
-its own window: such strays, usually none, are collected first and offered to every block.
+its own window: such strays, usually none, are collected first and offered to every block. The
+gradient goes the other way: a block of picks gets the cells under its windows, and the strays' cells.
 """
 
 import functools
@@ -14,14 +15,15 @@ import dask.array as da
 import numpy as np
 
 from ..._cpu.arrays import accept
+from ..._dispatch.routing import call_with
 from ..._geometry.axes import fit_axis
 from ..._geometry.errors import bad_index
 from ..._geometry.rounding import ceil_div
 from ..._geometry.windows import pool_sliding
 from ..._ops.family import Operation, Part
-from .blocks import Lazy, map_numbered, run_block, take_ranges
+from .blocks import Lazy, map_numbered, ranges_of, run_block, take_runs
 
-Ranges = list[list[tuple[int, int]]]
+Ranges = list[list[range]]
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,7 @@ class _Unpooling:
         return picks
 
     def strays(self, sources: Ranges, numbers: Any, x: Any, indices: Any) -> Any:
-        """A block with one cell, which holds them."""
-        block = np.empty((1,) * x.ndim, object)
-        block.flat[0] = self.picks(_corner(sources, numbers), x, indices, True)
-        return block
+        return _boxed(self.picks(_corner(sources, numbers), x, indices, True), x.ndim)
 
     def fill(
         self,
@@ -79,76 +78,153 @@ class _Unpooling:
         picks, strays = self.picks(_corner(sources, numbers), x, indices, False), strays.flat[0]
         if len(strays):
             picks = np.sort(np.concatenate([picks, strays]), order="source")
-        bounds = [line[n] for line, n in zip(targets, numbers, strict=True)]
-        shape = [high - low for low, high in bounds]
-        cells = np.unravel_index(picks["target"], self.shape)
-        inside = np.logical_and.reduce(
-            [(c >= low) & (c < high) for c, (low, high) in zip(cells, bounds, strict=True)]
-        )
+        inside, local, shape = _within(picks["target"], self.shape, targets, numbers)
         if not inside.any():
             return np.zeros(shape, dtype)
-        local = np.ravel_multi_index(
-            [c[inside] - low for c, (low, _) in zip(cells, bounds, strict=True)], shape
-        )
         # As one plane, with a window that gives it the block's size
         window = {"kernel_size": math.prod(shape), "stride": 1, "padding": [(len(local) - 1, 0)]}
         given = {"x": picks["value"][inside], "indices": local, "duplicates": self.duplicates}
         return run_block(self.flat, self.flat.defaults | window | given).reshape(shape)
 
+    def _read(self, picks: Any, targets: Ranges, numbers: Any, cells: Any) -> Any:
+        inside, local, _ = _within(picks["target"], self.shape, targets, numbers)
+        picks = picks[inside]
+        picks["value"] = accept(self.name, "grad", cells).flat[local]
+        return picks
+
+    def read_strays(self, targets: Ranges, numbers: Any, cells: Any, strays: Any) -> Any:
+        return _boxed(self._read(strays.flat[0], targets, numbers, cells), cells.ndim)
+
+    def gather(
+        self, sources: Ranges, targets: Ranges, numbers: Any, cells: Any, indices: Any, strays: Any
+    ) -> Any:
+        values = np.zeros(indices.shape, cells.dtype)
+        near = self.picks(_corner(sources, numbers), values, indices, False)
+        for picks in self._read(near, targets, numbers, cells), strays.flat[0]:
+            inside, local, _ = _within(picks["source"], self.pooled, sources, numbers)
+            values.flat[local] = picks["value"][inside]
+        return values
+
 
 def _corner(ranges: Ranges, numbers: Any) -> list[int]:
-    return [line[n][0] for line, n in zip(ranges, numbers, strict=True)]
+    return [line[n].start for line, n in zip(ranges, numbers, strict=True)]
 
 
-def _ranges(chunks: tuple[int, ...]) -> list[tuple[int, int]]:
-    return list(itertools.pairwise([0, *itertools.accumulate(chunks)]))
+def _within(flat: Any, whole: Any, ranges: Ranges, numbers: Any) -> tuple[Any, Any, list[int]]:
+    """Which flat positions in a whole array are in a block, their places there, and its shape."""
+    shape = [len(line[n]) for line, n in zip(ranges, numbers, strict=True)]
+    cells = np.array(np.unravel_index(flat, whole)).T - _corner(ranges, numbers)
+    inside = ((cells >= 0) & (cells < shape)).all(1)
+    return inside, np.ravel_multi_index(tuple(cells[inside].T), shape), shape
 
 
-def _joined(blocks: Any) -> Any:
-    block = np.empty((1,) * blocks.ndim, object)
-    block.flat[0] = np.concatenate([*blocks.flat])
+def _boxed(picks: Any, ndim: int) -> Any:
+    """A block with one cell, which holds them."""
+    block = np.empty((1,) * ndim, object)
+    block.flat[0] = picks
     return block
 
 
-def _all_strays(call: Lazy, task: _Unpooling, x: Any, indices: Any) -> Any:
-    find = functools.partial(task.strays, [_ranges(chunks) for chunks in x.chunks])
-    found = map_numbered(call, find, [x, indices], [], [(1,) * n for n in x.numblocks], object)
+def _joined(blocks: Any) -> Any:
+    return _boxed(np.concatenate([*blocks.flat]), blocks.ndim)
+
+
+def _collected(call: Lazy, find: Any, arrays: list[Any], whole: list[Any]) -> Any:
+    """The picks that `find` gives for all blocks, in one."""
+    (x, *_), task = arrays, functools.partial(find, [*map(ranges_of, arrays[0].chunks)])
+    found = map_numbered(call, task, arrays, whole, [(1,) * n for n in x.numblocks], object)
     return found.rechunk(-1).map_blocks(
         _joined, chunks=(1,) * x.ndim, meta=call.meta(x.ndim, object)
     )
 
 
-def apply(call: Lazy) -> Any:
-    x, given, name = call.arrays["x"], call.settings, call.frame.name
-    shape, dtype = call.call.fit.y, call.operation.result_dtype("y", call.call.given)
-    if 0 in shape:
-        return da.zeros(shape, dtype=dtype)
-    indices = call.arrays["indices"].rechunk(x.chunks)
-    window = (given[key] for key in ("kernel_size", "stride", "padding", "dilation"))
-    slide = pool_sliding(name, call.frame.rank, *window)
-    sources, targets, windows = [_ranges(c) for c in x.chunks], [_ranges(c) for c in x.chunks], {}
-    for number, place in enumerate(call.frame.spatial_axes(x.ndim), 3 - call.frame.rank):
-        axis, count = fit_axis(slide, number, shape[place], False), x.shape[place]
-        stride, before, extent = axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1
-        windows[place] = stride, before, extent
-        starts = {min(max(low * stride - before, 0), axis.size) for low, _ in sources[place]}
-        targets[place] = list(itertools.pairwise(sorted(starts | {0, axis.size})))
-        firsts = [
-            min(max(ceil_div(low + before - extent + 1, stride), 0), count - 1)
-            for low, _ in targets[place]
-        ]
-        ends = [min(ceil_div(high + before, stride), count) for _, high in targets[place]]
-        sources[place] = [
-            (first, max(end, first + 1)) for first, end in zip(firsts, ends, strict=True)
-        ]
-    flat = call.operation.family.operations[Part.FORWARD, 1]
-    task = _Unpooling(
-        name, flat, x.shape, shape, windows, given["duplicates"], bool(given["check_indices"])
+def _taken(array: Any, task: _Unpooling, ranges: Ranges) -> Any:
+    for place in task.windows:
+        array = take_runs(array, place, [[run] for run in ranges[place]])
+    return array
+
+
+def _scatter(call: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> Any:
+    sources, targets = ([*map(ranges_of, x.chunks)] for _ in range(2))
+    for place, (stride, before, extent) in task.windows.items():
+        size, count = task.shape[place], x.shape[place]
+        starts = {min(max(run.start * stride - before, 0), size) for run in sources[place]}
+        targets[place] = [range(*pair) for pair in itertools.pairwise(sorted(starts | {0, size}))]
+        sources[place] = []
+        for run in targets[place]:
+            first = min(max(ceil_div(run.start + before - extent + 1, stride), 0), count - 1)
+            end = min(ceil_div(run.stop + before, stride), count)
+            sources[place].append(range(first, max(end, first + 1)))
+    strays = _collected(call, task.strays, [x, indices], [])
+    arrays, chunks = (
+        [_taken(a, task, sources) for a in (x, indices)],
+        [(*map(len, line),) for line in targets],
     )
-    strays = _all_strays(call, task, x, indices)
-    for place in windows:
-        x = take_ranges(x, place, sources[place])
-        indices = take_ranges(indices, place, sources[place])
-    chunks = [tuple(high - low for low, high in line) for line in targets]
     fill = functools.partial(task.fill, sources, targets, dtype)
-    return map_numbered(call, fill, [x, indices], [strays], chunks, dtype)
+    return map_numbered(call, fill, arrays, [strays], chunks, dtype)
+
+
+def _gather(call: Lazy, task: _Unpooling, cells: Any, indices: Any) -> Any:
+    sources, targets = ([*map(ranges_of, indices.chunks)] for _ in range(2))
+    for place, (stride, before, extent) in task.windows.items():
+        size = task.shape[place]
+        lows = [min(max(run.start * stride - before, 0), size - 1) for run in sources[place]]
+        highs = [min((run.stop - 1) * stride - before + extent, size) for run in sources[place]]
+        targets[place] = [range(a, max(b, a + 1)) for a, b in zip(lows, highs, strict=True)]
+    cells = cells.rechunk({n: own for n, own in enumerate(indices.chunks) if n not in task.windows})
+    strays = _collected(call, task.strays, [indices.astype(cells.dtype), indices], [])
+    strays = _collected(call, task.read_strays, [cells], [strays])
+    gather = functools.partial(task.gather, sources, targets)
+    arrays = [_taken(cells, task, targets), indices]
+    return map_numbered(call, gather, arrays, [strays], indices.chunks, cells.dtype)
+
+
+def _numbered(like: Any) -> Any:
+    """Each cell's flat position, from 1 on."""
+    numbers = 0
+    for axis, (size, chunks) in enumerate(zip(like.shape, like.chunks, strict=True)):
+        numbers = (
+            numbers * size
+            + da.arange(size, chunks=(chunks,))[(slice(None), *[None] * (like.ndim - 1 - axis))]
+        )
+    return numbers + 1
+
+
+def _unshuffled(call: Lazy) -> Any:
+    """The last of repeated indices is that in the order of `axes`."""
+    frame, ndim = call.frame, len(call.call.fit.y)
+    order = frame.order(ndim)
+    known: Any = call.settings | {
+        "axes": None,
+        "output_size": frame.sizes(call.call.fit.y)[-frame.rank :],
+    }
+    known |= {key: array.transpose(order) for key, array in call.arrays.items()}
+    known["x"] = known["x"] if "x" in call.arrays else known["indices"].shape
+    return call_with(call.operation, known).transpose(np.argsort(order).tolist())
+
+
+def apply(call: Lazy) -> Any:
+    given, frame, shape, dtype = call.settings, call.frame, call.call.fit.y, call.dtype
+    if 0 in shape:
+        return da.zeros(call.call.result.shape, dtype=dtype)
+    if frame.is_shuffled:
+        return _unshuffled(call)
+    window = (given[key] for key in ("kernel_size", "stride", "padding", "dilation"))
+    slide, windows = pool_sliding(frame.name, frame.rank, *window), {}
+    for number, place in enumerate(frame.spatial_axes(len(shape)), 3 - frame.rank):
+        axis = fit_axis(slide, number, shape[place], False)
+        windows[place] = axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1
+    flat, indices = call.operation.family.operations[Part.FORWARD, 1], call.arrays["indices"]
+    rules = given["duplicates"], bool(given["check_indices"])
+    task = _Unpooling(frame.name, flat, indices.shape, shape, windows, *rules)
+    if call.operation.part is Part.FORWARD:
+        x = call.arrays["x"]
+        return _scatter(call, task, x, indices.rechunk(x.chunks), dtype)
+    indices = indices.rechunk(call.planes.get("x", indices).chunks)
+    values = _gather(call, task, call.arrays["grad"], indices).astype(dtype)
+    if given["duplicates"] == "sum":
+        return values
+    numbers = _numbered(indices).rechunk(indices.chunks)
+    writers = _scatter(call, task, numbers, indices, numbers.dtype)
+    is_last = _gather(call, task, writers, indices) == numbers
+    return da.map_blocks(np.where, is_last, values, dtype.type(0), meta=values._meta)

@@ -10,7 +10,8 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from ..._cpu.runtime.table import COUNT, FIRST_SLOT, KEY, enter, stamp_word
-from ..._dispatch.routing import execute, members_of, one_or_all, outs_of, prepared, taken_apart
+from ..._dispatch.places import prepared, taken_apart
+from ..._dispatch.routing import execute, members_of, one_or_all, outs_of
 from ..._geometry.dtypes import INT64
 from ..._geometry.results import array_at
 from ..._jit.threads import one_thread
@@ -39,6 +40,7 @@ def _plan(operation: Operation, arguments: Options, block: Any, expected: Any) -
     sizes = [size for result in results for size in result.shape]
     block[KEY + block[COUNT] :][: len(sizes)] = sizes
     is_plain = all(array.flags.c_contiguous for array in (*arrays, *outs_of(arguments)))
+    is_plain = is_plain and plan.is_simple
     nbytes = [array.nbytes for array in arrays], [array.nbytes for array in results]
     enter(block, sizes, *nbytes, plan.program.words if is_plain else [])
 

@@ -12,7 +12,7 @@ from numba import from_dtype, types
 
 from ..._cpu.runtime.table import KEY, SERVE, SERVE_ARGUMENTS, STAMP, TABLE_SYMBOL, stamp_word
 from ..._cpu.simd.instruction import I64, Llvm, Site, Value
-from ..._geometry.dtypes import DTYPES, FLOAT64
+from ..._geometry.dtypes import DTYPES, FLOAT64, asked_dtype
 from ..._jit import private
 from ..._jit.private import TypingError, as_dtype, cgutils
 from ..._ops.call import Outline
@@ -29,6 +29,8 @@ class _Constants(dict[str, Any]):
         for name, kind in kinds.items():
             if isinstance(kind, types.Omitted | types.Literal):
                 self[name] = kind.value if isinstance(kind, types.Omitted) else kind.literal_value
+            if isinstance(kind, types.DTypeSpec | types.NoneType):
+                self[name] = None if kind == types.none else as_dtype(kind.dtype)
             if (
                 name in operation.arrays
                 and kind != types.none
@@ -42,6 +44,9 @@ class _Constants(dict[str, Any]):
                     (1,) * ndim,
                     as_dtype(array.dtype) if as_dtype(array.dtype) in DTYPES else FLOAT64,
                 )
+
+        if "dtype" in kinds:
+            self["dtype"] = asked_dtype(self.name, self["dtype"])
 
     def __missing__(self, name: str) -> NoReturn:
         raise TypingError(f"{self.name}: {name} must be a constant inside @njit")

@@ -118,6 +118,8 @@ def spell(site: Site, value: Value, words: Words, arrays: bool = False) -> Form:
     kind = value.type
     if isinstance(kind, types.IntegerLiteral | types.BooleanLiteral | types.StringLiteral):
         return "constant", kind.literal_value
+    if isinstance(kind, types.DTypeSpec):
+        return "constant", as_dtype(kind.dtype).name
     if isinstance(kind, types.Float):
         words.key.append(
             site.builder.bitcast(

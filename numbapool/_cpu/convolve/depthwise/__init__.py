@@ -5,7 +5,7 @@ import math
 from ...._backend import Array, Finish
 from ...._geometry.correlation import Correlation, results_inside, results_of, taps_of
 from ...._geometry.dtypes import Dtype
-from ...._geometry.padding import ZEROS
+from ...._geometry.padding import repeats
 from ...._geometry.rounding import ceil_div, round_up
 from ...._geometry.shapes import volume
 from ...._geometry.spans import made_from
@@ -128,7 +128,7 @@ def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
     work = work_for(problem, out)
-    may_stay = x.dtype == work and problem.source.channel == 1 and problem.mode == ZEROS
+    may_stay = x.dtype == work and problem.source.channel == 1 and not repeats(problem.walks)
     layout = finishing(_lay_out_results(problem, work, may_stay), finish)
     plan = layout.plan._replace(direct=out.dtype == work and problem.result.channel == 1)
     blocks = ceil_div(problem.groups, plan.group_block)

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from ...._geometry.correlation import results_inside, taps_inside, taps_of
-from ...._geometry.padding import ZEROS
+from ...._geometry.padding import repeats
 from ...._geometry.shapes import volume
 from ...._jit.compiler import VECTOR_BYTES, inlined, routine
 from ...memory.copy import Five, copy_box, row_major, with_channels
@@ -128,7 +128,7 @@ def _list_lines(plan: ConvPlan, d: int, h: int, terms: Buffer, lines: Buffer) ->
     keep_loops()
     (deep, down, across), count = plan.problem.walks, 0
     slices, rows = (0, deep.taps), (0, down.taps)
-    if plan.problem.mode == ZEROS:
+    if not repeats(plan.problem.walks):
         slices, rows = taps_inside(deep, d), taps_inside(down, h)
     for i in range(slices[0], slices[1]):
         for j in range(rows[0], rows[1]):

@@ -122,7 +122,7 @@ def _clipped(problem: Correlation) -> Any:
 
     def clip(w: Walk) -> Walk:
         end = w.origin + (w.results - 1) * w.stride + (w.taps - 1) * w.dilation + 1
-        return w._replace(size=max(min(w.size, end), 0)) if problem.mode == ZEROS else w
+        return w._replace(size=max(min(w.size, end), 0)) if w.mode == ZEROS else w
 
     return problem.walks[0], *map(clip, problem.walks[1:])
 
@@ -231,9 +231,9 @@ def _ratio(problem: Correlation, work: Dtype) -> int:
 
     def least_share(walk: Walk) -> float:
         ends = (taps_inside(walk, result) for result in (0, walk.results - 1))
-        return min(end - first for first, end in ends) / walk.taps
+        return min(end - first for first, end in ends) / walk.taps if walk.mode == ZEROS else 1
 
-    is_cut = problem.mode == ZEROS and math.prod(map(least_share, problem.walks[1:])) <= 1 / 4
+    is_cut = math.prod(map(least_share, problem.walks[1:])) <= 1 / 4
     return _RATIOS[work] // (2 if is_cut else 1)
 
 

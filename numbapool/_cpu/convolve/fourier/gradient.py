@@ -1,0 +1,237 @@
+"""The weight gradient: the sum over the tiles of the cells' spectrum times that of `grad`.
+
+A pair joins the sum if the error that it may add stays within what the true sums of magnitudes
+allow. If not, its greatest cells, NaN and infinity first, are added directly and cleared, until
+the rest may join.
+"""
+
+import math
+
+from ...._geometry.arguments import Triple
+from ...._geometry.shapes import volume
+from ...._jit.compiler import inlined, routine
+from ...memory.copy import copy_box, with_channels
+from ...runtime.jobs import Variant, read_plan, region
+from ...simd.buffers import Buffer, as_doubles, clear, keep_loops, length, section
+from ...simd.vectors import lanes, load, load_some, splat, store, store_some, zeros
+from .tiles import (
+    SECOND,
+    SPARE,
+    SUMS,
+    THIRD,
+    TILE,
+    Tile,
+    TilePlan,
+    group_at,
+    group_steps,
+    norms_of,
+    pair_at,
+    pair_norms,
+    place_of,
+    result_steps,
+    stage_pair,
+    tile_steps,
+    top_of,
+    windows_in,
+)
+from .transform import block_size, multiply, transform_columns, transform_rows
+
+_NORM_RATIO = 40.0  # of the pairs' bounds, whose rounding the error is, over the true sums' norm
+_PEELED = 16.0  # cells within this ratio of the greatest go together
+
+
+@inlined
+def _least_norm(plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, grads: Buffer) -> float:
+    """Of the gradient on absolute values: each group of windows, times the cells that they share."""
+    steps, products = group_steps(plan), 0.0
+    for tile in pair:
+        windows = windows_in(tile)
+        for d in range(0, windows[0], steps[0]):
+            for h in range(0, windows[1], steps[1]):
+                for w in range(0, windows[2], steps[2]):
+                    ends, lows, highs = group_at(plan, tile, d, h, w)
+                    products += (
+                        norms_of(plan, tile, grads, (d, h, w), ends)[0]
+                        * norms_of(plan, tile, cells, lows, highs)[0]
+                    )
+    return products / math.sqrt(volume(plan.taps))
+
+
+@routine
+def _add_cell(
+    plan: TilePlan,
+    tile: Tile,
+    value: float,
+    others: Buffer,
+    firsts: Triple,
+    sides: Triple,
+    sums: Buffer,
+) -> bool:
+    """Add `value` times a kernel's worth of `others`, within `sides`. Tells whether that was all."""
+    keep_loops()
+    taps, zero = plan.taps, zeros(sums, 1)
+    lows = max(-firsts[0], 0), max(-firsts[1], 0), max(-firsts[2], 0)
+    highs = (
+        min(sides[0] - firsts[0], taps[0]),
+        min(sides[1] - firsts[1], taps[1]),
+        min(sides[2] - firsts[2], taps[2]),
+    )
+    for i in range(lows[0], highs[0]):
+        for j in range(lows[1], highs[1]):
+            at, to = (
+                place_of(plan, tile, firsts[0] + i, firsts[1] + j, firsts[2]),
+                (i * taps[1] + j) * taps[2],
+            )
+            for n in range(lows[2], highs[2], lanes(zero)):
+                if n + lanes(zero) <= highs[2]:
+                    store(
+                        sums,
+                        to + n,
+                        load(sums, to + n, zero) + splat(value, zero) * load(others, at + n, zero),
+                    )
+                else:
+                    term = splat(value, zero) * load_some(others, at + n, highs[2] - n, zero)
+                    store_some(
+                        sums,
+                        to + n,
+                        highs[2] - n,
+                        load_some(sums, to + n, highs[2] - n, zero) + term,
+                    )
+    return lows == (0, 0, 0) and highs == taps
+
+
+@routine
+def _peel(
+    scratch: Buffer, pair: tuple[Tile, Tile], of_grads: bool, floor: float, clears: bool
+) -> bool:
+    """Take the cells of one side that are not below `floor`. Tells whether all sums are now NaN.
+
+    A cell of `x` meets `grad` backwards, so it adds to a second, reversed set of sums.
+    """
+    keep_loops()
+    plan, cells, grads = (
+        read_plan(scratch, TilePlan),
+        region(scratch, TILE),
+        region(scratch, SECOND),
+    )
+    taps, own = plan.taps, grads if of_grads else cells
+    sums = section(as_doubles(region(scratch, SUMS)), 0 if of_grads else volume(taps), volume(taps))
+    back = (0, 0, 0) if of_grads else (taps[0] - 1, taps[1] - 1, taps[2] - 1)
+    for tile in pair:
+        others, sides = (cells, plan.sides) if of_grads else (grads, windows_in(tile))
+        for d in range(plan.sides[0]):
+            for h in range(plan.sides[1]):
+                for w in range(plan.sides[2]):
+                    at = place_of(plan, tile, d, h, w)
+                    value = float(own[at])
+                    if value != 0 and not abs(value) < floor:
+                        firsts = d - back[0], h - back[1], w - back[2]
+                        if (
+                            _add_cell(plan, tile, value, others, firsts, sides, sums)
+                            and value != value
+                        ):
+                            return True
+                        own[at] = 0 if clears else value
+    return False
+
+
+@routine
+def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[float, bool]:
+    """Peel a pair until it may join. Gives the room for errors then, or NaN, and whether any is left."""
+    keep_loops()
+    plan, cells, grads = (
+        read_plan(scratch, TilePlan),
+        region(scratch, TILE),
+        region(scratch, SECOND),
+    )
+    while True:
+        top, force = (
+            top_of(plan, cells, region(scratch, SPARE)),
+            top_of(plan, grads, region(scratch, SPARE)),
+        )
+        if not (top < math.inf and force < math.inf):
+            # An infinity must meet the other side's before either is cleared.
+            if _peel(scratch, pair, True, math.inf, False) or _peel(
+                scratch, pair, False, math.inf, True
+            ):
+                return math.nan, False
+            for at in range(2 * plan.grid.apart):
+                grads[at] = grads[at] if abs(grads[at]) < math.inf else 0
+            continue
+        if top == 0 or force == 0:
+            return room, False
+        of_grads = not 1 / plan.limit < force < plan.limit
+        if not of_grads and 1 / plan.limit < top < plan.limit:
+            if plan.ratio == math.inf:
+                return room, True
+            (sums, norm), (forces, size) = (
+                pair_norms(plan, pair, cells),
+                pair_norms(plan, pair, grads),
+            )
+            bound = min(norm * size * math.sqrt(volume(plan.taps)), sums * size, norm * forces)
+            left = room + _NORM_RATIO * _least_norm(plan, pair, cells, grads) - bound
+            if left >= 0:
+                return left, True
+            of_grads = force / size > top / norm
+        _peel(scratch, pair, of_grads, (force if of_grads else top) / _PEELED, True)
+
+
+@routine
+def _add_spectra(scratch: Buffer, roots: Buffer) -> None:
+    keep_loops()
+    plan, cells, grads = (
+        read_plan(scratch, TilePlan),
+        region(scratch, TILE),
+        region(scratch, SECOND),
+    )
+    spare, size = region(scratch, SPARE), block_size(plan.grid, scratch)
+    block, other = section(spare, 0, size), section(spare, size, size)
+    transform_columns(plan.grid, cells, spare, roots, False)
+    transform_columns(plan.grid, grads, spare, roots, False)
+    for first in range(0, 2 * volume(plan.sides), size):
+        transform_rows(plan.grid, cells, first, block, roots, False)
+        transform_rows(plan.grid, grads, first, other, roots, False)
+        multiply(block, other, section(region(scratch, THIRD), first, size), True, True)
+
+
+def weight_gradient_part(
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, roots: Buffer, partials: Buffer, _: Variant
+) -> int:
+    """Overwrite one filter's float64 partial sums, over some of its pairs of tiles."""
+    keep_loops()
+    plan, cells, grads = (
+        read_plan(scratch, TilePlan),
+        region(scratch, TILE),
+        region(scratch, SECOND),
+    )
+    spectrum, sums, taps = region(scratch, THIRD), as_doubles(region(scratch, SUMS)), plan.taps
+    (part, which), units, room = (
+        divmod(task, plan.filters),
+        plan.planes // plan.filters * plan.pairs,
+        0.0,
+    )
+    clear(spectrum, 0, length(spectrum))
+    clear(sums, 0, length(sums))
+    for unit in range(part * plan.block, min((part + 1) * plan.block, units)):
+        pair = pair_at(plan, unit // plan.pairs * plan.filters + which, unit % plan.pairs)
+        stage_pair(plan, pair, x, cells)
+        clear(grads, 0, length(grads))
+        for tile in pair:
+            trips = with_channels(1, windows_in(tile))
+            copy_box(grad, tile.to, result_steps(plan), grads, tile.offset, tile_steps(plan), trips)
+        room, is_left = _settle(scratch, pair, room)
+        if room != room:
+            break
+        if is_left:
+            _add_spectra(scratch, roots)
+    size, count = block_size(plan.grid, cells), volume(taps)
+    for first in range(0, 2 * volume(plan.sides), size):
+        transform_rows(plan.grid, cells, first, section(spectrum, first, size), roots, True)
+    transform_columns(plan.grid, cells, region(scratch, SPARE), roots, True)
+    for row in range(taps[0] * taps[1]):
+        at = (row // taps[1] * plan.sides[1] + row % taps[1]) * plan.sides[2] - row * taps[2]
+        for n in range(row * taps[2], (row + 1) * taps[2]):
+            partials[task * count + n] = (
+                cells[at + n] / volume(plan.sides) + sums[n] + sums[2 * count - 1 - n]
+            )
+    return 0

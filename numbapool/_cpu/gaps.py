@@ -1,0 +1,100 @@
+"""Mark the cells that leave their windows, and put other values in their places."""
+
+import math
+from typing import Any, NamedTuple
+
+from .._backend import Array
+from .._geometry.dtypes import FLOAT32
+from .._geometry.rounding import ceil_div
+from .._geometry.spans import as_unsigned
+from .._jit.compiler import inlined
+from .runtime.jobs import Job, Variant, read_plan
+from .runtime.program import launch
+from .simd.buffers import Buffer, keep_loops, length
+from .simd.vectors import (
+    Vector,
+    is_nan,
+    lanes,
+    lanes_like,
+    load,
+    splat,
+    store,
+    where,
+    zero_lanes,
+    zeros,
+)
+from .sizes import STREAM_CELLS
+
+
+class Marking(NamedTuple):
+    skipna: bool
+
+
+@inlined
+def _mark(
+    x: Buffer, mask: Buffer, nodata: Buffer, out: Buffer, at: int, skipna: bool, zero: Vector
+) -> None:
+    value, gaps = load(x, at, lanes_like(zero, x)), zero < zero
+    if skipna:
+        gaps = is_nan(value)
+    if length(nodata):
+        gaps = gaps | (value == splat(nodata[0], value))
+    if length(mask):
+        gaps = gaps | (load(mask, at, zero) > zero)
+    store(out, at, where(gaps, splat(math.nan, zero), zero))
+
+
+def mark_cells(
+    task: int, scratch: Buffer, x: Buffer, mask: Buffer, nodata: Buffer, out: Buffer, _: Variant
+) -> int:
+    """Overwrite one stretch of `out`."""
+    keep_loops()
+    skipna, like = read_plan(scratch, Marking).skipna, zeros(scratch, 1)
+    at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
+    while end - at >= lanes(like):
+        _mark(x, mask, nodata, out, at, skipna, like)
+        at += lanes(like)
+    for rest in range(at, end):
+        _mark(x, mask, nodata, out, rest, skipna, zero_lanes(scratch, 1))
+    return 0
+
+
+@inlined
+def _cells_or_one(values: Buffer, at: int, like: Vector) -> Any:
+    return splat(values[0], like) if length(values) == 1 else load(values, at, like)
+
+
+@inlined
+def _choose(marks: Buffer, kept: Buffer, other: Buffer, out: Buffer, at: int, zero: Vector) -> None:
+    like, gaps = lanes_like(zero, out), is_nan(load(marks, at, zero))
+    store(out, at, where(gaps, _cells_or_one(other, at, like), _cells_or_one(kept, at, like)))
+
+
+def choose_cells(
+    task: int, scratch: Buffer, marks: Buffer, kept: Buffer, other: Buffer, out: Buffer, _: Variant
+) -> int:
+    """Overwrite one stretch of `out`."""
+    keep_loops()
+    at, end, like = (
+        task * STREAM_CELLS,
+        min((task + 1) * STREAM_CELLS, length(out)),
+        zeros(scratch, 1),
+    )
+    while end - at >= lanes(like):
+        _choose(marks, kept, other, out, at, like)
+        at += lanes(like)
+    for rest in range(at, end):
+        _choose(marks, kept, other, out, rest, zero_lanes(scratch, 1))
+    return 0
+
+
+def _job(out: Array) -> Job:
+    return Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, FLOAT32)
+
+
+def mark(x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna: bool) -> None:
+    launch(mark_cells, _job(out), Marking(skipna), x, mask, nodata, out)
+
+
+def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:
+    launch(choose_cells, _job(out), (), marks, *map(as_unsigned, (kept, other, out)))

@@ -1,0 +1,108 @@
+"""A few complex vectors at a time, for Fourier transforms: a tuple of `(real, imaginary)` pairs.
+
+In memory the imaginary parts are `apart` elements after the real ones.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+from numba import types
+
+from .buffers import check_range, pointer, read_lanes, write_lanes
+from .elements import constant
+from .instruction import I64, Llvm, Site, Value, instruction
+from .vectors import broadcast
+
+_Complex: TypeAlias = tuple[Llvm, Llvm]
+_FUSED = ("contract",)
+
+
+def _unpack(site: Site, values: Value) -> list[Any]:
+    return [tuple(part.llvm for part in site.members(pair)) for pair in site.members(values)]
+
+
+def _pack(site: Site, values: list[_Complex]) -> Llvm:
+    return site.pack(
+        [site.context.make_tuple(site.builder, site.result[0], pair) for pair in values]
+    )
+
+
+def _places(site: Site, at: Value, step: Value, apart: Value, count: int) -> list[_Complex]:
+    builder = site.builder
+    reals = (
+        builder.add(site.index(at), builder.mul(site.index(step), I64(n))) for n in range(count)
+    )
+    return [(real, builder.add(real, site.index(apart))) for real in reals]
+
+
+def _times(builder: Any, value: _Complex, factor: _Complex) -> _Complex:
+    ac, ad, bc, bd = (builder.fmul(one, other, flags=_FUSED) for one in value for other in factor)
+    return builder.fsub(ac, bd, flags=_FUSED), builder.fadd(ad, bc, flags=_FUSED)
+
+
+def _transform(builder: Any, values: list[_Complex]) -> list[_Complex]:
+    count = len(values)
+    if count == 1:
+        return values
+    halves = zip(_transform(builder, values[::2]), _transform(builder, values[1::2]), strict=True)
+    lows, highs = [], []
+    for n, (even, (real, imaginary)) in enumerate(halves):
+        if 8 * n % count == 0 and 8 * n // count % 2:  # an eighth of a turn
+            root = constant(real.type, math.sqrt(0.5))
+            sums = builder.fadd(real, imaginary), builder.fsub(imaginary, real)
+            real, imaginary = (builder.fmul(part, root, flags=_FUSED) for part in sums)
+        odd = (imaginary, builder.fneg(real)) if 4 * n >= count else (real, imaginary)
+        lows.append(tuple(builder.fadd(a, b, flags=_FUSED) for a, b in zip(even, odd, strict=True)))
+        highs.append(
+            tuple(builder.fsub(a, b, flags=_FUSED) for a, b in zip(even, odd, strict=True))
+        )
+    return [*lows, *highs]
+
+
+@instruction(
+    lambda buffer, at, step, apart, radix, like: types.UniTuple(types.UniTuple(like, 2), len(radix))
+)
+def load_complex(
+    site: Site, buffer: Value, at: Value, step: Value, apart: Value, radix: Value, like: Value
+) -> Llvm:
+    """As many as the tuple `radix` is long, `step` apart."""
+    shape, places = (
+        (like.type.lanes, like.type.element),
+        _places(site, at, step, apart, len(radix.type)),
+    )
+    return _pack(
+        site,
+        [
+            (read_lanes(site, buffer, a, *shape), read_lanes(site, buffer, b, *shape))
+            for a, b in places
+        ],
+    )
+
+
+@instruction(lambda buffer, at, step, apart, values: types.none)
+def store_complex(
+    site: Site, buffer: Value, at: Value, step: Value, apart: Value, values: Value
+) -> None:
+    places = _places(site, at, step, apart, len(values.type))
+    for pair, value in zip(places, _unpack(site, values), strict=True):
+        for place, part in zip(pair, value, strict=True):
+            write_lanes(site, buffer, place, part, values.type[0][0].element)
+
+
+@instruction(lambda values: values)
+def butterfly(site: Site, values: Value) -> Llvm:
+    """The discrete Fourier transform of up to eight."""
+    return _pack(site, _transform(site.builder, _unpack(site, values)))
+
+
+@instruction(lambda values, roots, step: values)
+def twiddled(site: Site, values: Value, roots: Value, step: Value) -> Llvm:
+    """Value `n` times the complex scalar whose parts are at `roots[n * step]` and after it."""
+    builder, (first, *others), turned = site.builder, _unpack(site, values), []
+    for n, value in enumerate(others, 1):
+        at = builder.mul(site.index(step), I64(n))
+        check_range(site, roots, at, I64(2))
+        parts = (builder.load(pointer(site, roots, at, I64(part))) for part in (0, 1))
+        real, imaginary = (broadcast(builder, part, values.type[0][0].lanes) for part in parts)
+        turned.append(_times(builder, value, (real, imaginary)))
+    return _pack(site, [first, *turned])

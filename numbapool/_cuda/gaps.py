@@ -1,0 +1,52 @@
+"""Mark the cells that leave their windows, and put other values in their places."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array
+from .._geometry.spans import as_unsigned
+from .numbers import Build, reader, scalar_type
+from .runtime.threads import Each, Line, each_thread, launch_each
+from .runtime.toolkit import device
+
+
+class Choice(NamedTuple):
+    grid: Line
+    steps: tuple[int, int]  # 0 for a scalar
+
+
+def _mark_kernel(build: Build, masked: bool, has_nodata: bool, skipna: bool) -> Any:
+    read = reader(build.dtypes[0], scalar_type(build.dtypes[0]))
+    nan, zero = np.float32("nan"), np.float32(0)
+
+    @device
+    def run(plan: Each, pointers: Any, number: int) -> None:
+        x, mask, nodata, out, _ = pointers
+        value = read(x, number)
+        is_gap = (skipna and value != value) or (has_nodata and value == read(nodata, 0))
+        out[number] = nan if is_gap or (masked and mask[number] != 0) else zero
+
+    return each_thread(build.wide, run)
+
+
+def _choose_kernel(build: Build) -> Any:
+    read = reader(build.dtypes[0], scalar_type(build.dtypes[0]))
+
+    @device
+    def run(plan: Choice, pointers: Any, number: int) -> None:
+        marks, kept, other, out, _ = pointers
+        mark, (first, second) = read(marks, number), plan.steps
+        out[number] = kept[number * first] if mark == mark else other[number * second]
+
+    return each_thread(build.wide, run)
+
+
+def mark(x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna: bool) -> None:
+    flags = bool(mask), bool(nodata), skipna
+    launch_each(_mark_kernel, flags, Each(Line(out.size)), x, mask, nodata or x, out)
+
+
+def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:
+    plan = Choice(Line(out.size), (int(kept.size > 1), int(other.size > 1)))
+    launch_each(_choose_kernel, (), plan, marks, *map(as_unsigned, (kept, other, out)))

@@ -1,0 +1,44 @@
+"""An adaptive average whose windows are larger than a block: sums and counts, and then a quotient.
+
+The arrays are NumPy's or Dask's.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._geometry.axes import cells_in
+from .._geometry.dtypes import precise
+from .._ops.average import MEAN
+from .._ops.call import Call
+from .._ops.family import Options, Part
+from .._ops.gaps import has_gaps
+from .blocks import haloed_axes
+
+
+def _window_sizes(call: Call) -> Any:
+    sizes = np.ones(())
+    for place, axis in haloed_axes(call).items():
+        lengths = [cells_in(axis, window)[1] for window in range(axis.windows)]
+        sizes = sizes * np.reshape(lengths, (-1, *[1] * (len(call.fit.y) - 1 - place)))
+    return np.broadcast_to(sizes, call.fit.y)
+
+
+def through_sums(call: Call, known: Options, call_with: Callable[..., Any]) -> tuple[Any, Any]:
+    """The result, and each window's number of cells."""
+    operation, dtype = call.operation, call.result.dtype
+    family: Any = operation.family.sums
+    forward, own = (
+        functools.partial(call_with, family.operations[part, operation.rank])
+        for part in (Part.FORWARD, operation.part)
+    )
+    counts = forward(known | {"counts": True}) if has_gaps(known) else _window_sizes(call)
+    if operation.part is Part.FORWARD:
+        given = {"x": own(known), "counts": counts, "dtype": dtype, "hollow": call.nodata}
+        return call_with(MEAN, given), counts
+    if operation.part is Part.BACKWARD:
+        return own(known | {"grad": (known["grad"] / np.maximum(counts, 1)).astype(dtype)}), counts
+    moves = known["grad_grad"].astype(precise(dtype), copy=False)  # a sum of halves may overflow
+    return (own(known | {"grad_grad": moves}) / np.maximum(counts, 1)).astype(dtype), counts

@@ -1,0 +1,39 @@
+"""The cells that leave their windows: NaN with `skipna`, `nodata`, and masked ones.
+
+They all come down to *marks*: a floating array that is NaN at each gap.
+"""
+
+from .._backend import Array, Backend
+from .._geometry.dtypes import BOOL, FLOAT32
+from .call import Call
+from .family import Options
+
+
+def has_gaps(given: Options) -> bool:
+    return given["skipna"] or given["nodata"] is not None
+
+
+def marks_of(backend: Backend, call: Call, x: Array, mask: Array | None) -> Array | None:
+    """`None` if there are no gaps, and `x` itself if only NaN cells are."""
+    if call.nodata is None and mask is None:
+        return x if call.skipna else None
+    marks = backend.empty(x.shape, FLOAT32)
+    nodata = None if call.nodata is None else backend.scalar(call.nodata, x.dtype)
+    backend.mark(x, mask, nodata, marks, call.skipna)
+    return marks
+
+
+def filled(backend: Backend, marks: Array, x: Array, value: float) -> Array:
+    copy = backend.empty(x.shape, x.dtype)
+    backend.choose(marks, x, backend.scalar(value, x.dtype), copy)
+    return copy
+
+
+def fill_hollows(
+    backend: Backend, marks: Array, y: Array, value: float | None, hollow: Array | None
+) -> None:
+    """`marks` are of the windows with no cell left. They get `value`, and are set in `hollow`."""
+    if value is not None:
+        backend.choose(marks, y, backend.scalar(value, y.dtype), y)
+    if hollow is not None:
+        backend.choose(marks, backend.scalar(0, BOOL), backend.scalar(1, BOOL), hollow)

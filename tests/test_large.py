@@ -1,0 +1,167 @@
+"""What large host arrays take, on small ones: blocks, and the kernels that read any strides."""
+
+import contextlib
+import itertools
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import numbapool as nbp
+from numbapool._cpu import pool
+from numbapool._cpu.pool import strips
+from numbapool._dispatch import large, places, plans
+
+from .checks import as_list, assert_close, check_forward, random_like
+from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
+from .plans import replanned
+from .test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
+from .test_arrays import HOLDERS, poisoned
+
+
+@contextlib.contextmanager
+def in_blocks(nbytes=400):
+    limits = [mock.patch.object(module, "COPIED_BYTES", 0) for module in (places, plans)]
+    spy = mock.patch.object(large, "run_blocks", wraps=large.run_blocks)
+    with replanned(*limits, mock.patch.object(large, "BLOCK_BYTES", nbytes)), spy as run:
+        yield
+    assert run.called
+
+
+def assert_same(actual, expected, context):
+    for part, wanted in zip(as_list(actual), as_list(expected), strict=True):
+        assert part.dtype == wanted.dtype
+        assert_close(part, wanted, context)
+
+
+@pytest.mark.parametrize("operation", OPERATIONS, ids=str)
+def test_blocks_give_the_whole_result(operation):
+    cases = random_cases(operation, 18, 4, seed=3)
+    calls = [call for case in cases for call in calls_of(case.with_floats(np.round))]
+    expected = [getattr(nbp, name)(*args, **options) for name, args, options in calls]
+    holders = itertools.cycle(map(HOLDERS.get, ("Fortran", "big-endian", "flipped")))
+    with in_blocks():
+        for (name, args, options), wanted, hold in zip(calls, expected, holders, strict=False):
+            actual = getattr(nbp, name)(*map(hold, args), **options, out=poisoned(wanted))
+            assert_same(actual, wanted, (name, options))
+
+
+@pytest.mark.parametrize("operation", WITH_AXES, ids=str)
+def test_blocks_along_any_axes(operation):
+    calls = [*calls_along_axes(operation, 8, 4)]
+    expected = [getattr(nbp, name)(*moved, **along) for name, _, _, moved, along, _ in calls]
+    with in_blocks():
+        for (name, _, _, moved, along, _), wanted in zip(calls, expected, strict=True):
+            held = map(HOLDERS["flipped"], moved)
+            assert_same(getattr(nbp, name)(*held, **along), wanted, (name, along))
+
+
+@pytest.mark.parametrize("operation", [op for op in OPERATIONS if op.skips_nan], ids=str)
+def test_blocks_with_gaps_and_saved_indices(host, operation):
+    with in_blocks():
+        for seed, case in enumerate(random_cases(operation, 6, 4)):
+            case, x = holed(case, "u1", 255, seed)
+            check_gaps(host, case, x, 255, nodata=255)
+            y, hollow = check_gaps(host, case, np.ma.masked_equal(x, 255), 255)
+            np.testing.assert_array_equal(np.ma.getmaskarray(y), hollow)
+
+
+def test_blocks_refuse_a_bad_index_and_finish_a_layer_once():
+    x, weight = random_like(np.ones((2, 30, 30))), random_like(np.ones((2, 3, 3, 3)))
+    y, indices = nbp.max_pool2d(x, 2, return_indices=True)
+    indices[1, -1, -1] = 900
+    layer = nbp.prepare(nbp.conv_transpose2d, weight, np.arange(3.0), clip=(0, 2))
+    add = random_like(layer(x))
+    expected = layer(x, add=add)
+    with in_blocks():
+        assert_close(layer(np.asfortranarray(x), add=add), expected)
+        with pytest.raises(IndexError, match=r"below 900, .* got 900"):
+            nbp.max_pool2d_backward(np.asfortranarray(y), x.shape, 2, indices=indices)
+
+
+VIEWS = {name: HOLDERS[name] for name in ("Fortran", "flipped", "strided")}
+VIEWS["cropped"] = lambda a: np.pad(a, 1)[(slice(1, -1),) * a.ndim]
+
+
+@pytest.mark.parametrize("name", ["max_pool", "avg_pool", "adaptive_avg_pool"])
+def test_small_windows_read_views_in_place(name):
+    with (
+        replanned(mock.patch.object(places, "_SMALL_BYTES", 0)),
+        mock.patch.object(places, "run", wraps=places.run) as run,
+    ):
+        for case, view in itertools.product(random_cases(BY_NAME[name], 12, 8), VIEWS.values()):
+            x, out = view(case.args[0]), view(poisoned(case.expected()))
+            assert_close(case.function()(x, **case.options, out=out), case.expected(), case)
+    assert any(not call.args[1][0].flags.c_contiguous for call in run.mock_calls)
+
+
+@contextlib.contextmanager
+def by_lines():
+    sizes = mock.patch.multiple(strips, LEAST_LINE=8, _LINE_BYTES=1024, _MOST_GROUP=5)
+    patches = mock.patch.object(pool, "_lines_pay"), mock.patch.object(places, "_SMALL_BYTES", 0)
+    with replanned(sizes, *patches) as kernels:
+        yield
+    assert "lines.pool_lines" in kernels
+
+
+def long_rows(dice, name, stride, channels=1, **options):
+    rank = dice.one_of(1, 2, 2, 3)
+    kernel = *dice.per_axis(rank - 1, 1, 9 if rank == 2 else 2), dice.one_of(1, 2, 3, 7, 9, 35)
+    sizes = (
+        *dice.per_axis(rank - 1, 9 if rank == 2 else 2, 12 if rank == 2 else 3),
+        dice.one_of(71, 130, 300),
+    )
+    settings = {
+        "kernel_size": kernel,
+        "stride": (*(dice.one_of(1, 1, 2) for _ in range(rank - 1)), stride),
+        "padding": dice.one_of(0, "same", "full"),
+        "dilation": (*[1] * (rank - 1), dice.one_of(1, 1, 2)),
+        "ceil_mode": dice.one_of(False, True),
+        "padding_mode": dice.modes(rank, None),
+    }
+    x = np.round(20 * dice.normal(dice.one_of(1, 2), channels, *sizes))
+    return Case(BY_NAME[name], rank, [x], settings | options, channels > 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "stride", "channels"),
+    [("max_pool", "u1", 2, 3), ("min_pool", ">f4", 1, 2), ("sum_pool", "i1", 3, 6)],
+)
+def test_lines(host, name, dtype, stride, channels):
+    dice = Dice(0)
+    with by_lines():
+        for _ in range(12):
+            case = long_rows(dice, name, stride, channels).with_floats(np.abs)
+            (x,), expected = case.args, case.expected()
+            out = VIEWS[dice.one_of("Fortran", "cropped")](
+                poisoned(case.function()(x.astype(dtype), **case.options))
+            )
+            y = case.function()(VIEWS["cropped"](x.astype(dtype)), **case.options, out=out)
+            np.testing.assert_array_equal(y, expected, repr(case))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "hole"),
+    [("avg_pool", "u2", 999), ("avg_pool", "f8", np.nan), ("min_pool", "u1", 255)],
+)
+def test_lines_with_gaps(name, dtype, hole):
+    dice, gaps = Dice(1), {} if np.isnan(hole) else {"nodata": hole}
+    with by_lines():
+        for seed in range(12):
+            counts = {"count_include_pad": seed % 2} if name == "avg_pool" else {}
+            case, x = holed(
+                long_rows(dice, name, 1, dice.one_of(1, 3), **counts), dtype, hole, seed
+            )
+            y = case.function()(x, **case.options, **gaps)
+            assert_close(y, np.nan_to_num(case.expected(), nan=hole), case)
+
+
+def test_lines_keep_nan_and_infinity_local(host):
+    dice = Dice(2)
+    with by_lines():
+        for seed in range(12):
+            case = long_rows(dice, "avg_pool", 1, count_include_pad=seed % 2).with_floats(
+                np.float32
+            )
+            case.arrays[0].flat[[50, 200 % case.arrays[0].size]] = np.nan, np.inf
+            check_forward(host, case)
