@@ -120,7 +120,7 @@ def at_windows(call: Call, axis: Axis, starts: Iterable[int]) -> list[Stretch]:
 
 
 def at_cells(call: Call, axis: Axis, edges: Sequence[int]) -> list[Stretch]:
-    """Blocks of the windows that start between some `edges`, which include both ends."""
+    """Blocks of the windows that are about between some `edges`, which include both ends."""
     chunking = call.operation.family.chunking
     if chunking is Chunking.SUMMED and axis.kernel > max(np.diff(edges)):
         parts = []
@@ -136,7 +136,8 @@ def at_cells(call: Call, axis: Axis, edges: Sequence[int]) -> list[Stretch]:
         return at_windows(call, axis, edges)
     if axis.adaptive:
         return at_windows(call, axis, (ceil_div(e * axis.windows, axis.size) for e in edges))
-    return at_windows(call, axis, (ceil_div(e + axis.before, axis.stride) for e in edges))
+    lead = max(axis.before - (axis.kernel - 1) * axis.dilation // 2, 0)
+    return at_windows(call, axis, (ceil_div(e + lead, axis.stride) for e in edges[1:]))
 
 
 def runs_of(cells: range, size: int) -> list[range]:

@@ -8,7 +8,7 @@ If there may be gaps, each line has a second half, which reduces 1 for a cell an
 padding; a minimum has them the other way round.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._geometry.axes import cells_in, padded_taps
 from ..._geometry.padding import repeated_cell
@@ -16,7 +16,7 @@ from ..._geometry.windows import CELLS, PADDED
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import copy_box
 from ..runtime.jobs import Variant, count_to, only_with, read_plan, region
-from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length, section
+from ..simd.buffers import ALIGNMENT, Buffer, aligned, as_bytes, as_ints, keep_loops, length, prefetch, section
 from ..simd.spaced import load_windows, picked
 from ..simd.vectors import (
     Vector,
@@ -33,9 +33,36 @@ from ..simd.vectors import (
     zero_lanes,
     zeros,
 )
-from ..sizes import LINE_RADIX, LINE_REGISTERS, take_block
+from ..sizes import DIRECT_STRIDE, LINE_RADIX, LINE_REGISTERS, POOL_REGISTERS, take_block
 from .reductions import neutral
 from .strips import BOX, COLUMNS, LINES, ROWS, LinePlan, for_quotients
+
+
+class _Ahead(NamedTuple):
+    """The rows of `x` that a later line will be the first to read. They come while this is stored."""
+
+    x: Buffer
+    at: int
+    step: int
+    rows: int
+
+
+@inlined
+def _bring(ahead: _Ahead, first: int, count: int) -> None:
+    item = length(as_bytes(section(ahead.x, 0, 1)))
+    for row in range(ahead.rows):
+        for n in range(0, count * item, ALIGNMENT):
+            prefetch(ahead.x, (ahead.at + row * ahead.step + first) * item + n)
+
+
+@inlined
+def _ahead_of(plan: LinePlan, x: Buffer, start: int, h: int) -> _Ahead:
+    """`start` is of the strip, in the first row of its slice."""
+    (_, down, across), step = plan.window.axes, plan.source.steps[2]
+    if plan.height == 1:
+        return _Ahead(x, start + h * down.stride * step + plan.width * across.stride * plan.window.inner, step, 1)
+    rows, last = min(down.stride, down.kernel), (h + plan.group) * down.stride + (down.kernel - 1) * down.dilation
+    return _Ahead(x, start + (last - down.before - rows + 1) * step, step, min(rows, DIRECT_STRIDE))
 
 
 @inlined
@@ -211,7 +238,7 @@ def _widen(scratch: Buffer, line: int, count: int, taps: Buffer, variant: Varian
     plan, lines, like = (
         read_plan(scratch, LinePlan),
         region(scratch, LINES),
-        zeros(scratch, LINE_REGISTERS),
+        zeros(scratch, POOL_REGISTERS),
     )
     kernel, cell = plan.window.axes[2].kernel, plan.window.axes[2].dilation * plan.window.inner
     source, target, run, scale = line, plan.spare, 1, plan.scale
@@ -231,10 +258,11 @@ def _widen(scratch: Buffer, line: int, count: int, taps: Buffer, variant: Varian
                 for n in range(1, size):
                     state = _merged(state, load(lines, taps[n] + at, like), variant)
                 store(lines, target + at, state)
-        source, target, run = target, 2 * plan.spare + plan.pitch - target, longer
+        source, run = target, longer  # from now on in place, since it only reads ahead
         if scale == 1:
             break
         scale //= LINE_RADIX
+    target += plan.pitch
     inner, stride, one = plan.window.inner, plan.window.axes[2].stride, zeros(scratch, 1)
     for half in range(0, plan.pitch, plan.half):  # a window's last vector runs into the next
         to = target + half
@@ -288,6 +316,7 @@ def _store_line(
     taps: Buffer,
     row: tuple[int, int],
     listed: bool,
+    ahead: _Ahead,
     fill: Buffer,
     out: Buffer,
     to: int,
@@ -306,6 +335,7 @@ def _store_line(
     nothing, fills = _nothing(like, True, variant), lanes_like(like, out)
     fills = splat(fill[0], fills) if has_gaps else fills
     for at in range(0, count, lanes(like) - lanes(like) % variant.inner):
+        _bring(ahead, at * variant.spacing, lanes(like) * variant.spacing)
         value, left = _windows(lines, taps, at, like, variant), like
         if has_gaps:
             left = _windows(
@@ -357,11 +387,13 @@ def pool_lines(
     listed = _list_columns(plan, w, windows, columns, only_with(variant, "divides_apart"))
     to = plan.result.at + plane * pitches[0] + d * pitches[1] + top * pitches[2] + w * pitches[3]
     target, first, pitch = (box, 0, plan.box_pitch) if plan.box_pitch else (out, to, pitches[2])
+    low, front = w * across.stride - across.before, plan.source.at + plane * plan.source.steps[0]
+    start = front + d * deep.stride * plan.source.steps[1] + low * inner
     for h in range(top, top + height, plan.group):
         group = min(plan.group, top + height - h)
-        rows = _list_rows(plan, plan.source.at + plane * plan.source.steps[0], d, h, group, tables)
+        rows = _list_rows(plan, front, d, h, group, tables)
         _fill_lines(
-            scratch, x, rows, group, w * across.stride - across.before, places, nodata, variant
+            scratch, x, rows, group, low, places, nodata, variant
         )
         for line in range(group):
             taps = _widen(scratch, line * plan.pitch, places * inner, tables, variant)
@@ -370,7 +402,8 @@ def pool_lines(
                 (slices[0] * counts[0], slices[1] * counts[1]),
                 first + (h + line - top) * pitch,
             )
-            _store_line(scratch, taps, row, listed, fill, target, at, windows * inner, variant)
+            ahead = _ahead_of(plan, x, start, h + line)
+            _store_line(scratch, taps, row, listed, ahead, fill, target, at, windows * inner, variant)
     if plan.box_pitch:
         copy_box(box, 0, (0, 0, pitch, inner, 1), out, to, pitches, (1, 1, height, windows, inner))
     return 0

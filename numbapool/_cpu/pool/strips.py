@@ -33,6 +33,7 @@ LINES, ROWS, COLUMNS, BOX = range(4)
 
 LEAST_LINE = 128  # elements: shorter lines are mostly ends
 _LINE_BYTES = 16 * KB
+_MARGINS = 8  # a strip is at least this many times what it shares with the next
 _MOST_GROUP, _TASK_ROWS, _MOST_CHANNELS = 16, 32, 4
 
 
@@ -60,7 +61,7 @@ class LinePlan(NamedTuple):
     group: int  # rows of windows that are reduced together
     half: int  # of a line
     pitch: int
-    spare: int  # where two more lines are
+    spare: int  # where a line is for the runs, and one for the windows that are picked
     scale: int  # the kernel's size over that of the first runs
     packs: bool  # windows are picked from memory
     box_pitch: int
@@ -134,7 +135,7 @@ def plan_lines(
     )  # fmt: skip
     slides = (deep.kernel, down.stride, down.dilation) == (1, 1, 1) and down.kernel > 3
     group = min(down.kernel, _MOST_GROUP, down.windows) if slides else 1
-    cells = max(_LINE_BYTES // (work.itemsize * inner * halves), 4 * reach)
+    cells = max(_LINE_BYTES // (work.itemsize * inner * halves), _MARGINS * reach)
     width = even_block(across.windows, cells // across.stride)
     slack = 2 * LINE_REGISTERS * lanes_of(work) * DIRECT_STRIDE
     half = round_up((width * across.stride + reach) * inner + slack, lanes_of(work))
@@ -149,7 +150,7 @@ def plan_lines(
         half, half * halves, group * half * halves, scale, packs, box_pitch,
     )  # fmt: skip
     regions = (
-        (group + 2) * plan.pitch * work.itemsize,
+        (group + 1 + packs) * plan.pitch * work.itemsize,
         8 * (deep.kernel * (down.kernel + group) + 4 * LINE_RADIX),
         16 * (width * inner + slack) * variant.divides_apart,
         height * box_pitch * out.itemsize + VECTOR_BYTES,

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from numba import types
 
-from .buffers import check_range, pointer, read_lanes, write_lanes
+from .buffers import check_range, pointer
 from .elements import constant
 from .instruction import I64, Llvm, Site, Value, instruction
 from .vectors import broadcast
@@ -27,12 +27,16 @@ def _pack(site: Site, values: list[_Complex]) -> Llvm:
     )
 
 
-def _places(site: Site, at: Value, step: Value, apart: Value, count: int) -> list[_Complex]:
-    builder = site.builder
-    reals = (
-        builder.add(site.index(at), builder.mul(site.index(step), I64(n))) for n in range(count)
-    )
-    return [(real, builder.add(real, site.index(apart))) for real in reals]
+def _places(site: Site, buffer: Value, at: Value, step: Value, apart: Value, values: Any) -> list[Any]:
+    """For a tuple of type `values`. The offsets stay apart from `at`, so that loops hoist them."""
+    builder, kind, places = site.builder, values[0][0], []
+    for n in range(len(values)):
+        offset = builder.mul(site.index(step), I64(n))
+        starts = site.index(at), builder.add(site.index(at), site.index(apart))
+        for start in starts:
+            check_range(site, buffer, builder.add(start, offset), I64(kind.lanes))
+        places.append([builder.bitcast(pointer(site, buffer, start, offset), kind.llvm.as_pointer()) for start in starts])
+    return places
 
 
 def _times(builder: Any, value: _Complex, factor: _Complex) -> _Complex:
@@ -66,27 +70,18 @@ def load_complex(
     site: Site, buffer: Value, at: Value, step: Value, apart: Value, radix: Value, like: Value
 ) -> Llvm:
     """As many as the tuple `radix` is long, `step` apart."""
-    shape, places = (
-        (like.type.lanes, like.type.element),
-        _places(site, at, step, apart, len(radix.type)),
-    )
-    return _pack(
-        site,
-        [
-            (read_lanes(site, buffer, a, *shape), read_lanes(site, buffer, b, *shape))
-            for a, b in places
-        ],
-    )
+    places = _places(site, buffer, at, step, apart, site.result)
+    return _pack(site, [(site.builder.load(a, align=1), site.builder.load(b, align=1)) for a, b in places])
 
 
 @instruction(lambda buffer, at, step, apart, values: types.none)
 def store_complex(
     site: Site, buffer: Value, at: Value, step: Value, apart: Value, values: Value
 ) -> None:
-    places = _places(site, at, step, apart, len(values.type))
+    places = _places(site, buffer, at, step, apart, values.type)
     for pair, value in zip(places, _unpack(site, values), strict=True):
         for place, part in zip(pair, value, strict=True):
-            write_lanes(site, buffer, place, part, values.type[0][0].element)
+            site.builder.store(part, place, align=1)
 
 
 @instruction(lambda values: values)

@@ -57,21 +57,18 @@ def _butterflies(
     inverts: bool,
 ) -> None:
     like, gap = zeros(roots, 1), span // len(radix)
-    for base in range(0, size, span):
-        at, to = source.at + base * source.step, target.at + base * target.step
-        for j in range(gap):
-            values = load_complex(
-                source.cells, at + j * source.step, gap * source.step, source.apart, radix, like
-            )
-            if j and inverts:
-                values = butterfly(twiddled(values, roots, j * turn))
-            elif j:
-                values = twiddled(butterfly(values), roots, j * turn)
-            else:
-                values = butterfly(values)
-            store_complex(
-                target.cells, to + j * target.step, gap * target.step, target.apart, values
-            )
+    for number in range(size // len(radix)):  # as two loops, it would set up 32 addresses each time
+        j = number & (gap - 1)
+        first = (number - j) * len(radix) + j
+        at, to = source.at + first * source.step, target.at + first * target.step
+        values = load_complex(source.cells, at, gap * source.step, source.apart, radix, like)
+        if j and inverts:
+            values = butterfly(twiddled(values, roots, j * turn))
+        elif j:
+            values = twiddled(butterfly(values), roots, j * turn)
+        else:
+            values = butterfly(values)
+        store_complex(target.cells, to, gap * target.step, target.apart, values)
 
 
 @inlined
