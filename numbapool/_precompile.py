@@ -41,8 +41,15 @@ def _windows(name: str, ones: Ones, **choices: tuple[Any, ...]) -> None:
             _both_ways(name, x, kernel, stride, channels_last=True, **options)
 
 
+def _images(name: str, ones: Ones) -> None:
+    for stride, skipna in itertools.product((1, 2), (False, True)):
+        _both_ways(name, ones((256, 1024)), 5, stride, 2, skipna=skipna, padding_mode="reflect")
+    _both_ways(name, ones((8, 8)), 2, nodata=0)
+
+
 def _extremes(name: str, ones: Ones) -> None:
     _windows(name, ones, skipna=(False, True))
+    _images(name, ones)
     for shape in _SHAPES:
         _both_ways(name, ones(shape), 2)
         numbapool.max_pool2d_double_backward(ones(shape), ones(shape), 2)
@@ -56,6 +63,7 @@ def _fractions(ones: Ones) -> None:
 def _averages(ones: Ones) -> None:
     _windows("avg_pool2d", ones, skipna=(False, True), count_include_pad=(False, True))
     _windows("sum_pool2d", ones, skipna=(False, True))
+    _images("avg_pool2d", ones)
     for size in 1, 5:
         _both_ways("adaptive_avg_pool2d", ones((2, 16, 7, 7)), size)
 
@@ -83,6 +91,8 @@ def _convolutions(ones: Ones) -> None:
         bias = ones((filters,)) if has_bias else None
         _both_ways("conv2d", x, weight, bias, groups=64 // channels)
     _both_ways("conv2d", x, ones((3, 3)), 1.0, 4, 1, padding_mode="reflect")
+    for bias in None, 1.0:
+        _both_ways("conv2d", ones((256, 256)), ones((31, 31)), bias)  # by Fourier transform
     _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 3, 3)), groups=64)
     _both_ways("conv2d", ones((1, 3, 8, 8)), ones((64, 3, 4, 4)), stride=4)
     _both_ways("conv2d", x, ones((64, 64, 32, 32)))  # its input gradient is mostly padding

@@ -9,7 +9,7 @@ import numpy as np
 from .._cpu.arrays import allocate
 from .._cpu.runtime.running import run
 from .._geometry.arguments import Shape, is_shape
-from .._geometry.dtypes import DTYPES, INT64
+from .._geometry.dtypes import DTYPES, FLOAT64, INT64
 from .._geometry.errors import bad_type
 from .._ops import OPERATIONS
 from .._ops.call import Outline
@@ -109,5 +109,6 @@ def output_shape(f: Callable[..., Any], *args: Any, **options: Any) -> Shape:
         bad_type("output_shape", "f must be a forward function, got {}", operation.name)
     for name in operation.arrays:
         if is_shape(arguments[name]):
-            arguments[name] = Outline(tuple(map(int, arguments[name])), INT64)
+            dtype = INT64 if name == "indices" else FLOAT64
+            arguments[name] = Outline(tuple(map(int, arguments[name])), dtype)
     return checked(operation, arguments).fit.y

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .._jit.compiler import inlined
 from .arguments import Triple, bounded, padding_pairs, positive
 from .errors import bad_value
-from .padding import ZEROS
+from .padding import CIRCULAR, REFLECT, SYMMETRIC, ZEROS
 from .rounding import ceil_div
 
 
@@ -104,6 +104,25 @@ def padded_axis(axis: Axis) -> Axis:
     """The same windows, over cells that are already padded."""
     size = axis.before + axis.size + axis.after
     return axis._replace(size=size, before=0, after=0, cells=size, mode=ZEROS)
+
+
+def within_period(axis: Axis) -> Axis:
+    """The same cells under every tap, with less padding if that repeats them periodically."""
+    period = {
+        REFLECT: max(2 * axis.size - 2, 1),
+        SYMMETRIC: 2 * axis.size,
+        CIRCULAR: axis.size,
+    }.get(axis.mode)
+    if period is None or padded_taps(axis, axis.windows - 1) < axis.kernel:
+        return axis
+    stride, dilation = ((step - 1) % period + 1 for step in (axis.stride, axis.dilation))
+    before, span = (
+        axis.before % period,
+        (axis.windows - 1) * stride + (axis.kernel - 1) * dilation + 1,
+    )
+    after = max(span - before - axis.size, 0)
+    made = make_axis(axis.size, axis.windows, axis.kernel, stride, dilation, before, after)
+    return made._replace(mode=axis.mode)
 
 
 def with_copies(axes: Axes) -> Axes:

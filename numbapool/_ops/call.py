@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._backend import Array, Backend, Refusal
 from .._geometry.arguments import Shape
-from .._geometry.axes import sizes_of, with_copies
+from .._geometry.axes import each_axis, sizes_of, with_copies, within_period
 from .._geometry.dtypes import check_nodata, is_integer, precise
 from .._geometry.errors import bad_index, bad_type, bad_value
 from .._geometry.padding import repeats
@@ -127,7 +127,8 @@ class Call:
 
     def _compute_padded(self, backend: Backend, read: Options, results: Sequence[Array]) -> None:
         """Padding that repeats cells is a copy before the member, and its transpose after."""
-        window, padded, operation = self.geometry, copy.copy(self), self.operation
+        window = self.geometry._replace(axes=each_axis(within_period, self.geometry.axes))
+        padded, operation = copy.copy(self), self.operation
         padded.geometry = window._replace(axes=with_copies(window.axes))
         shape = (window.outer * window.inner * volume(sizes_of(padded.geometry.axes)),)
         for key, array in read.items():

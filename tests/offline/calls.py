@@ -22,6 +22,7 @@ def _pooling(dtype, batch):
         yield from _both_ways("max_pool2d", x, kernel, stride, deterministic=kernel == 9)
         yield from _both_ways("avg_pool2d", x, kernel, stride, 1, count_include_pad=False)
     yield from _both_ways("avg_pool2d", x, 2, skipna=True)
+    yield from _both_ways("max_pool2d", x, 9, 1, 4, padding_mode="symmetric", nodata=0)
     yield from _both_ways("lp_pool2d", x, 2.5, 2)
     yield from _both_ways("lp_pool2d", x, math.inf, 32)
     yield from _both_ways("fractional_max_pool2d", x, 2, 20, samples=unmade(2, dtype=dtype))
@@ -59,4 +60,6 @@ def other_dtypes():
         x = unmade(2, 16, 32, 32, dtype=dtype)
         yield from launches_of(nbp.max_pool2d, x, 2, return_indices=True)
         yield from launches_of(nbp.sum_pool2d, x, 2)
+    for dtype in "u2", "f4":
+        yield from launches_of(nbp.avg_pool2d, unmade(8, 8, dtype=dtype), 2, nodata=0, dtype="u2")
     yield from launches_of(nbp.conv2d, unmade(2, 3, 8, 8, dtype="u1"), unmade(32, 3, 3, 3))

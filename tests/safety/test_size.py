@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import tempfile
 import tracemalloc
 from unittest import mock
 
@@ -53,6 +54,7 @@ LARGE = [
     ("avg_pool2d", PLANE, (3, 1, 1), {"skipna": True}),
     ("avg_pool2d", (3000, 3000), (1001, 1, 500, False, False), {}),
     ("avg_pool2d", PLANE, (3, 1, 2000), {"dilation": 2000}),
+    ("avg_pool2d", (8, 8), (3, 1, 10**5), {"dilation": 10**5, "padding_mode": "reflect"}),
     ("lp_pool2d", PLANE, (2, 2, 1), {}),
     ("lp_pool2d", PLANE, (2, 100), {}),
     ("adaptive_max_pool2d", PLANE, (1,), {}),
@@ -114,6 +116,40 @@ def test_no_dtype_makes_a_float_copy(dtype):
         ("conv2d", np.ones((3, 3), "f4"), None, 4),
     ):
         assert_bounded(getattr(nbp, name), x, *args)
+
+
+VIEWS = {
+    "Fortran": lambda x: x.T,
+    "crop": lambda x: x[1:-1, 3:-1],
+    "big-endian": lambda x: x.view(x.dtype.newbyteorder()),
+    "mapped": lambda x: np.memmap(tempfile.TemporaryFile(), x.dtype, "w+", shape=x.shape).T,  # noqa: SIM115
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [("max_pool2d", (2,)), ("adaptive_avg_pool2d", (1,)), ("conv2d", (np.ones((3, 3), "f4"),))],
+    ids=["max", "global", "conv"],
+)
+def test_a_view_is_not_copied_whole(view, name, args):
+    x = VIEWS[view](np.zeros(PLANE, "f4"))
+    y = assert_bounded(getattr(nbp, name), x, *args)
+    assert_bounded(getattr(nbp, f"{name}_backward"), np.asfortranarray(y), x, *args)
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options"),
+    [
+        ("avg_pool2d", (5, 1, 2), {"padding_mode": "circular", "nodata": 0, "dtype": "u2"}),
+        ("max_pool2d", (3, 2, 1), {"padding_mode": "reflect", "nodata": 0, "return_indices": True}),
+        ("adaptive_avg_pool2d", (1,), {"nodata": 0, "dtype": "u2"}),
+        ("conv2d", (np.ones((31, 31), "f4"),), {"dtype": "u2"}),
+    ],
+    ids=str,
+)
+def test_no_option_makes_a_padded_or_wider_copy(name, args, options):
+    assert_bounded(getattr(nbp, name), np.ones((6000, 6000), "u2"), *args, **options)
 
 
 def test_scratch_is_bounded_on_many_threads():

@@ -193,3 +193,24 @@ def test_a_callers_cached_function_works_on_its_second_run(tmp_path):
             [sys.executable, tmp_path / "caller.py"], env=environment, text=True
         )
         assert printed == f"48.0 {hits}\n"
+
+
+def test_axes_modes_nodata_and_dtype():
+    def calls(x, image, axes, nodata):
+        return (
+            numbapool.avg_pool2d(
+                image, 2, padding=1, padding_mode=("circular", None), nodata=nodata, dtype=np.uint8
+            ),
+            numbapool.avg_pool2d(image, 2, dtype=image.dtype),
+            numbapool.conv1d(x, np.ones(2), padding="full", axes=0, dtype="float32"),
+            numbapool.max_pool2d(x, (2, 1), axes=axes),
+            numbapool.avg_pool2d_backward(x, x, 1, axes=axes, nodata=nodata, dtype=np.uint8),
+        )
+
+    args, compiled = (
+        (np.arange(24.0).reshape(2, 3, 4), np.arange(16, dtype="u1").reshape(4, 4), (2, 0), 5),
+        njit(calls),
+    )
+    for _ in range(2):
+        for pair in zip(compiled(*args), calls(*args), strict=True):
+            np.testing.assert_array_equal(*pair, strict=True)

@@ -200,3 +200,18 @@ def test_gradients_that_pytorch_knows_to_be_zero():
 
 def test_sizes_given_as_tensors():
     assert numbapool.max_pool1d(torch.arange(4.0), torch.tensor([2])).tolist() == [1, 3]
+
+
+def test_axes_nodata_and_dtype():
+    x = (
+        torch.arange(8.0)
+        .reshape(1, 2, 2, 2)
+        .contiguous(memory_format=torch.channels_last)
+        .requires_grad_()
+    )
+    y = numbapool.avg_pool2d(x, (2, 1), axes=(1, 2), nodata=1, dtype=torch.float64)
+    y.sum().backward()
+    assert (y.dtype, y.flatten().tolist()) == (torch.float64, [2, 5, 4, 5])
+    assert x.grad.flatten().tolist() == [0.5, 0, 0.5, 0.5, 0.5, 1, 0.5, 0.5]
+    rounded = numbapool.avg_pool2d(x, 2, dtype=torch.uint8)
+    assert (rounded.flatten().tolist(), rounded.requires_grad) == ([2, 6], False)

@@ -24,14 +24,14 @@ from .plan import plan_boxes
 from .reductions import Reduction
 from .repeat import repeat_rows
 from .rows import plan_rows
-from .strips import plan_lines
+from .strips import plan_lines, shares_rows
 
 # What pooling through a box costs beyond its sweeps, in merges for each window
 _BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
 _SLIDE_MERGES = 8  # what a sweep that slides costs for each cell, if its lanes are full
 _MOST_DIRECT_TAPS = 128  # beyond these, even a sweep with empty lanes is quicker
 _MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
-_LEAST_PLANE = 2**16  # elements, for `lines`
+_LEAST_PLANE, _WIDE_ROW, _MOST_REREADS = 2**16, 1024, 16  # for `lines`
 _MOST_REPEATS = 9  # windows on one cell
 
 
@@ -148,10 +148,21 @@ def _box_in_place(x: Array, out: Array, arranged: Arranged, pooling: Pooling) ->
 
 def _lines_pay(window: Window, x: Dtype, pooling: Pooling) -> bool:
     """Against the other paths, on contiguous arrays that they take as they are."""
-    if window.planes.cells * window.inner < _LEAST_PLANE:
+    deep, down, across = window.axes
+    is_wide = window.inner < DIRECT_LANES and across.size * window.inner >= _WIDE_ROW
+    is_usual = is_float(x) and not pooling.skipna  # what those paths are tuned for
+    if (
+        is_usual
+        and not is_wide
+        and (window.inner >= DIRECT_LANES or _is_direct(window, computed_as(x), False))
+    ):
         return False
-    is_direct = is_float(x) and not pooling.skipna and _is_direct(window, computed_as(x), False)
-    return not is_direct and not block_cells(window.axes) >= DIRECT_LANES
+    rereads = deep.kernel * down.kernel / max(deep.stride * down.stride, 1)
+    return (
+        window.planes.cells * window.inner >= _LEAST_PLANE
+        and block_cells(window.axes) < DIRECT_LANES
+        and (rereads <= _MOST_REREADS or shares_rows(window.axes))
+    )
 
 
 def pool_at_once(x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> bool:

@@ -16,7 +16,17 @@ from ..._geometry.windows import CELLS, PADDED
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import copy_box
 from ..runtime.jobs import Variant, count_to, only_with, read_plan, region
-from ..simd.buffers import ALIGNMENT, Buffer, aligned, as_bytes, as_ints, keep_loops, length, prefetch, section
+from ..simd.buffers import (
+    ALIGNMENT,
+    Buffer,
+    aligned,
+    as_bytes,
+    as_ints,
+    keep_loops,
+    length,
+    prefetch,
+    section,
+)
 from ..simd.spaced import load_windows, picked
 from ..simd.vectors import (
     Vector,
@@ -39,7 +49,10 @@ from .strips import BOX, COLUMNS, LINES, ROWS, LinePlan, for_quotients
 
 
 class _Ahead(NamedTuple):
-    """The rows of `x` that a later line will be the first to read. They come while this is stored."""
+    """The rows of `x` that later lines will be the first to read.
+
+    They are prefetched in both halves of the work on a line, or memory would idle in one.
+    """
 
     x: Buffer
     at: int
@@ -56,13 +69,23 @@ def _bring(ahead: _Ahead, first: int, count: int) -> None:
 
 
 @inlined
-def _ahead_of(plan: LinePlan, x: Buffer, start: int, h: int) -> _Ahead:
+def _ahead_of(plan: LinePlan, x: Buffer, start: int, h: int, lines: int) -> _Ahead:
     """`start` is of the strip, in the first row of its slice."""
     (_, down, across), step = plan.window.axes, plan.source.steps[2]
     if plan.height == 1:
-        return _Ahead(x, start + h * down.stride * step + plan.width * across.stride * plan.window.inner, step, 1)
-    rows, last = min(down.stride, down.kernel), (h + plan.group) * down.stride + (down.kernel - 1) * down.dilation
-    return _Ahead(x, start + (last - down.before - rows + 1) * step, step, min(rows, DIRECT_STRIDE))
+        return _Ahead(
+            x,
+            start + h * down.stride * step + plan.width * across.stride * plan.window.inner,
+            step,
+            1,
+        )
+    rows, last = (
+        min(down.stride, down.kernel),
+        (h + plan.group) * down.stride + (down.kernel - 1) * down.dilation,
+    )
+    return _Ahead(
+        x, start + (last - down.before - rows + 1) * step, step, min(rows, DIRECT_STRIDE) * lines
+    )
 
 
 @inlined
@@ -131,6 +154,7 @@ def _reduce_rows(
     rows: Buffer,
     group: int,
     nodata: Buffer,
+    ahead: _Ahead,
     to: int,
     count: int,
     variant: Variant,
@@ -151,6 +175,7 @@ def _reduce_rows(
         elif count >= lanes(wide):
             for n in range(0, count, lanes(wide)):
                 n = min(n, count - lanes(wide))
+                _bring(ahead, to + n, 0 if half else lanes(wide))
                 _reduce_columns(
                     x,
                     at + n,
@@ -191,6 +216,7 @@ def _fill_lines(
     low: int,
     places: int,
     nodata: Buffer,
+    ahead: _Ahead,
     variant: Variant,
 ) -> None:
     """For `places` cells of the padded axis from `low` on."""
@@ -206,7 +232,16 @@ def _fill_lines(
         elif source < 0:
             count = min(-cell, places - place) if cell < 0 else places - place
         _reduce_rows(
-            scratch, x, source * inner, rows, group, nodata, place * inner, count * inner, variant
+            scratch,
+            x,
+            source * inner,
+            rows,
+            group,
+            nodata,
+            ahead,
+            place * inner,
+            count * inner,
+            variant,
         )
         place += count
 
@@ -393,7 +428,15 @@ def pool_lines(
         group = min(plan.group, top + height - h)
         rows = _list_rows(plan, front, d, h, group, tables)
         _fill_lines(
-            scratch, x, rows, group, low, places, nodata, variant
+            scratch,
+            x,
+            rows,
+            group,
+            low,
+            places,
+            nodata,
+            _ahead_of(plan, x, start, h, group),
+            variant,
         )
         for line in range(group):
             taps = _widen(scratch, line * plan.pitch, places * inner, tables, variant)
@@ -402,8 +445,10 @@ def pool_lines(
                 (slices[0] * counts[0], slices[1] * counts[1]),
                 first + (h + line - top) * pitch,
             )
-            ahead = _ahead_of(plan, x, start, h + line)
-            _store_line(scratch, taps, row, listed, ahead, fill, target, at, windows * inner, variant)
+            ahead = _ahead_of(plan, x, start, h + line, 1)
+            _store_line(
+                scratch, taps, row, listed, ahead, fill, target, at, windows * inner, variant
+            )
     if plan.box_pitch:
         copy_box(box, 0, (0, 0, pitch, inner, 1), out, to, pitches, (1, 1, height, windows, inner))
     return 0

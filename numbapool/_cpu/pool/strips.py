@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._backend import MINIMUM, SUM, Pooling
-from ..._geometry.axes import kernel_of, sizes_of, whole_axis, windows_of, with_copies
+from ..._geometry.axes import Axes, kernel_of, sizes_of, whole_axis, windows_of, with_copies
 from ..._geometry.dtypes import FLOAT64, INT64, Dtype, computed_as, is_float, joint, native_order
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
@@ -76,7 +76,8 @@ def _as_lines(arranged: Arranged) -> Arranged:
     """Many channels are themselves a line, and planes of one row are a plane of rows."""
     (outer, inner, (deep, down, across)), unit = arranged.window, whole_axis(1)
     order, window = (0, 1, 2, 3, 4), arranged.window
-    if inner >= LEAST_LINE and deep == unit:
+    is_light = down == unit or down.kernel * across.kernel <= 4 * down.stride * across.stride
+    if inner >= LEAST_LINE and deep == unit and is_light:
         order, window = (0, 2, 3, 4, 4), Window(outer, 1, (down, across, each_cell(inner)))
     elif down == unit:
         order, window = (1, 2, 0, 3, 4), Window(1, inner, (unit, each_cell(outer), across))
@@ -84,6 +85,11 @@ def _as_lines(arranged: Arranged) -> Arranged:
         Strides(at, operator.itemgetter(*order)(steps)) for at, steps in arranged[1:3]
     )
     return arranged._replace(window=window, source=source, result=result)
+
+
+def shares_rows(axes: Axes) -> bool:
+    """Whether windows that are a row apart are reduced together."""
+    return (axes[0].kernel, axes[1].stride, axes[1].dilation) == (1, 1, 1) and axes[1].kernel > 3
 
 
 def _has_lines(window: Window, side: Strides) -> bool:
@@ -133,8 +139,7 @@ def plan_lines(
         pooling.kind == SUM, pooling.kind == MINIMUM, skips_nan, has_nodata, divisor.kind != UNDIVIDED,
         not is_even, double and divisor.kind != UNDIVIDED, spacing, inner if spacing > 1 else 1,
     )  # fmt: skip
-    slides = (deep.kernel, down.stride, down.dilation) == (1, 1, 1) and down.kernel > 3
-    group = min(down.kernel, _MOST_GROUP, down.windows) if slides else 1
+    group = min(down.kernel, _MOST_GROUP, down.windows) if shares_rows(window.axes) else 1
     cells = max(_LINE_BYTES // (work.itemsize * inner * halves), _MARGINS * reach)
     width = even_block(across.windows, cells // across.stride)
     slack = 2 * LINE_REGISTERS * lanes_of(work) * DIRECT_STRIDE

@@ -27,7 +27,9 @@ def _pack(site: Site, values: list[_Complex]) -> Llvm:
     )
 
 
-def _places(site: Site, buffer: Value, at: Value, step: Value, apart: Value, values: Any) -> list[Any]:
+def _places(
+    site: Site, buffer: Value, at: Value, step: Value, apart: Value, values: Any
+) -> list[Any]:
     """For a tuple of type `values`. The offsets stay apart from `at`, so that loops hoist them."""
     builder, kind, places = site.builder, values[0][0], []
     for n in range(len(values)):
@@ -35,7 +37,12 @@ def _places(site: Site, buffer: Value, at: Value, step: Value, apart: Value, val
         starts = site.index(at), builder.add(site.index(at), site.index(apart))
         for start in starts:
             check_range(site, buffer, builder.add(start, offset), I64(kind.lanes))
-        places.append([builder.bitcast(pointer(site, buffer, start, offset), kind.llvm.as_pointer()) for start in starts])
+        places.append(
+            [
+                builder.bitcast(pointer(site, buffer, start, offset), kind.llvm.as_pointer())
+                for start in starts
+            ]
+        )
     return places
 
 
@@ -71,7 +78,9 @@ def load_complex(
 ) -> Llvm:
     """As many as the tuple `radix` is long, `step` apart."""
     places = _places(site, buffer, at, step, apart, site.result)
-    return _pack(site, [(site.builder.load(a, align=1), site.builder.load(b, align=1)) for a, b in places])
+    return _pack(
+        site, [(site.builder.load(a, align=1), site.builder.load(b, align=1)) for a, b in places]
+    )
 
 
 @instruction(lambda buffer, at, step, apart, values: types.none)
