@@ -27,7 +27,16 @@ from ._config import show_config as show_config
 from ._dispatch.functions import output_shape as output_shape
 from ._dispatch.layers import prepare as prepare
 from ._geometry.arguments import (
-    Algorithm, Duplicates, Int, Ints, Number, Padding, PaddingMode, Places, PoolingMode, Sizes,
+    Algorithm,
+    Duplicates,
+    Int,
+    Ints,
+    Number,
+    Padding,
+    PaddingMode,
+    Places,
+    PoolingMode,
+    Sizes,
 )
 
 __version__: str

@@ -14,7 +14,16 @@ from ._config import show_config as show_config
 from ._dispatch.functions import output_shape as output_shape
 from ._dispatch.layers import prepare as prepare
 from ._geometry.arguments import (
-    Algorithm, Duplicates, Int, Ints, Number, Padding, PaddingMode, Places, PoolingMode, Sizes,
+    Algorithm,
+    Duplicates,
+    Int,
+    Ints,
+    Number,
+    Padding,
+    PaddingMode,
+    Places,
+    PoolingMode,
+    Sizes,
 )
 
 __version__: str
@@ -120,7 +129,9 @@ def avg_pool1d_backward(
     nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `avg_pool1d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `avg_pool1d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -144,7 +155,9 @@ def avg_pool2d_backward(
     nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `avg_pool2d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `avg_pool2d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -168,7 +181,9 @@ def avg_pool3d_backward(
     nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `avg_pool3d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `avg_pool3d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -257,7 +272,9 @@ def sum_pool1d_backward(
     skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `sum_pool1d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `sum_pool1d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -279,7 +296,9 @@ def sum_pool2d_backward(
     skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `sum_pool2d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `sum_pool2d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -301,7 +320,9 @@ def sum_pool3d_backward(
     skipna: bool = False, nodata: Number | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `sum_pool3d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `sum_pool3d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -388,7 +409,9 @@ def adaptive_avg_pool1d_backward(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `adaptive_avg_pool1d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `adaptive_avg_pool1d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -408,7 +431,9 @@ def adaptive_avg_pool2d_backward(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `adaptive_avg_pool2d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `adaptive_avg_pool2d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -428,7 +453,9 @@ def adaptive_avg_pool3d_backward(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `adaptive_avg_pool3d` for `x`. Without `skipna` or `nodata`, the shape of `x` will do.
+    """The gradient of `adaptive_avg_pool3d` for `x`.
+
+    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------

@@ -125,7 +125,8 @@ with event.install_recorder("numba:run_pass") as passes:
     import numbapool
 assert not passes.buffer
 numbapool.max_pool1d([1.0, 2.0], 2)
-extras = ("numbapool._cuda", "numba.cuda", "numba_cuda", "torch", "dask", "autograd", "cupy", "xarray")
+extras = ("numbapool._cuda", "numba.cuda", "numba_cuda", "torch", "dask", "autograd", "cupy")
+extras += ("xarray",)
 assert not [name for name in sys.modules if name.startswith(extras)]
 """
     subprocess.run([sys.executable, "-c", program], check=True)

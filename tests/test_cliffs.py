@@ -46,6 +46,8 @@ def swept(plan, tasks):
 def visited(launch):
     """The taps that a launch visits, on padding too; or the elements that it passes over."""
     plan, name = launch.plan, kernel_name(launch.kernel)
+    if "fourier" in launch.kernel.__module__:
+        return launch.job.cycles
     if name.endswith(("correlate_box", "correlate_tiles", "weight_gradient_part")):
         plan = plan if hasattr(plan, "problem") else plan[0]
         return correlated(plan.problem) // plan.rounds

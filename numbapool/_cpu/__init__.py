@@ -10,7 +10,8 @@ from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
 from .memory.padding import pad, unpad_indices
 from .memory.unpadding import pad_adjoint
 from .patches import fold, unfold
-from .pool import pool_at_once, window_extreme, window_spread, window_sum
+from .pool import window_extreme, window_spread, window_sum
+from .pool.at_once import pool_at_once
 from .pool.fractional import check_samples, fractional_max
 from .runtime.program import recording
 from .sizes import piece_elements

@@ -55,7 +55,7 @@ STENCIL_BYTES = 24 * KB
 DEPTHWISE_ROWS = 9
 DEPTHWISE_BYTES = 1 * KB  # of one cell's groups
 WINOGRAD_TILES = 60
-WINOGRAD_BYTES = 40960 * KB  # the most that transformed weights may take
+TRANSFORMED_BYTES = 40960 * KB  # the most that transformed weights may take
 PARTIALS_BYTES = 16384 * KB
 
 FOLD_CELLS = 4 * KB

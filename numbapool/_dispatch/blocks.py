@@ -166,7 +166,7 @@ def _reindexed(indices: Any, old: Shape, lows: Sequence[int], sizes: Shape, new:
 
 @dataclass(frozen=True)
 class Blocks:
-    """A cut call. `settings` has its options and its arrays' shapes; `cuts` go by the axes of `x`."""
+    """A cut call. `settings` has its options and shapes, and `cuts` go by the axes of `x`."""
 
     operation: Operation
     frame: Frame

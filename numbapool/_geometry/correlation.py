@@ -63,6 +63,7 @@ class Correlation(NamedTuple):
     bare: bool  # the groups share one filter and one bias
     transforms: int  # which are allowed
     kept: bool = False  # the weights are packed once for many calls
+    is_rounded: bool = False  # results are stored less precisely than they are summed
 
 
 def side_of(conv: Conv, channels: int, sizes: Triple) -> tuple[Side, Triple]:

@@ -173,7 +173,7 @@ class Operation:
 
     @on_first_use
     def masking(self) -> "Operation":
-        """Its form for a masked `x`, with a `mask`. Forward, it tells which windows are `hollow`."""
+        """Its form for a masked `x`, with a `mask`. Forward, it tells the `hollow` windows."""
         return Operation(self.family, self.part, self.rank, masks=True)
 
     def relative(self, part: Part) -> "Operation":

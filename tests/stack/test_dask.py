@@ -17,7 +17,7 @@ from numbapool._cpu.runtime import running
 
 from ..checks import as_list, assert_close, random_like
 from ..operations import OPERATIONS, calls_of, random_cases
-from ..test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
+from ..windows.test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
 
 every_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=str)
 

@@ -46,8 +46,17 @@ def test_the_autoencoders_second_order_gradient():
     )
 
 
-def test_raster(tmp_path):
-    assert "(125, 125), in 9 blocks" in run("raster.py", tmp_path)
+def test_deconvolution(tmp_path):
+    before, after = map(float, re.findall(r"(\S+) dB", run("deconvolution.py", tmp_path)))
+    assert after > before + 4
+
+
+def test_pyramid(tmp_path):
+    printed = run("pyramid.py", tmp_path)
+    raster, workers = map(float, re.findall(r"(\S+) GB", printed))
+    assert raster > workers
+    assert "level 6: (375, 375), uint16" in printed
+    assert "level 6: 2.4% missing" in printed  # the cloud, and no lost line
 
 
 def test_resnet_on_its_own_photo_and_a_users(tmp_path):

@@ -9,7 +9,7 @@ calls on which the paths would still mostly waste their work.
 from typing import Any, NamedTuple
 
 from ..._backend import Array, Finish
-from ..._geometry.axes import each_axis, sizes_of
+from ..._geometry.axes import each_axis, kernel_of, sizes_of
 from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_places
 from ..._geometry.correlation import (
     Correlation,
@@ -32,6 +32,7 @@ from . import bands, clipped, depthwise, folded, fourier, gemm, stencil, winogra
 from .store import finish_apart
 
 _FEW_PHASES, _MANY_PHASES = 8, 64
+_FILTER_TAPS = 64
 _PLANNING_CYCLES, _PIECE_CYCLES = 500_000, 60_000
 
 
@@ -55,7 +56,7 @@ def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, 
 
 def _route(problem: Correlation, out: Array, weights: bool = False) -> Route:
     """The cheaper of the whole correlation and its `bands`."""
-    problem, routes = merged(problem), []
+    problem, routes = merged(problem)._replace(is_rounded=out.dtype != precise(out.dtype)), []
     pieces = bands.pieces_of(problem, weights)
     for parts in [[problem]] if pieces == [problem] else [[problem], pieces]:
         costs, paths = zip(*(_cheapest(p, precise(out.dtype), weights) for p in parts), strict=True)
@@ -73,9 +74,10 @@ def _correlate(
 
 
 def _for_operands(conv: Conv, *operands: Array) -> Conv:
-    """Integers stay exact, so they take no transform; but an image may, with a floating filter."""
+    """Integers stay exact, so they take no transform, unless under a large filter of floats."""
     floats = sum(is_float(a.dtype) for a in operands)
-    is_allowed = floats == len(operands) or (floats and conv.channels == conv.filters == 1)
+    is_filter = conv.channels == 1 and volume(kernel_of(conv.axes)) >= _FILTER_TAPS
+    is_allowed = floats == len(operands) or (floats and is_filter)
     return conv if is_allowed else conv._replace(algorithm="direct")
 
 
@@ -113,7 +115,7 @@ def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
             piece, x, grad, part := out if size == out.size else empty((size,), out.dtype)
         )
         if part is not out:
-            bands.place(problem, piece, part, out)
+            bands.place(piece, taps_of(problem.walks), part, out)
 
 
 def _folding_pays(conv: Conv, folding: float, phases: float) -> bool:

@@ -110,17 +110,12 @@ def place_taps(task: int, scratch: Buffer, part: Buffer, out: Buffer, _: Variant
     return 0
 
 
-def place(problem: Correlation, piece: Correlation, part: Array, out: Array) -> None:
-    """Put a piece's weight gradient where it belongs in that of the whole."""
+def place(piece: Correlation, pitch: int, part: Array, out: Array) -> None:
+    """Put a piece's weight gradient in its place in the whole, whose planes are `pitch` apart."""
     (deep, down, across), block = piece.walks, ceil_div(STREAM_CELLS, taps_of(piece.walks))
-    pitches = 0, taps_of(problem.walks), deep.weight_step, down.weight_step, across.weight_step
-    plan = Placing(
-        out.size // pitches[1],
-        block,
-        (deep.taps, down.taps, across.taps),
-        piece.weights.at,
-        pitches,
-    )
+    pitches = 0, pitch, deep.weight_step, down.weight_step, across.weight_step
+    taps = deep.taps, down.taps, across.taps
+    plan = Placing(out.size // pitch, block, taps, piece.weights.at, pitches)
     launch(
         place_taps,
         Job(ceil_div(plan.planes, block), 2 * part.size, precise(out.dtype)),

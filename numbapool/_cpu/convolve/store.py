@@ -62,7 +62,7 @@ def finish_row(
 
 
 @routine
-def _finish_box(
+def finish_box(
     source: Buffer,
     at: int,
     steps: Five,
@@ -104,18 +104,18 @@ def store_box(
     """`copy_box` from the start of `sums`, plus `added` unless that is empty, within `bounds`."""
     finishes = length(added) > 0 or bounds.low > -math.inf or bounds.high < math.inf
     if finishes and (steps[1] == pitches[1] == 1 or steps[4] == pitches[4] == 1):
-        _finish_box(sums, 0, steps, added, out, to, pitches, trips, bounds)
+        finish_box(sums, 0, steps, added, out, to, pitches, trips, bounds)
         return
     copy_box(sums, 0, steps, out, to, pitches, trips)
     if finishes:  # the box had to be transposed, and is still in the cache
-        _finish_box(out, to, pitches, added, out, to, pitches, trips, bounds)
+        finish_box(out, to, pitches, added, out, to, pitches, trips, bounds)
 
 
 def finish_cells(task: int, scratch: Buffer, added: Buffer, out: Buffer, _: Variant) -> int:
     """Finish one stretch of `out` in place."""
     at, steps = task * STREAM_CELLS, (0, 0, 0, 0, 1)
     trips = 1, 1, 1, 1, min(STREAM_CELLS, length(out) - at)
-    _finish_box(out, at, steps, added, out, at, steps, trips, read_plan(scratch, Bounds))
+    finish_box(out, at, steps, added, out, at, steps, trips, read_plan(scratch, Bounds))
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Cut a pooling into rows of the result, for the kernels that make one pass."""
+"""Cut a pooling into rows of the result, for the kernels that make one pass, where that pays."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,11 @@ from .reductions import Reduction
 
 TILE_REACH = 2 * DIRECT_LANES * DIRECT_STRIDE
 PLACES, CELLS, COLUMNS, SPARE_PLACES, SPARE_CELLS = range(5)
+
+# What pooling through a box costs beyond its sweeps, in merges for each window
+_BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
+_SLIDE_MERGES = 8  # what a sweep that slides costs for each cell, if its lanes are full
+_MOST_DIRECT_TAPS = 128  # beyond these, even a sweep with empty lanes is quicker
 
 
 class RowPlan(NamedTuple):
@@ -88,3 +93,29 @@ def plan_rows(
         window, rows, block, width, divisor, _whole_windows(down), _whole_windows(across)
     )
     return Job(tasks, cells * work.itemsize // 8, work, regions, variant), plan
+
+
+def fills_lanes(window: Window, work: Dtype) -> bool:
+    """Whether the kernels that make one pass have vectors along a row, or across the channels."""
+    across = window.axes[2]
+    along_rows = 1 <= across.stride <= DIRECT_STRIDE and across.dilation == 1
+    along_rows &= min(across.windows, across.size) >= DIRECT_LANES // 2 and across.size < 2**30
+    return work.itemsize >= 4 and (
+        along_rows if window.inner == 1 else window.inner >= DIRECT_LANES
+    )
+
+
+def is_direct(window: Window, work: Dtype, indexed: bool) -> bool:
+    """Compare the merges for each window: all its taps, or a sweep along each axis."""
+    (deep, down, across), taps = window.axes, volume(kernel_of(window.axes))
+    direct = taps * (across.stride + 1) / 2 if window.inner == 1 else taps
+    is_broad = window.outer * window.inner * deep.windows * down.windows >= DIRECT_LANES
+    slices, rows, cells = (
+        min(axis.kernel, _SLIDE_MERGES * axis.stride)
+        if is_broad and axis.dilation == 1
+        else axis.kernel
+        for axis in window.axes
+    )
+    swept = cells + across.stride * (rows + down.stride * slices)
+    swept += _INDEXED_BOX_MERGES if indexed else _BOX_MERGES
+    return fills_lanes(window, work) and taps <= _MOST_DIRECT_TAPS and direct <= swept

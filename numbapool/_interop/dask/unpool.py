@@ -2,7 +2,7 @@
 
 A block of the result gets the values whose windows overlap it. An index may also point outside
 its own window: such strays, usually none, are collected first and offered to every block. The
-gradient goes the other way: a block of picks gets the cells under its windows, and the strays' cells.
+gradient goes the other way: a block of picks gets the cells under its windows, and its strays'.
 """
 
 import functools

@@ -1,189 +1,143 @@
-"""Large bare and depthwise filters at stride 1, by Fourier transforms of tiles: overlap and save."""
+"""Large filters on few channels, by Fourier transforms of tiles: overlap and save.
 
-import functools
+A transform takes one filter on one channel, with taps no closer than the stride. Anything else is
+a sum of such *terms*, each of which is a launch that adds to the result.
+"""
+
 import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...._backend import Array, Finish
 from ...._geometry.arguments import Triple
 from ...._geometry.axes import each_axis
-from ...._geometry.correlation import LOCAL_TRANSFORMS, NO_TRANSFORMS, Correlation, Walk, taps_of
-from ...._geometry.dtypes import FLOAT32, FLOAT64, Dtype, precise
+from ...._geometry.correlation import NO_TRANSFORMS, Correlation, Side, Walk, Weights, taps_of
+from ...._geometry.dtypes import FLOAT64, Dtype, precise
 from ...._geometry.rounding import ceil_div
-from ...._geometry.shapes import volume
 from ...._geometry.spans import empty, made_from
-from ...runtime.jobs import Job
+from ...memory.copy import row_major
 from ...runtime.program import launch, workspace
-from ...sizes import KB, LEAST_TASKS, TASK_BYTES, WINOGRAD_BYTES, even_block, lanes_of
 from ...totals import Totals, add_up
-from ..locality import bits_of
+from .. import bands
 from ..store import bounds_of
-from ..tasks import LAUNCH_CYCLES
+from . import plan as planner
 from .gradient import weight_gradient_part
 from .results import correlate_pairs
 from .tiles import TilePlan
-from .transform import FINE_TURNS, Grid, list_roots
+from .transform import list_roots
 from .weights import packed_sizes, table_size, transform_filter
 
-_LEAST_TAPS, _LEAST_SIDE, _LEAST_SIGNAL = 32, 16, 256
-_CACHED_BYTES = 512 * KB  # of a pair
-_LEVEL_CYCLES, _VECTOR_CYCLES = 2.2, 20.0  # for a vector of a pair: for each halving, and once
-_PAIR_CYCLES, _ROW_CYCLES, _CELL_CYCLES = 2000, 20, 4
-_MOST_PAIRS = 64  # whose spectra are added one after another
-
-# How far below its pair's greatest magnitude a window's may be, if all its weight is on cells
-_RATIOS = {FLOAT32: 128.0, FLOAT64: 512.0}
-_LIMITS = {FLOAT32: 1e12, FLOAT64: 1e100}
+_LEAST_TAPS, _MOST_TERMS = 32, 256
 
 
-def _walks(problem: Correlation) -> Any:
-    return tuple(sorted(problem.walks, key=lambda walk: walk.taps > 1))
+class _Term(NamedTuple):
+    filter: int
+    channel: int
+    tap: Triple  # its first
 
 
-def _tiles(walk: Walk, side: int) -> int:
-    if walk.taps == 1:
-        return 1
-    each = ceil_div(ceil_div(walk.results, walk.dilation), side - walk.taps + 1)
-    return each * min(walk.dilation, walk.results)
+def _period(walk: Walk) -> int:
+    """Taps this far apart are a whole number of strides apart."""
+    return min(walk.stride // math.gcd(walk.stride, walk.dilation), walk.taps)
 
 
-def _counts(problem: Correlation, sides: Triple) -> tuple[int, int, int]:
-    """Of planes, of the pairs in each, and of filters."""
-    walks = _walks(problem)
-    planes = problem.batch * problem.groups * math.prod(w.results for w in walks if w.taps == 1)
-    return (
-        planes,
-        ceil_div(math.prod(map(_tiles, walks, sides)), 2),
-        1 if problem.bare else problem.groups,
+def _term_count(problem: Correlation) -> int:
+    return problem.filters * problem.channels * math.prod(map(_period, problem.walks))
+
+
+def _terms(problem: Correlation) -> list[_Term]:
+    taps: Any = itertools.product(*(range(_period(walk)) for walk in problem.walks))
+    return [
+        *itertools.starmap(
+            _Term, itertools.product(range(problem.filters), range(problem.channels), taps)
+        )
+    ]
+
+
+def _problem_of(problem: Correlation, term: _Term = _Term(0, 0, (0, 0, 0))) -> Correlation:  # noqa: B008
+    def phase(walk: Walk, tap: int) -> Walk:
+        taps, origin = ceil_div(walk.taps - tap, _period(walk)), walk.origin + tap * walk.dilation
+        dilation = walk.dilation * _period(walk) if taps > 1 else 1
+        return walk._replace(
+            taps=taps,
+            origin=origin,
+            dilation=dilation,
+            weight_step=walk.weight_step * _period(walk),
+        )
+
+    def one_of(side: Side, number: int, count: int) -> Side:
+        return Side(side.at + number * side.channel, side.image, count * side.channel)
+
+    layout, walks = problem.weights, problem.walks
+    at = layout.at + term.filter * layout.filter + term.channel * layout.channel
+    at += sum(tap * walk.weight_step for tap, walk in zip(term.tap, walks, strict=True))
+    return problem._replace(
+        channels=1,
+        filters=1,
+        walks=each_axis(phase, walks, term.tap),
+        source=one_of(problem.source, term.channel, problem.channels),
+        result=one_of(problem.result, term.filter, problem.filters),
+        weights=layout._replace(at=at),
     )
-
-
-def _pair_cycles(work: Dtype, sides: Triple) -> float:
-    size = volume(sides)
-    each = _LEVEL_CYCLES * size.bit_length() + _VECTOR_CYCLES + 8 * (sides[1] == 1)
-    crowding = max(2 * size * work.itemsize / _CACHED_BYTES, 1) ** 0.35
-    return (
-        2 * size / lanes_of(work) * each * crowding
-        + 4 * size // sides[2] * _ROW_CYCLES
-        + _PAIR_CYCLES
-    )
-
-
-def _cost(problem: Correlation, work: Dtype, weights: bool, sides: Triple) -> float:
-    (planes, pairs, filters), across = _counts(problem, sides), _walks(problem)[2]
-    each = _pair_cycles(work, sides)
-    is_spaced = across.source_step * across.dilation != 1
-    moving = _CELL_CYCLES * volume(sides) * is_spaced
-    once = 0 if problem.kept else (filters + 1) * each + 2 * LAUNCH_CYCLES
-    return planes * pairs * (each * (1.3 if weights else 1) + moving) + once + LAUNCH_CYCLES
-
-
-@functools.lru_cache(64)
-def _sides(problem: Correlation, work: Dtype, weights: bool) -> Triple | None:
-    walks = _walks(problem)
-
-    def choices(walk: Walk) -> list[int]:
-        least = max(walk.taps, _LEAST_SIDE if walks[1].taps > 1 else _LEAST_SIGNAL)
-        return [1 << (least - 1).bit_length() + n for n in range(6)] if walk.taps > 1 else [1]
-
-    def fits(sides: Any) -> bool:
-        nbytes = 2 * volume(sides) * work.itemsize
-        return nbytes <= TASK_BYTES and nbytes * _counts(problem, sides)[2] <= WINOGRAD_BYTES
-
-    every: Any = filter(fits, itertools.product(*map(choices, walks)))
-    return min(every, key=functools.partial(_cost, problem, work, weights), default=None)
 
 
 def fits(problem: Correlation, work: Dtype, weights: bool) -> bool:
+    terms = _term_count(problem)
     return (
         problem.transforms != NO_TRANSFORMS
-        and problem.channels == problem.filters == 1
-        and taps_of(problem.walks) >= _LEAST_TAPS
-        and all(walk.stride == 1 or walk.taps == 1 for walk in problem.walks)
-        and _sides(problem, work, weights) is not None
+        and math.prod(walk.taps // _period(walk) for walk in problem.walks) >= _LEAST_TAPS
+        and terms <= _MOST_TERMS
+        and (weights or terms == problem.filters or not problem.is_rounded)
+        and planner.sides_of(_problem_of(problem), work, weights) is not None
     )
 
 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
-    sides: Any = _sides(problem, work, weights)
-    return _cost(problem, work, weights, sides) / problem.groups
-
-
-def _plan(problem: Correlation, work: Dtype, weights: bool) -> TilePlan:
-    sides: Any = _sides(problem, work, weights)
-    walks, size, rows = _walks(problem), volume(sides), 1 << sides[2].bit_length() // 2
-    shape = (1, rows, size // rows) if sides[1] == 1 else sides
-    grid = Grid(shape, size, max(shape), sides[1] == 1)
-    taps, tiles = each_axis(lambda w: w.taps, walks), each_axis(_tiles, walks, sides)
-    (planes, pairs, filters), cycles = _counts(problem, sides), _pair_cycles(work, sides)
-    block = max(int(200_000 / cycles), 1)
-    if weights:
-        units = planes // filters * pairs
-        block = even_block(units, min(_MOST_PAIRS, ceil_div(units * filters, LEAST_TASKS // 2)))
-    ratio = _RATIOS[work] if problem.transforms == LOCAL_TRANSFORMS else math.inf
-    direct = taps[0] * taps[1] * (ceil_div(taps[2], lanes_of(work)) + 4) + 20
-    return TilePlan(
-        problem._replace(walks=walks), grid, sides, taps, tiles, planes, pairs, filters, block,
-        bits_of(work, 1), _LIMITS[work], ratio, int(cycles / direct),
-    )  # fmt: skip
-
-
-def _job(plan: TilePlan, tasks: int, cycles: float, work: Dtype, *more: int) -> Job:
-    """`more` are the bytes of the regions after the first two."""
-    spare = 4 * plan.grid.roots * lanes_of(work) * work.itemsize
-    return Job(tasks, int(cycles), work, (2 * plan.grid.apart * work.itemsize, spare, *more))
+    return _term_count(problem) * planner.cost(_problem_of(problem), work, weights) / problem.groups
 
 
 def _list_roots(plan: TilePlan, roots: Array) -> None:
-    grid, work = plan.grid, roots.dtype
-    tasks, count = 1 + grid.is_folded * grid.sides[1] // lanes_of(work), packed_sizes(plan)[0]
-    launch(
-        list_roots, Job(tasks, 40 * grid.roots + 5 * count, work, (16 * FINE_TURNS,)), grid, roots
-    )
+    launch(list_roots, planner.roots_job(plan, roots.dtype), plan.grid, roots)
 
 
 def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
-    work = precise(out.dtype)
-    plan = _plan(problem, work, False)._replace(bounds=bounds_of(finish))
-    packed = made_from(
-        weight, empty((sum(packed_sizes(plan)) + 2 * plan.filters * table_size(plan),), work)
-    )
-    _list_roots(plan, packed)
-    launch(
-        transform_filter,
-        _job(plan, plan.filters, plan.filters * _pair_cycles(work, plan.sides), work),
-        plan,
-        weight,
-        packed,
-    )
-    tasks, held = (
-        ceil_div(plan.planes * plan.pairs, plan.block),
-        (2 * plan.grid.apart + 64) * work.itemsize,
-    )
-    job = _job(plan, tasks, cost(problem, work, False) * problem.groups, work, held, held)
-    launch(correlate_pairs, job, plan, x, packed, bias, finish.add, out)
+    work, terms = precise(out.dtype), _terms(problem)
+    each = len(terms) // problem.filters
+    for number, term in enumerate(terms):
+        plan = planner.plan_tiles(_problem_of(problem, term), work, False)
+        size = sum(packed_sizes(plan)) + 2 * plan.filters * table_size(plan)
+        _list_roots(plan, packed := made_from(weight, empty((size,), work)))
+        launch(transform_filter, planner.filters_job(plan, work), plan, weight, packed)
+        bounds = bounds_of(finish if (number + 1) % each == 0 else Finish())
+        plan = plan._replace(biases=(term.filter, problem.filters), bounds=bounds)
+        added = (None, out) if number % each else (bias, finish.add)
+        launch(correlate_pairs, planner.results_job(plan, work), plan, x, packed, *added, out)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
-    work, taps = precise(out.dtype), taps_of(problem.walks)
-    plan = _plan(problem, work, True)
-    _list_roots(plan, roots := empty((packed_sizes(plan)[0],), work))
-    parts, held = (
-        ceil_div(plan.planes // plan.filters * plan.pairs, plan.block),
-        2 * plan.grid.apart * work.itemsize,
+    work, whole = precise(out.dtype), taps_of(problem.walks)
+    steps = row_major(each_axis(lambda walk: walk.taps, problem.walks), 1)
+    dense = problem._replace(
+        walks=each_axis(lambda walk, step: walk._replace(weight_step=step), problem.walks, steps),
+        weights=Weights(
+            0, problem.filters * problem.channels * whole, problem.channels * whole, whole
+        ),
     )
-    job = _job(
-        plan,
-        parts * plan.filters,
-        cost(problem, work, True) * problem.groups,
-        work,
-        held,
-        held,
-        16 * taps,
-    )
-    partials = workspace(job.tasks * taps, FLOAT64)
-    launch(weight_gradient_part, job, plan, x, grad, roots, partials)
-    add_up(partials, out, Totals(parts, plan.filters, 1, taps, taps, (taps, taps, 1)))
+    for term in _terms(dense):
+        own = _problem_of(dense, term)
+        plan, taps = planner.plan_tiles(own, work, True), taps_of(own.walks)
+        _list_roots(plan, roots := empty((packed_sizes(plan)[0],), work))
+        job = planner.gradient_job(plan, work)
+        partials, part = (
+            workspace(job.tasks * taps, FLOAT64),
+            empty((plan.filters * taps,), out.dtype),
+        )
+        launch(weight_gradient_part, job, plan, x, grad, roots, partials)
+        add_up(
+            partials,
+            part,
+            Totals(job.tasks // plan.filters, plan.filters, 1, taps, taps, (taps, taps, 1)),
+        )
+        bands.place(own, dense.weights.group, part, out)

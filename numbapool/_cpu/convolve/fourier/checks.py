@@ -93,7 +93,7 @@ def _is_exposed(plan: TilePlan, tile: Tile, table: Buffer) -> bool:
 
 @inlined
 def _least_sum(plan: TilePlan, tile: Tile, cells: Buffer, table: Buffer) -> float:
-    """Of a tile's results on absolute values: each coarse box of cells, times the weight it meets."""
+    """Of a tile's results on absolute values: each box of cells, times the weight it meets."""
     parts, windows, total = (
         4 if plan.taps[0] > 1 else 8 if plan.taps[1] > 1 else 32,
         windows_in(tile),
@@ -117,7 +117,7 @@ def _least_sum(plan: TilePlan, tile: Tile, cells: Buffer, table: Buffer) -> floa
 
 @routine
 def needed_norm(plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, table: Buffer) -> float:
-    """That a pair's results must have to be accurate, or 0 if its cells already show that they are."""
+    """That a pair's results must have to be accurate, or 0 if its cells show that they are."""
     keep_loops()
     is_exposed, windows, least = False, 0, 0.0
     for tile in pair:

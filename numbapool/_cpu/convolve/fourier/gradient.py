@@ -42,7 +42,7 @@ _PEELED = 16.0  # cells within this ratio of the greatest go together
 
 @inlined
 def _least_norm(plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, grads: Buffer) -> float:
-    """Of the gradient on absolute values: each group of windows, times the cells that they share."""
+    """Of the gradient on absolute values: each group of windows, times the cells they share."""
     steps, products = group_steps(plan), 0.0
     for tile in pair:
         windows = windows_in(tile)
@@ -67,7 +67,7 @@ def _add_cell(
     sides: Triple,
     sums: Buffer,
 ) -> bool:
-    """Add `value` times a kernel's worth of `others`, within `sides`. Tells whether that was all."""
+    """Add `value` times a kernel's worth of `others`, within `sides`. Tells if that was all."""
     keep_loops()
     taps, zero = plan.taps, zeros(sums, 1)
     lows = max(-firsts[0], 0), max(-firsts[1], 0), max(-firsts[2], 0)
@@ -137,7 +137,7 @@ def _peel(
 
 @routine
 def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[float, bool]:
-    """Peel a pair until it may join. Gives the room for errors then, or NaN, and whether any is left."""
+    """Peel a pair until it may join. Gives the room for errors, or NaN, and if any is left."""
     keep_loops()
     plan, cells, grads = (
         read_plan(scratch, TilePlan),

@@ -4,7 +4,7 @@ The windows within a ratio of the greatest take one transform. No other window h
 made them so great, so those are cleared, and the rest start again. Windows of zeros, or with NaN,
 need no arithmetic. Those that no transform may compute, or too few for one, are summed directly.
 
-`sizes` has each window's greatest magnitude, in the place of its result. Infinity stands for direct.
+`sizes` has each window's greatest magnitude, in the place of its result. Infinity means direct.
 """
 
 import math

@@ -8,7 +8,7 @@ from ...memory.copy import with_channels
 from ...runtime.jobs import Variant, read_plan, region
 from ...simd.buffers import Buffer, keep_loops, length, section
 from ...simd.vectors import lanes, load, splat, store, zeros
-from ..store import store_box
+from ..store import finish_box, store_box
 from .checks import LEAST_SHARE, all_above, least_share, needed_norm
 from .levels import (
     any_direct,
@@ -127,21 +127,18 @@ def correlate_pairs(
         which = pair[0].group % plan.filters
         results = _filtered(scratch, pair, filter_in(plan, packed, which), x)
         if length(bias):
-            _add_bias(results, 2 * plan.grid.apart, bias[which])
+            _add_bias(results, 2 * plan.grid.apart, bias[plan.biases[0] + which * plan.biases[1]])
         for tile in pair:
-            if volume(windows_in(tile)):
-                own, trips = (
-                    section(results, tile.offset, plan.grid.apart),
-                    with_channels(1, windows_in(tile)),
+            trips, steps, pitches = (
+                with_channels(1, windows_in(tile)),
+                tile_steps(plan),
+                result_steps(plan),
+            )
+            if volume(windows_in(tile)) and length(added):  # which may be `out`
+                finish_box(
+                    results, tile.offset, steps, added, out, tile.to, pitches, trips, plan.bounds
                 )
-                store_box(
-                    own,
-                    tile_steps(plan),
-                    added,
-                    out,
-                    tile.to,
-                    result_steps(plan),
-                    trips,
-                    plan.bounds,
-                )
+            elif volume(windows_in(tile)):
+                own = section(results, tile.offset, plan.grid.apart)
+                store_box(own, steps, added, out, tile.to, pitches, trips, plan.bounds)
     return 0

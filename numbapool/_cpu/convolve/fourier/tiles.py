@@ -37,6 +37,7 @@ class TilePlan(NamedTuple):
     limit: float  # magnitudes within this factor of 1 are transformed as they are
     ratio: float  # of a tile's greatest magnitude over a window's, or infinity for no checks
     least: int  # windows that are worth a transform
+    biases: tuple[int, int] = 0, 1  # the first filter's, and the step
     bounds: Bounds = Bounds()
 
 
@@ -61,13 +62,17 @@ class Tile(NamedTuple):
 
 
 @inlined
+def interleaved(walk: Walk) -> int:
+    """From one result to the next that shares cells with it."""
+    return max(walk.dilation // walk.stride, 1)
+
+
+@inlined
 def _span(walk: Walk, side: int, number: int, exists: bool) -> Span:
-    hop, phases = side - walk.taps + 1, min(walk.dilation, walk.results)
-    earlier, phase = number // phases * hop, number % phases
-    first, later = (
-        phase + earlier * walk.dilation,
-        ceil_div(walk.results - phase, walk.dilation) - earlier,
-    )
+    hop, every = side - walk.taps + 1, interleaved(walk)
+    count, phase = divmod(number, min(every, walk.results))
+    earlier = count * hop
+    first, later = phase + earlier * every, ceil_div(walk.results - phase, every) - earlier
     start, windows = walk.origin + first * walk.stride, max(min(hop, later), 0) if exists else 0
     low, high = 0, windows + walk.taps - 1 if windows else 0
     if not walk.mode:
@@ -122,8 +127,8 @@ def tile_steps(plan: TilePlan) -> Five:
 @inlined
 def result_steps(plan: TilePlan) -> Five:
     deep, down, across = plan.problem.walks
-    slab, row = deep.result_step * deep.dilation, down.result_step * down.dilation
-    return 0, 0, slab, row, across.result_step * across.dilation
+    slab, row = deep.result_step * interleaved(deep), down.result_step * interleaved(down)
+    return 0, 0, slab, row, across.result_step * interleaved(across)
 
 
 @inlined

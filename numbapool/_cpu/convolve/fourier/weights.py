@@ -28,7 +28,7 @@ def packed_size(plan: TilePlan) -> int:
 
 @inlined
 def table_size(plan: TilePlan) -> int:
-    """A filter's table has its 2-norm, and the sum of the magnitudes before each corner of a tap."""
+    """A filter's table has its 2-norm, and the sums of magnitudes before each corner of a tap."""
     return 1 + (plan.taps[0] + 1) * (plan.taps[1] + 1) * (plan.taps[2] + 1)
 
 

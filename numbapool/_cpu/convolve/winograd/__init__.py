@@ -33,7 +33,7 @@ from ...sizes import (
     TASK_BYTES,
     TILE_REGISTERS,
     TILE_ROWS,
-    WINOGRAD_BYTES,
+    TRANSFORMED_BYTES,
     WINOGRAD_TILES,
     even_block,
     lanes_of,
@@ -215,7 +215,7 @@ def fits(problem: Correlation, work: Dtype, weights: bool) -> bool:
     transformed = points_of(forms) * problem.groups * terms * round_up(problem.filters, 32)
     return (
         terms <= _MOST_DEPTH
-        and transformed * work.itemsize <= WINOGRAD_BYTES
+        and transformed * work.itemsize <= TRANSFORMED_BYTES
         and sum(layout.regions) <= 2 * TASK_BYTES
         and all(lay.runs == 1 for lay in layout.plan.staging.lays[1:])
     )

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 import numbapool as nbp
-from numbapool._cpu import pool
-from numbapool._cpu.pool import strips
+from numbapool._cpu.pool import at_once
+from numbapool._cpu.pool.lines import plan as strips
 from numbapool._dispatch import large, places, plans
 
-from .checks import as_list, assert_close, check_forward, random_like
-from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
-from .plans import replanned
+from ..checks import as_list, assert_close, check_forward, random_like
+from ..operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
+from ..plans import replanned
+from ..test_arrays import HOLDERS, poisoned
 from .test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
-from .test_arrays import HOLDERS, poisoned
 
 
 @contextlib.contextmanager
@@ -98,7 +98,7 @@ def test_small_windows_read_views_in_place(name):
 @contextlib.contextmanager
 def by_lines():
     sizes = mock.patch.multiple(strips, LEAST_LINE=8, _LINE_BYTES=1024, _MOST_GROUP=5)
-    patches = mock.patch.object(pool, "_lines_pay"), mock.patch.object(places, "_SMALL_BYTES", 0)
+    patches = mock.patch.object(at_once, "_lines_pay"), mock.patch.object(places, "_SMALL_BYTES", 0)
     with replanned(sizes, *patches) as kernels:
         yield
     assert "lines.pool_lines" in kernels

@@ -10,11 +10,12 @@ import pytest
 import numbapool as nbp
 from numbapool._cpu import convolve
 from numbapool._cpu.convolve import fourier
+from numbapool._cpu.convolve.fourier import plan
 
-from . import reference
-from .checks import assert_close, check
-from .operations import BY_NAME, Case, Dice
-from .plans import kernel_name, program_of, replanned, unmade
+from .. import reference
+from ..checks import assert_close, check
+from ..operations import BY_NAME, Case, Dice
+from ..plans import kernel_name, program_of, replanned, unmade
 
 CELL_BOUND = {"f4": 1e-4, "f8": 1e-12}
 
@@ -22,7 +23,7 @@ CELL_BOUND = {"f4": 1e-4, "f8": 1e-12}
 @contextlib.contextmanager
 def transformed():
     """On the smallest tiles, and with a transform for even one window."""
-    planned, cheapest = fourier._plan, convolve._cheapest
+    planned, cheapest = plan.plan_tiles, convolve._cheapest
 
     def choose(problem, work, weights):
         return (
@@ -33,11 +34,11 @@ def transformed():
 
     patches = (
         mock.patch.multiple(convolve, _cheapest=choose, _clipping_pays=lambda *_: False),
+        mock.patch.object(fourier, "_LEAST_TAPS", 2),
         mock.patch.multiple(
-            fourier,
-            _LEAST_TAPS=2,
-            _sides=fourier._sides.__wrapped__,
-            _plan=lambda *args: planned(*args)._replace(least=1),
+            plan,
+            sides_of=plan.sides_of.__wrapped__,
+            plan_tiles=lambda *args: planned(*args)._replace(least=1),
             _pair_cycles=lambda work, sides: np.prod(sides) ** 1.5,
         ),
     )
@@ -70,6 +71,34 @@ def test_at_tile_edges(host, dtype):
             )
             arrays = [dice.normal(*shape).astype(dtype) for shape in shapes]
             check(host, Case(BY_NAME[name], rank, arrays, settings, dice.one_of(False, True)))
+
+
+@pytest.mark.parametrize("last", [False, True], ids=["first", "last"])
+def test_strides_and_several_channels_are_sums_of_terms(host, last):
+    dice = Dice(1)
+    with transformed():
+        for rank in 1, 2, 1, 2, 1, 2, 2, 3:
+            kernel = dice.per_axis(rank, 6, (40, 11, 7)[rank - 1])
+            settings = {
+                "stride": dice.per_axis(rank, 1, 3),
+                "dilation": dice.one_of(1, 1, 2),
+                "padding": dice.one_of(0, "same", "full"),
+                "padding_mode": dice.modes(rank, "zeros"),
+                "groups": 2,
+            }
+            channels, filters = dice.per_axis(2, 1, 3 if rank < 3 else 1)
+            x = 2, 2 * channels, *(2 * k + dice.integer(0, (700, 40, 4)[rank - 1]) for k in kernel)
+            arrays = [
+                np.float32(dice.normal(*s))
+                for s in (x, (2 * filters, channels, *kernel), [2 * filters])
+            ]
+            case = Case(BY_NAME["conv"], rank, arrays, settings, last)
+            check(host, case)
+            layer, add = (
+                nbp.prepare(case.function(), *arrays[1:], **case.options, clip=(-5, 5)),
+                case.expected(),
+            )
+            assert_close(layer(case.args[0], add=add), np.clip(2 * add, -5, 5), case, abs(add) + 5)
 
 
 def awkward(rng, shape):
