@@ -16,8 +16,7 @@ from ...simd.buffers import Buffer, keep_loops
 from .tiles import Tile, TilePlan, group_at, group_steps, norms_of, pair_norms, place_of, windows_in
 from .weights import weight_in, whole_weight
 
-LEAST_SHARE = 1 / 32  # of the weight, on a window's cells
-_LEAST_MET = 1 / 16  # and on a cell, from all its windows
+_LEAST_MET = 1 / 16  # of the weight: what a cell meets in all its windows
 NORM_RATIO = 24.0  # of a pair's bound, whose rounding the error is, over its true results' norm
 
 

@@ -172,7 +172,7 @@ def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[floa
             left = room + _NORM_RATIO * _least_norm(plan, pair, cells, grads) - bound
             if left >= 0:
                 return left, True
-            of_grads = force / size > top / norm
+            of_grads = forces / size < sums / norm  # the side with fewer cells that matter
         _peel(scratch, pair, of_grads, (force if of_grads else top) / _PEELED, True)
 
 

@@ -1,24 +1,25 @@
 """A pair whose windows differ widely in magnitude, a level at a time.
 
-The windows within a ratio of the greatest take one transform. No other window holds the cells that
-made them so great, so those are cleared, and the rest start again. Windows of zeros, or with NaN,
+A window's strength is its greatest magnitude, times the share of the weight that it has on cells.
+Those whose strength is within a ratio of the greatest magnitude take one transform. The rest do not
+hold the greatest cells, so these are cleared, and they start again. Windows of zeros, or with NaN,
 need no arithmetic. Those that no transform may compute, or too few for one, are summed directly.
 
-`sizes` has each window's greatest magnitude, in the place of its result. Infinity means direct.
+In the place of each result, `sizes` has that magnitude: 0 once it is done, and infinity for direct.
+Until then, `results` has the share.
 """
 
 import math
 
-from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...simd.buffers import Buffer, as_bits, clear, keep_loops, length
 from ...simd.vectors import (
+    Vector,
     greatest,
     is_nan,
     lanes,
     larger,
     load,
-    load_some,
     magnitude,
     splat,
     store,
@@ -26,17 +27,18 @@ from ...simd.vectors import (
     where,
     zeros,
 )
-from ...sizes import SINGLE_TERMS
-from .checks import LEAST_SHARE, weight_on_cells
+from .checks import weight_on_cells
 from .tiles import Tile, TilePlan, place_of, windows_in
 from .weights import whole_weight
+
+_STEP = 4  # each level is at least this far below the last
 
 
 @routine
 def measure(
     plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, sizes: Buffer, results: Buffer
 ) -> None:
-    """Overwrite `sizes`, and `results` with NaN for the windows that have one and 0 for others."""
+    """Overwrite `sizes`. `results` has the shares, and those that need no arithmetic are done."""
     keep_loops()
     zero, bits, end, step = zeros(sizes, 1), as_bits(sizes), 2 * plan.grid.apart, 1
     like = zeros(bits, 1)
@@ -67,55 +69,64 @@ def measure(
                 kept = windows[2] if d < windows[0] and h < windows[1] else 0
                 clear(sizes, place_of(plan, tile, d, h, kept), plan.sides[2] - kept)
     for at in range(0, end, lanes(zero)):
-        store(results, at, where(is_nan(load(sizes, at, zero)), splat(math.nan, zero), zero))
+        size = load(sizes, at, zero)
+        store(results, at, where(size > zero, load(results, at, zero), size))
+
+
+@inlined
+def fill(cells: Buffer, end: int, value: float) -> None:
+    like = zeros(cells, 1)
+    for at in range(0, end, lanes(like)):
+        store(cells, at, splat(value, like))
 
 
 @routine
-def mark_rims(
-    plan: TilePlan, pair: tuple[Tile, Tile], table: Buffer, sizes: Buffer, all_of_them: bool
-) -> None:
-    """The windows with little of their weight on cells are direct."""
+def list_shares(plan: TilePlan, pair: tuple[Tile, Tile], table: Buffer, shares: Buffer) -> None:
     keep_loops()
-    least = LEAST_SHARE * whole_weight(table)
+    like, scale = zeros(shares, 1), 1 / whole_weight(table)
     for tile in pair:
-        windows, across = windows_in(tile), tile.spans[2]
+        (_, down, across), windows = tile.spans, windows_in(tile)
+        first, last = across.low, across.high - plan.taps[2]
         for d in range(windows[0]):
             for h in range(windows[1]):
-                inside = weight_on_cells(
-                    plan, tile, table, (d, h, across.low), (d, h, across.high - plan.taps[2])
-                )
+                row = place_of(plan, tile, d, h, 0)
+                if max(down.low, 0) < h <= down.high - plan.taps[1]:  # as the row before
+                    for at in range(row, row + windows[2], lanes(like)):
+                        store(shares, at, load(shares, at - plan.sides[2], like))
+                    continue
+                inside = weight_on_cells(plan, tile, table, (d, h, first), (d, h, last))
                 for w in range(windows[2]):
-                    at, is_inside = (
-                        place_of(plan, tile, d, h, w),
-                        across.low <= w <= across.high - plan.taps[2],
+                    own = (
+                        inside
+                        if first <= w <= last
+                        else weight_on_cells(plan, tile, table, (d, h, w), (d, h, w))
                     )
-                    if all_of_them or (
-                        sizes[at] > 0
-                        and (
-                            inside
-                            if is_inside
-                            else weight_on_cells(plan, tile, table, (d, h, w), (d, h, w))
-                        )
-                        < least
-                    ):
-                        sizes[at] = math.inf
+                    shares[row + w] = own * scale
+
+
+@inlined
+def _is_strong(size: Vector, share: Vector, floor: float) -> Vector:
+    return (
+        (size * share > splat(floor, size))
+        & (size < splat(math.inf, size))
+        & (size > splat(0, size))
+    )
 
 
 @routine
-def next_level(sizes: Buffer, end: int, ratio: float) -> tuple[float, float, int]:
-    """The greatest finite size, the floor of its level, and the windows above that."""
+def next_level(sizes: Buffer, shares: Buffer, end: int, ratio: float) -> tuple[float, int]:
+    """The greatest finite size, and the windows that are strong beside it."""
     keep_loops()
     zero = zeros(sizes, 1)
-    tops, counts, infinity = zero, zero, splat(math.inf, zero)
+    tops, counts = zero, zero
     for at in range(0, end, lanes(zero)):
         size = load(sizes, at, zero)
-        tops = larger(tops, where(size < infinity, size, zero))
+        tops = larger(tops, where(size < splat(math.inf, zero), size, zero))
     top = float(greatest(tops))
-    floor = splat(top / ratio, zero)
     for at in range(0, end if top else 0, lanes(zero)):
-        size = load(sizes, at, zero)
-        counts = counts + where((size > floor) & (size < infinity), splat(1, zero), zero)
-    return top, top / ratio, int(total(counts))
+        is_strong = _is_strong(load(sizes, at, zero), load(shares, at, zero), top / ratio)
+        counts = counts + where(is_strong, splat(1, zero), zero)
+    return top, int(total(counts))
 
 
 @routine
@@ -130,71 +141,15 @@ def keep_up_to(cells: Buffer, end: int, top: float) -> None:
 
 @routine
 def close_level(
-    sizes: Buffer, cells: Buffer, results: Buffer, end: int, top: float, floor: float, is_done: bool
+    sizes: Buffer, cells: Buffer, results: Buffer, end: int, top: float, ratio: float, is_done: bool
 ) -> None:
-    """Its windows get their results from `cells`, or else are direct."""
+    """Strong windows take their results from `cells`, or are direct. So are great, weak ones."""
     keep_loops()
     zero = zeros(sizes, 1)
-    mark = zero if is_done else splat(math.inf, zero)
+    infinity = splat(math.inf, zero)
     for at in range(0, end, lanes(zero)):
-        size = load(sizes, at, zero)
-        own = (size > splat(floor, zero)) & (size < splat(math.inf, zero))
-        store(sizes, at, where(own, mark, size))
-        store(
-            results,
-            at,
-            where(own, load(cells, at, zero) * splat(top, zero), load(results, at, zero)),
-        )
-
-
-@inlined
-def _direct(
-    plan: TilePlan, tile: Tile, cells: Buffer, weights: Buffer, d: int, h: int, w: int
-) -> float:
-    (deep, down, across), taps, zero = tile.spans, plan.taps, zeros(cells, 2)
-    low, high = max(across.low - w, 0), min(across.high - w, taps[2])
-    sums, terms, whole = zero, 0, 0.0
-    for i in range(max(deep.low - d, 0), min(deep.high - d, taps[0])):
-        for j in range(max(down.low - h, 0), min(down.high - h, taps[1])):
-            at, to = place_of(plan, tile, d + i, h + j, w), (i * taps[1] + j) * taps[2]
-            for n in range(low, high, lanes(zero)):
-                if n + lanes(zero) <= high:
-                    sums = sums + load(cells, at + n, zero) * load(weights, to + n, zero)
-                else:
-                    sums = sums + load_some(cells, at + n, high - n, zero) * load_some(
-                        weights, to + n, high - n, zero
-                    )
-                terms += 1
-                if terms == SINGLE_TERMS:
-                    sums, terms, whole = zero, 0, whole + total(sums)
-    return whole + total(sums)
-
-
-@routine
-def any_direct(sizes: Buffer, end: int) -> bool:
-    keep_loops()
-    zero = zeros(sizes, 1)
-    found = zero
-    for at in range(0, end, lanes(zero)):
-        found = where(load(sizes, at, zero) > zero, splat(1, zero), found)
-    return total(found) > 0
-
-
-@routine
-def sum_directly(
-    plan: TilePlan,
-    pair: tuple[Tile, Tile],
-    cells: Buffer,
-    weights: Buffer,
-    sizes: Buffer,
-    results: Buffer,
-) -> None:
-    keep_loops()
-    for tile in pair:
-        windows = windows_in(tile)
-        for d in range(windows[0] if volume(windows) else 0):
-            for h in range(windows[1]):
-                for w in range(windows[2]):
-                    at = place_of(plan, tile, d, h, w)
-                    if sizes[at] > 0:
-                        results[at] = _direct(plan, tile, cells, weights, d, h, w)
+        size, share = load(sizes, at, zero), load(results, at, zero)
+        is_strong = _is_strong(size, share, top / ratio)
+        size = where(size > splat(top / _STEP, zero), infinity, size)
+        store(sizes, at, where(is_strong, zero if is_done else infinity, size))
+        store(results, at, where(is_strong, load(cells, at, zero) * splat(top, zero), share))

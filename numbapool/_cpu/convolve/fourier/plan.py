@@ -105,18 +105,23 @@ def plan_tiles(problem: Correlation, work: Dtype, weights: bool) -> TilePlan:
         units = planes // filters * pairs
         block = even_block(units, min(_MOST_PAIRS, ceil_div(units * filters, LEAST_TASKS // 2)))
     ratio = _RATIOS[work] if problem.transforms == LOCAL_TRANSFORMS else math.inf
-    direct = taps[0] * taps[1] * (ceil_div(taps[2], lanes_of(work)) + 4) + 20
+    direct = taps[0] * taps[1] * (taps[2] + 8) / 4  # for a window, if a few share a vector
     return TilePlan(
         problem._replace(walks=walks), grid, sides, taps, tiles, planes, pairs, filters, block,
         bits_of(work, 1), _LIMITS[work], ratio, int(cycles / direct),
     )  # fmt: skip
 
 
+def _pair_bytes(plan: TilePlan, work: Dtype) -> int:
+    """A last vector may read past it."""
+    return (2 * plan.grid.apart + lanes_of(work)) * work.itemsize
+
+
 def _job(plan: TilePlan, tasks: int, pairs: float, work: Dtype, *more: int) -> Job:
     """`more` are the bytes of the regions after the first two."""
     cycles = pairs * _pair_cycles(work, plan.sides)
     spare = 4 * plan.grid.roots * lanes_of(work) * work.itemsize
-    return Job(tasks, int(cycles), work, (2 * plan.grid.apart * work.itemsize, spare, *more))
+    return Job(tasks, int(cycles), work, (_pair_bytes(plan, work), spare, *more))
 
 
 def roots_job(plan: TilePlan, work: Dtype) -> Job:
@@ -129,11 +134,11 @@ def filters_job(plan: TilePlan, work: Dtype) -> Job:
 
 
 def results_job(plan: TilePlan, work: Dtype) -> Job:
-    pairs, held = plan.planes * plan.pairs, (2 * plan.grid.apart + 64) * work.itemsize
+    pairs, held = plan.planes * plan.pairs, _pair_bytes(plan, work)
     return _job(plan, ceil_div(pairs, plan.block), pairs, work, held, held)
 
 
 def gradient_job(plan: TilePlan, work: Dtype) -> Job:
-    pairs, held = plan.planes * plan.pairs, 2 * plan.grid.apart * work.itemsize
+    pairs, held = plan.planes * plan.pairs, _pair_bytes(plan, work)
     tasks = ceil_div(pairs // plan.filters, plan.block) * plan.filters
     return _job(plan, tasks, pairs, work, held, held, 16 * volume(plan.taps))

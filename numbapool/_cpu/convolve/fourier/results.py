@@ -9,16 +9,9 @@ from ...runtime.jobs import Variant, read_plan, region
 from ...simd.buffers import Buffer, keep_loops, length, section
 from ...simd.vectors import lanes, load, splat, store, zeros
 from ..store import finish_box, store_box
-from .checks import LEAST_SHARE, all_above, least_share, needed_norm
-from .levels import (
-    any_direct,
-    close_level,
-    keep_up_to,
-    mark_rims,
-    measure,
-    next_level,
-    sum_directly,
-)
+from .checks import all_above, least_share, needed_norm
+from .direct import any_direct, sum_directly
+from .levels import close_level, fill, keep_up_to, list_shares, measure, next_level
 from .tiles import (
     SECOND,
     SPARE,
@@ -36,6 +29,8 @@ from .tiles import (
 )
 from .transform import block_size, multiply, transform_columns, transform_rows
 from .weights import Filter, filter_in, whole_weight
+
+_LEAST_SHARE = 1 / 32  # of the weight on each window's cells, for a quick look to have a chance
 
 
 @routine
@@ -71,18 +66,22 @@ def _filtered(scratch: Buffer, pair: tuple[Tile, Tile], own: Filter, x: Buffer) 
     if is_tame and top == 0:
         return cells
     share = least_share(plan, pair, own.table) if plan.ratio < math.inf else 1.0
-    ratio = plan.ratio * max(share, LEAST_SHARE)
-    is_even = is_tame and share >= LEAST_SHARE and 1 / plan.limit < top < plan.limit
-    if is_even and (ratio == math.inf or all_above(plan, pair, cells, top / ratio)):
+    is_even = is_tame and share >= _LEAST_SHARE and 1 / plan.limit < top < plan.limit
+    if is_even and (
+        plan.ratio == math.inf or all_above(plan, pair, cells, top / (plan.ratio * share))
+    ):
         if _transformed(scratch, pair, own):
             return cells
         stage_pair(plan, pair, x, cells)
+    fill(results, end, 1.0)
+    if share < 1:
+        list_shares(plan, pair, own.table, results)
     measure(plan, pair, cells, sizes, results)
-    if share < LEAST_SHARE or not is_tame:
-        mark_rims(plan, pair, own.table, sizes, not is_tame)
+    if not is_tame:
+        fill(sizes, end, math.inf)
     is_staged = True
     while True:
-        top, floor, windows = next_level(sizes, end, ratio)
+        top, windows = next_level(sizes, results, end, plan.ratio)
         if top == 0:
             break
         is_done = windows >= plan.least
@@ -91,7 +90,7 @@ def _filtered(scratch: Buffer, pair: tuple[Tile, Tile], own: Filter, x: Buffer) 
                 stage_pair(plan, pair, x, cells)
             keep_up_to(cells, end, top)
             is_done, is_staged = _transformed(scratch, pair, own), False
-        close_level(sizes, cells, results, end, top, floor, is_done)
+        close_level(sizes, cells, results, end, top, plan.ratio, is_done)
     if any_direct(sizes, end):
         stage_pair(plan, pair, x, cells)
         taps = section(own.packed, 2 * volume(plan.sides), volume(plan.taps))

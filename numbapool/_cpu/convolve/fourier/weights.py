@@ -55,20 +55,31 @@ def whole_weight(table: Buffer) -> float:
     return table[length(table) - 1]
 
 
+@inlined
+def _within(place: int, taps: int) -> int:
+    return min(max(place, 0), taps)
+
+
+@inlined
+def _in_slab(table: Buffer, taps: Triple, slab: int, lows: Triple, highs: Triple) -> float:
+    """Of the box's rows and columns, in all slices before `slab`."""
+    left, right = 1 + _within(lows[2], taps[2]), 1 + _within(highs[2], taps[2])
+    top = (slab * (taps[1] + 1) + _within(lows[1], taps[1])) * (taps[2] + 1)
+    bottom = (slab * (taps[1] + 1) + _within(highs[1], taps[1])) * (taps[2] + 1)
+    return (table[bottom + right] - table[bottom + left]) - (table[top + right] - table[top + left])
+
+
 @routine
 def weight_in(table: Buffer, taps: Triple, lows: Triple, highs: Triple) -> float:
     """Of the taps in a box, which may reach outside them."""
-    keep_loops()
-    weight = 0.0
     if min(highs[0] - lows[0], highs[1] - lows[1], highs[2] - lows[2]) < 1:
-        return weight
-    for corner in range(8):
-        at, sign = 0, 1.0
-        for axis in range(3):
-            end, sign = (lows[axis], -sign) if corner >> axis & 1 else (highs[axis], sign)
-            at = at * (taps[axis] + 1) + min(max(end, 0), taps[axis])
-        weight += sign * table[1 + at]
-    return weight
+        return 0.0
+    weight = _in_slab(table, taps, _within(highs[0], taps[0]), lows, highs)
+    return (
+        weight - _in_slab(table, taps, min(lows[0], taps[0]), lows, highs)
+        if lows[0] > 0
+        else weight
+    )
 
 
 @inlined
