@@ -114,10 +114,10 @@ def test_nodata_masks_and_saved_indices(operation):
 
 
 def largest_block(array):
-    """The most cells that any task on the way gives."""
+    """The most cells that any task on the way to its chunks gives."""
     sizes = [0]
     with Callback(posttask=lambda key, value, *_: sizes.append(getattr(value, "size", 0))):
-        array.compute(scheduler="synchronous", optimize_graph=False)
+        array.persist(scheduler="synchronous", optimize_graph=False)
     return max(sizes)
 
 

@@ -38,7 +38,7 @@ def use(x: NDArray[np.uint8], tensor: torch.Tensor, lazy: Lazy, flag: bool) -> N
     assert_type(nbp.conv1d_backward(tensor, x, x)[1], torch.Tensor)
     assert_type(nbp.output_shape(nbp.conv2d, (4, 4), (2, 2)), tuple[int, ...])
     nbp.conv2d(x, x, padding_mode="wrap")  # wrong
-    nbp.max_pool2d(x, 2, padding="full")  # wrong
+    nbp.max_pool2d(x, 2, padding="half")  # wrong
     nbp.max_unpool2d(x, x, 2, duplicates="first")  # wrong
     nbp.max_pool2d(x, 2, strides=2)  # wrong
     nbp.fractional_max_pool2d(x, 2, 3)  # wrong
