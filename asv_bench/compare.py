@@ -13,6 +13,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import models
 import numba
 import numpy as np
 import peers
@@ -24,6 +25,7 @@ from benchmarks.workloads import CONVOLUTION, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
 
 import numbapool
+from numbapool.torch import convert
 
 PAUSE = 0.08
 TURN = 0.05
@@ -139,6 +141,33 @@ def tiny(row, rounds):
     return Line(row.name, *least_times([work.forward, theirs], rounds, 200), "PyTorch", None)
 
 
+def converted(name, rounds):
+    """Each side has its better memory format."""
+    theirs = [models.training_step(name, form) for form in models.FORMATS.values()]
+    ours = [models.training_step(name, form, convert) for form in models.FORMATS.values()]
+    for mine, other in zip(ours, theirs, strict=True):
+        check(name, [mine().numpy()], [other()])
+    times = least_times([*ours, *theirs], rounds)
+    (mine, form), (other, peer) = (
+        min(zip(t, models.FORMATS, strict=True)) for t in (times[:2], times[2:])
+    )
+    return Line(f"{name}, {form}", mine, other, f"PyTorch, {peer}", None)
+
+
+def on_tensors(name, rounds):
+    work, is_step = Workload(TINY[-1]), name.endswith("backward")
+    tensors = [torch.tensor(array, requires_grad=is_step) for array in work.args]
+    grad = torch.tensor(work.grad)
+
+    def call(library):
+        y = library.conv2d(*tensors, **work.options)
+        return torch.autograd.grad(y, tensors, grad) if is_step else [y]
+
+    calls = [functools.partial(call, library) for library in (numbapool, torch.nn.functional)]
+    check(name, [y.numpy() for y in calls[0]()], calls[1]())
+    return Line(name, *least_times(calls, rounds, 100), "PyTorch", None)
+
+
 def one_thread(row, rounds):
     work, threads = Workload(row), numba.get_num_threads()
 
@@ -208,9 +237,11 @@ TABLES = {
     ),
     "networks": ("Whole networks on one image", list(networks.NETWORKS), whole_network),
     "images": ("Images, rasters and signals", images.ROWS, image),
+    "converted": ("A training step of a converted model", list(models.MODELS), converted),
     "tiny": ("Tiny calls", TINY, tiny),
 }
 UNCHARTED = {
+    "tensors": ("Tiny calls on tensors", ["Tiny conv", "Tiny conv and its backward"], on_tensors),
     "threads": ("A step on one image or plane", SINGLE, one_thread),
     "dense": ("The check on transforms, dense data", in_each_direction(locality.DENSE), check_cost),
     "sparse": (

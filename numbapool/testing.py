@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ._geometry.dtypes import is_float
+
 __all__ = ["gradcheck"]
 
 _STEP = 1e-6
@@ -16,7 +18,7 @@ _EVERY_ELEMENT = 4096  # of a larger argument, this many are sampled
 
 def _in_double(value: Any) -> Any:
     with contextlib.suppress(ValueError):  # a list may be ragged, as `padding` is
-        if isinstance(value, np.ndarray | list) and np.asarray(value).dtype.kind == "f":
+        if isinstance(value, np.ndarray | list) and is_float(np.asarray(value).dtype):
             return np.array(value, np.float64, order="C", subok=True)  # a mask must not vanish
     return value
 

@@ -22,28 +22,42 @@ def is_rounded(operation: Operation, arguments: Options) -> bool:
     return dtype is not None and not is_float(dtype)
 
 
-def evaluate(operation: Operation, arguments: Options) -> tuple[Any, Point]:
-    """The result, and the point. That has the winners' indices, so no derivative seeks them."""
+def with_winners(operation: Operation, arguments: Options) -> Options:
+    """The arguments of a call that gives its winners' indices, so that no derivative seeks them."""
     arguments = arguments | plain_options(operation, arguments)
     if is_rounded(operation, arguments):
         rule = "dtype must be a floating one for a derivative, got {}"
         bad_value(operation.name, rule, arguments["dtype"])
-    if "return_indices" not in arguments:
-        result = dispatch(operation, arguments)
-        outlines = [None if part is None else outline(part) for part in members_of(result)]
-        return result, Point(operation, arguments, outlines)
-    wanted, out = arguments["return_indices"], arguments["out"]
-    outs = out if wanted or out is None else (out, None)
-    y, indices = dispatch(operation, arguments | {"return_indices": True, "out": outs})
-    saved = {"indices": indices, "check_indices": False}
-    return (y, indices) if wanted else y, Point(operation, arguments | saved, [outline(y)])
+    if arguments.get("return_indices", True):
+        return arguments
+    out = arguments["out"]
+    return arguments | {"return_indices": True, "out": None if out is None else (out, None)}
+
+
+def point_at(operation: Operation, arguments: Options, result: Any) -> Point:
+    """Of a call `with_winners`."""
+    if "return_indices" in arguments:
+        saved = {"indices": result[1], "check_indices": False}
+        return Point(operation, arguments | saved, [outline(result[0])])
+    outlines = [None if part is None else outline(part) for part in members_of(result)]
+    return Point(operation, arguments, outlines)
+
+
+def as_asked(arguments: Options, result: Any) -> Any:
+    """Drop the winners' indices, unless the caller wanted them."""
+    return result if arguments.get("return_indices", True) else result[0]
+
+
+def evaluate(operation: Operation, arguments: Options) -> tuple[Any, Point]:
+    result = dispatch(operation, full := with_winners(operation, arguments))
+    return as_asked(arguments, result), point_at(operation, full, result)
 
 
 def _in_dtype(array: Array, dtype: Dtype) -> Array:
     return (
         array
         if outline(array).dtype == dtype
-        else call_with(TOTAL, {"x": array, "dtype": dtype.str})
+        else call_with(TOTAL, {"x": array, "dtype": dtype.name})
     )
 
 
@@ -53,7 +67,7 @@ def _total(terms: Iterable[Array], dtype: Dtype) -> Array:
         total = (
             _in_dtype(term, dtype)
             if total is None
-            else call_with(TOTAL, {"x": total, "other": term, "dtype": dtype.str})
+            else call_with(TOTAL, {"x": total, "other": term, "dtype": dtype.name})
         )
     return total
 
@@ -99,4 +113,4 @@ def push_forward(point: Point, tangents: Options) -> list[Array]:
 def or_zeros(value: Array, like: Array, shape: Shape, dtype: Dtype) -> Array:
     if value is not None:
         return value
-    return call_with(ZERO_FILL, {"x": like, "shape": shape, "dtype": floating(dtype).str})
+    return call_with(ZERO_FILL, {"x": like, "shape": shape, "dtype": floating(dtype).name})

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._dispatch.functions import bind
 from .._dispatch.outlines import may_be_masked, outline, outline_of_argument
-from .._dispatch.routing import check_outs_apart, members_of, one_or_all
+from .._dispatch.routing import check_outs_apart, members_of, one_or_all, uncompiled
 from .._geometry.arguments import is_shape
 from .._geometry.dtypes import is_float
 from .._geometry.errors import bad_value
@@ -30,6 +30,7 @@ def _floating_names(
     ]
 
 
+@uncompiled
 def vjp(
     f: Callable[..., Any], *args: Any, **options: Any
 ) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
@@ -58,6 +59,7 @@ def vjp(
     result, point = evaluate(operation, arguments)
     names, count = _floating_names(operation, args, arguments), len(point.results)
 
+    @uncompiled
     def pullback(grad: Any) -> tuple[Any, ...]:
         grads = [grad]
         if count > 1:
@@ -74,6 +76,7 @@ def vjp(
     return result, pullback
 
 
+@uncompiled
 def jvp(
     f: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any], **options: Any
 ) -> tuple[Any, Any]:

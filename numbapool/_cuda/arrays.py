@@ -11,7 +11,7 @@ import numpy as np
 from cuda.core.utils import StridedMemoryView
 
 from .._geometry.arguments import Shape
-from .._geometry.dtypes import Dtype
+from .._geometry.dtypes import Dtype, dtype_named
 from .._geometry.results import array_at
 from .runtime import toolkit
 
@@ -134,6 +134,8 @@ class Torch(Foreign):
         view, device = _exported(array, plain.__cuda_array_interface__), array.device
         view.stream = sys.modules["torch"].cuda.current_stream(device).cuda_stream
         view.device = device.index
+        if array.dtype is sys.modules["torch"].bfloat16:  # the interface says only "two bytes"
+            view.dtype = dtype_named("bfloat16")
         return view
 
     def empty(self, like: View, shape: Shape, dtype: Dtype, context: Any) -> tuple[Any, int]:

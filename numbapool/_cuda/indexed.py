@@ -11,7 +11,7 @@ import numpy as np
 
 from .._backend import ADD, Array, Refusal
 from .._geometry.axes import most_windows
-from .._geometry.dtypes import FLOAT16, FLOAT64, INT64, Dtype
+from .._geometry.dtypes import FLOAT64, INT64, Dtype, is_float, is_half
 from .._geometry.padding import repeats
 from .._geometry.spans import empty
 from .._geometry.windows import Planes, Window
@@ -164,7 +164,7 @@ def scatter_add(
     terms = most_windows(window.axes)
     if repeats(window.axes):  # a cell's windows are then not side by side
         scatter(grad, indices, out, window.planes, terms, fixed, refuse)
-    elif terms > 1 and (fixed or terms > sizes.SHORT_SUM or out.dtype == FLOAT16):
+    elif terms > 1 and (fixed or terms > sizes.SHORT_SUM or is_half(out.dtype)):
         flags = (terms > sizes.SHORT_SUM,)
         launch_each(_winners_kernel, flags, Each(cell_grid(window)), indices, grad, out)
         if refuse:
@@ -220,7 +220,7 @@ def _in_order_kernel(build: Build, exactly: bool) -> Any:
 
 
 def _sum_dtype(dtype: Dtype, terms: int) -> Dtype:
-    return FLOAT64 if dtype.kind == "f" and (terms > sizes.SHORT_SUM or dtype == FLOAT16) else dtype
+    return FLOAT64 if is_float(dtype) and (terms > sizes.SHORT_SUM or is_half(dtype)) else dtype
 
 
 def scatter(
@@ -237,7 +237,7 @@ def scatter(
     errors = empty(out.shape, FLOAT64) if is_compensated else None
     if errors:
         clear(errors)
-    if fixed and dtype.kind == "f":
+    if fixed and is_float(dtype):
         plan = _picks(planes.outer * planes.inner, planes)
         launch_each(_in_order_kernel, (bool(errors),), plan, indices, x, sums, errors)
         if refuse:

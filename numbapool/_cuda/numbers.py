@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._geometry.dtypes import BOOL, FLOAT16, Dtype, computed_as
-from .runtime.intrinsics import from_half, magic_quotient, to_half
+from .._geometry.dtypes import BOOL, FLOAT16, Dtype, computed_as, is_half
+from .runtime.intrinsics import from_bfloat16, from_half, magic_quotient, to_bfloat16, to_half
 from .runtime.toolkit import device
 
 
@@ -75,8 +75,9 @@ def scalar_type(dtype: Dtype) -> Any:
 @functools.cache
 def reader(dtype: Dtype, work: Any) -> Any:
     """`read(pointer, at)`, as a `work` scalar."""
-    if dtype == FLOAT16:
-        return device(lambda pointer, at: work(from_half(pointer[at])))
+    if is_half(dtype):
+        widen = from_half if dtype == FLOAT16 else from_bfloat16
+        return device(lambda pointer, at: work(widen(pointer[at])))
     if dtype == BOOL:  # any byte but 0 is true, as in NumPy
         return device(lambda pointer, at: work(pointer[at] != 0))
     return device(lambda pointer, at: work(pointer[at]))
@@ -85,15 +86,15 @@ def reader(dtype: Dtype, work: Any) -> Any:
 @functools.cache
 def writer(dtype: Dtype) -> Any:
     """`write(pointer, at, value)`."""
-    work = scalar_type(dtype)
+    work, shorten = scalar_type(dtype), to_half if dtype == FLOAT16 else to_bfloat16
 
     def write(pointer: Any, at: int, value: Any) -> None:
         pointer[at] = work(value)
 
     def write_half(pointer: Any, at: int, value: Any) -> None:
-        pointer[at] = to_half(work(value))
+        pointer[at] = shorten(work(value))
 
-    return device(write_half if dtype == FLOAT16 else write)
+    return device(write_half if is_half(dtype) else write)
 
 
 @functools.cache

@@ -4,55 +4,31 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from .._cpu.arrays import allocate
-from .._cpu.runtime.running import run
 from .._geometry.arguments import Shape, is_shape
-from .._geometry.dtypes import DTYPES, FLOAT64, INT64
+from .._geometry.dtypes import FLOAT64, INT64
 from .._geometry.errors import bad_type
 from .._ops import OPERATIONS
 from .._ops.call import Outline
 from .._ops.docstrings import docstring
 from .._ops.family import Operation, Options, Part
 from .outlines import checked
-from .plans import plan_for
-from .routing import route
+from .places import run_if_clean
+from .routing import is_compiling, route, uncompiled
 
 Public: TypeAlias = Callable[..., Any]
 
 # Python then binds the arguments, many times faster than `inspect` would.
-_SOURCE = "def {name}{parameters}: return enter(operation, ({arrays},), ({options},), out)"
+_SOURCE = "def {name}{parameters}: return _enter({name!r}, ({arrays},), ({options},), out)"
 
 
-def _enter(
-    operation: Operation, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any
-) -> Any:
-    outlines: list[Any] = []
-    slots = []
-    for array in arrays if out is None else ():
-        if type(array) is np.ndarray and array.flags.c_contiguous and array.dtype in DTYPES:
-            outlines.append((array.shape, array.dtype))
-            slots.append(array)
-        elif array is None and operation.defaults[operation.arrays[len(outlines)]] is None:
-            outlines.append(None)
-        elif operation.arrays[len(outlines)] in operation.stand_ins and _is_plain_shape(array):
-            outlines.append((array, None))
-        else:
-            break
-    if len(outlines) == len(arrays) and (plan := plan_for(operation, options, outlines)).is_simple:
-        if len(results := plan.call.results) == 1:
-            y = allocate(operation.name, *plan.call.result)
-            run(plan.program, (*slots, y))
-            return y
-        ys = [outline and allocate(operation.name, *outline) for outline in results]
-        run(plan.program, (*slots, *ys[: len(ys) - (ys[-1] is None)]))
-        return tuple(ys)
-    return route(operation, arrays, options, out)
+def _enter(name: str, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any:
+    if is_compiling():
+        from .._interop.torch.compiling import enter
 
-
-def _is_plain_shape(value: Any) -> bool:
-    return type(value) is tuple and {int}.issuperset(map(type, value))
+        return enter(name, arrays, options, out)
+    operation = OPERATIONS[name]
+    result = run_if_clean(operation, arrays, options) if out is None else None
+    return route(operation, arrays, options, out) if result is None else result
 
 
 def _define(operation: Operation) -> Public:
@@ -61,11 +37,11 @@ def _define(operation: Operation) -> Public:
         parameters=[p.replace(annotation=p.empty) for p in signature.parameters.values()]
     )
     arrays, options = ", ".join(operation.arrays), ", ".join(operation.options)
-    scope: Options = {"__name__": "numbapool", "enter": _enter, "operation": operation}
-    exec(
-        _SOURCE.format(name=operation.name, parameters=bare, arrays=arrays, options=options), scope
-    )
+    source = _SOURCE.format(name=operation.name, parameters=bare, arrays=arrays, options=options)
+    scope: Options = {}
+    exec(source, globals(), scope)  # torch.compile finds a function's globals by their module
     function = scope[operation.name]
+    function.__module__ = "numbapool"
     function.__doc__ = docstring(operation)
     function.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
     return function
@@ -89,6 +65,7 @@ def bind(
         raise TypeError(f"{operation.name}: {error}") from None
 
 
+@uncompiled
 def output_shape(f: Callable[..., Any], *args: Any, **options: Any) -> Shape:
     """The shape of `f(*args, **options)` for a forward function `f`, without computing it.
 

@@ -11,15 +11,15 @@ import numpy as np
 from .._cpu import arrays as host
 from .._cpu.runtime.running import run
 from .._geometry.arguments import entry_count
-from .._geometry.dtypes import DTYPES, FLOAT32
+from .._geometry.dtypes import FLOAT32
 from .._geometry.errors import bad_type, bad_value
 from .._ops.call import Outline
 from .._ops.family import Operation, Options, Part
 from .functions import PUBLIC, bind
 from .outlines import checked, outline_of_argument, packages_of, plain_options, stands_in
-from .places import place_of, run_at, taken_apart
+from .places import is_clean, place_of, run_at, taken_apart
 from .plans import Plan, plan_for
-from .routing import adapter_of, members_of
+from .routing import adapter_of, members_of, uncompiled
 
 _MOST_SHAPES, _MOST_AXES = 8, 64
 
@@ -108,9 +108,10 @@ class Layer:
     def __repr__(self) -> str:
         return f"<prepared {self._operation.name}, weight {self._arguments['weight'].shape}>"
 
+    @uncompiled
     def __call__(self, x: Any, *, add: Any = None, out: Any = None) -> Any:
         operation = self._operation
-        if out is None and _is_clean(x) and (add is None or _is_clean(add)):
+        if out is None and is_clean(x) and (add is None or is_clean(add)):
             plan = self._plan_for(
                 (x.shape, x.dtype), add if add is None else (add.shape, add.dtype)
             )
@@ -155,10 +156,7 @@ class Layer:
         return self._uploads[gpu.device]
 
 
-def _is_clean(array: Any) -> bool:
-    return type(array) is np.ndarray and array.flags.c_contiguous and array.dtype in DTYPES
-
-
+@uncompiled
 def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any) -> Layer:
     """A convolution whose weights stay fixed, so that they are packed once and not at each call.
 

@@ -11,23 +11,27 @@ import numpy as np
 
 from .._cpu.arrays import accept, split_mask
 from .._geometry.arguments import is_shape
-from .._geometry.dtypes import check_dtype, native_order
+from .._geometry.dtypes import check_dtype, dtype_named, native_order
 from .._ops.call import Call, Outline
 from .._ops.family import Operation, Options
 
 _PLAIN: dict[type, Any] = {bool: bool, int: int, Real: float, str: str.__str__}
 
 
-SIMULATOR = "numba.cuda.simulator"
+SIMULATOR, TRACER = "numba.cuda.simulator", "jax.Tracer"
 _DLPACK_CUDA = 2, 13  # device memory, and managed memory
 
 
-def _packages_of(kind: type) -> frozenset[str]:
-    modules = (base.__module__ for base in kind.__mro__)
-    return frozenset(SIMULATOR if m.startswith(SIMULATOR) else m.partition(".")[0] for m in modules)
+def _package_of(kind: type) -> str:
+    package = kind.__module__.partition(".")[0]
+    if f"{package}.{kind.__name__}" == TRACER:
+        return TRACER
+    return SIMULATOR if kind.__module__.startswith(SIMULATOR) else package
 
 
-packages_of: Callable[[type], frozenset[str]] = functools.lru_cache(1024)(_packages_of)
+packages_of: Callable[[type], frozenset[str]] = functools.lru_cache(1024)(
+    lambda kind: frozenset(map(_package_of, kind.__mro__))
+)
 
 
 def is_on_device(value: Any) -> bool:
@@ -58,15 +62,19 @@ def _described(array: Any) -> Any:
 def dtype_of(array: Any) -> Any:
     """The NumPy dtype of any kind of array, if it has one."""
     dtype = _described(array).dtype
-    if isinstance(dtype, np.dtype):
-        return native_order(dtype)
+    return native_order(dtype) if isinstance(dtype, np.dtype) else _translated(dtype)
+
+
+@functools.lru_cache(64)
+def _translated(dtype: Any) -> Any:
     name = str(dtype).removeprefix("torch.")
-    return np.dtype(name) if name in np.sctypeDict else name
+    return dtype_named(name) if name in np.sctypeDict or name == "bfloat16" else name
 
 
 def outline(array: Any) -> Outline:
-    array = _described(array)
-    return Outline(tuple(map(int, array.shape)), dtype_of(array))
+    shape = (array := _described(array)).shape
+    may_be_symbolic = "torch" in packages_of(type(shape))  # `int` would pin such a size
+    return Outline(tuple(shape if may_be_symbolic else map(int, shape)), dtype_of(array))
 
 
 def may_be_masked(argument: str, arguments: Options) -> bool:
@@ -103,7 +111,7 @@ def _plain_dtype(value: Any) -> Any:
         spelled = (
             str(value).removeprefix("torch.") if "torch" in packages_of(type(value)) else value
         )
-        return None if value is None else native_order(np.dtype(spelled)).name
+        return None if value is None else dtype_named(spelled).name
     return value
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from .._cpu import arrays as host
 from .._cpu.runtime.running import run
 from .._geometry.axes import kernel_of
-from .._geometry.dtypes import native_order
+from .._geometry.dtypes import DTYPES, native_order
 from .._geometry.errors import bad_value
 from .._geometry.results import check_apart
 from .._geometry.shapes import volume
@@ -171,6 +171,39 @@ def _run_large(plan: Plan, arrays: list[Any], results: list[Any], may_cut: bool)
     named = dict(zip(operation.results(call.given), results, strict=True))
     large.run_blocks(call, cuts, read, named, _run_block)
     return True
+
+
+def is_clean(array: Any) -> bool:
+    return type(array) is np.ndarray and array.flags.c_contiguous and array.dtype in DTYPES
+
+
+def _is_plain_shape(value: Any) -> bool:
+    return type(value) is tuple and {int}.issuperset(map(type, value))
+
+
+def run_if_clean(operation: Operation, arrays: Sequence[Any], options: Any) -> Any:
+    """The short way to a program, for plain NumPy arrays and no `out`; or else `None`."""
+    outlines: list[Any] = []
+    slots = []
+    for array in arrays:
+        if is_clean(array):
+            outlines.append((array.shape, array.dtype))
+            slots.append(array)
+        elif array is None and operation.defaults[operation.arrays[len(outlines)]] is None:
+            outlines.append(None)
+        elif operation.arrays[len(outlines)] in operation.stand_ins and _is_plain_shape(array):
+            outlines.append((array, None))
+        else:
+            return None
+    if not (plan := plan_for(operation, options, outlines)).is_simple:
+        return None
+    if len(results := plan.call.results) == 1:
+        y = host.allocate(operation.name, *plan.call.result)
+        run(plan.program, (*slots, y))
+        return y
+    ys = [outline and host.allocate(operation.name, *outline) for outline in results]
+    run(plan.program, (*slots, *ys[: len(ys) - (ys[-1] is None)]))
+    return tuple(ys)
 
 
 def run_at(

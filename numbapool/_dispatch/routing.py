@@ -2,16 +2,20 @@
 
 import functools
 import importlib
-from collections.abc import Iterable, Sequence
-from typing import Any
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from .._cpu import arrays as host
 from .._geometry.results import array_at, check_apart
 from .._ops.family import Operation, Options
-from .outlines import SIMULATOR, is_on_device, packages_of, stands_in
-from .places import place_of, run_at, taken_apart
+from .outlines import SIMULATOR, TRACER, is_on_device, packages_of, stands_in
+from .places import place_of, run_at, run_if_clean, taken_apart
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 # An array's package, and the module whose `apply(operation, arguments)` serves it. Earlier entries
 # win. They are named, not imported: adapters call back into this module. Those whose arrays a
@@ -19,6 +23,7 @@ from .places import place_of, run_at, taken_apart
 _ADAPTERS = {
     "xarray": "numbapool._interop.xarray",
     "autograd": "numbapool._interop.autograd",
+    TRACER: "numbapool._interop.jax",
     "dask": "numbapool._interop.dask",
     "torch": "numbapool._interop.torch",
     SIMULATOR: "numbapool._interop.simulator",
@@ -105,7 +110,28 @@ def _run(operation: Operation, given: Sequence[Any], options: Any, out: Any) -> 
 
 def execute(operation: Operation, arguments: Options) -> Any:
     """Run on host or device arrays, which no adapter needs to see."""
-    return _run(operation, *taken_apart(operation, arguments))
+    given, options, out = taken_apart(operation, arguments)
+    result = run_if_clean(operation, given, options) if out is None else None
+    return _run(operation, given, options, out) if result is None else result
+
+
+def is_compiling() -> bool:
+    """Whether `torch.compile` is reading this code. It must get no further into it."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def uncompiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """`torch.compile` ends its graph here, and calls the function as it is."""
+
+    @functools.wraps(function)
+    def guarded(*args: _P.args, **options: _P.kwargs) -> _R:
+        if is_compiling():
+            from .._interop.torch.compiling import outside
+
+            return outside(function, *args, **options)
+        return function(*args, **options)
+
+    return guarded
 
 
 @functools.lru_cache(1024)

@@ -31,7 +31,10 @@ def is_int(value: object) -> bool:
 
 
 def is_shape(value: object) -> bool:
-    return isinstance(value, tuple) and all(map(is_int, value))
+    """Under `torch.compile` a size may be symbolic."""
+    return isinstance(value, tuple) and all(
+        is_int(n) or type(n).__name__ == "SymInt" for n in value
+    )
 
 
 def entries_of(value: Any) -> list[Any]:

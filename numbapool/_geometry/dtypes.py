@@ -37,20 +37,38 @@ BOOL, UINT8, INT32, INT64 = map(np.dtype, ("?", "u1", "i4", "i8"))
 FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("f2", "f4", "f8"))
 
 
+def is_bfloat16(dtype: Dtype) -> bool:
+    return dtype.kind == "V" and dtype.name == "bfloat16"
+
+
+def _is_accepted(dtype: Any) -> bool:
+    """bfloat16 comes from `ml_dtypes`, an extra, so it gets its row when it is first seen."""
+    if isinstance(dtype, np.dtype) and is_bfloat16(dtype):
+        DTYPES.setdefault(dtype, _Row(dtype, FLOAT32, dtype, dtype))
+    return dtype in DTYPES
+
+
+def dtype_named(value: Any) -> Dtype:
+    if isinstance(value, str) and value == "bfloat16":
+        import ml_dtypes  # noqa: F401
+    return native_order(np.dtype(value))
+
+
 def check_dtype(name: str, argument: str, dtype: object) -> None:
-    if dtype not in DTYPES:
-        rule = "{} must have dtype float16, float32, float64, an integer or bool, got {}"
+    if not _is_accepted(dtype):
+        rule = "{} must have dtype float16, bfloat16, float32, float64, an integer or bool, got {}"
         bad_type(name, rule, argument, dtype)
 
 
 def asked_dtype(name: str, value: Any) -> Dtype | None:
     """The `dtype` option."""
     try:
-        dtype = None if value is None else native_order(np.dtype(value))
+        dtype = None if value is None else dtype_named(value)
     except (TypeError, ValueError, SyntaxError):
         dtype = BOOL
-    if dtype is not None and (dtype == BOOL or dtype not in DTYPES):
-        bad_type(name, "dtype must be float16, float32, float64 or an integer, got {!r}", value)
+    if dtype is not None and (dtype == BOOL or not _is_accepted(dtype)):
+        rule = "dtype must be float16, bfloat16, float32, float64 or an integer, got {!r}"
+        bad_type(name, rule, value)
     return dtype
 
 
@@ -86,7 +104,11 @@ def native_order(dtype: Dtype) -> Dtype:
 
 
 def is_float(dtype: Dtype) -> bool:
-    return dtype.kind == "f"
+    return dtype.kind == "f" or is_bfloat16(dtype)
+
+
+def is_half(dtype: Dtype) -> bool:
+    return dtype.itemsize == 2 and is_float(dtype)
 
 
 def is_integer(dtype: Dtype) -> bool:
@@ -115,4 +137,6 @@ def precise(dtype: Dtype) -> Dtype:
 
 def joint(*dtypes: Dtype) -> Dtype:
     """The dtype of a convolution: the widest of the floating operands."""
+    if len(set(filter(is_half, dtypes))) > 1:  # neither holds the other
+        dtypes = (*dtypes, FLOAT32)
     return floating(max(dtypes, key=lambda dtype: (is_float(dtype), dtype.itemsize)))

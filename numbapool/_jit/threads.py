@@ -3,9 +3,10 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import numba
 
@@ -28,22 +29,21 @@ _forks = [True] * _was_forked_beside_openmp()
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=lambda: _forks.append(True))
 
-_serial = ContextVar("serial", default=False)
+_most = ContextVar("most_threads", default=sys.maxsize)
 
 
-@contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """For callers that already run on every core."""
-    token = _serial.set(True)
+def within_threads(most: int, function: Callable[..., Any], *args: Any) -> Any:
+    """Call with no more than `most` threads."""
+    token = _most.set(min(most, _most.get()))
     try:
-        yield
+        return function(*args)
     finally:
-        _serial.reset(token)
+        _most.reset(token)
 
 
 def thread_count() -> int:
     """The threads that a large launch would get now. No result may depend on it."""
-    if _forks or _serial.get():
+    if _forks or _most.get() == 1:
         return 1
     private.start_threads()
-    return numba.get_num_threads()
+    return min(numba.get_num_threads(), _most.get())

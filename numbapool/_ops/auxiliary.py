@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from .._backend import ADD, COPY, Array, Backend
 from .._geometry.arguments import Shape
+from .._geometry.dtypes import dtype_named
 from .._geometry.shapes import Frame
 from .._geometry.windows import Planes
 from .call import Call
@@ -31,7 +30,7 @@ def _zeros(backend: Backend, call: Call, y: Array) -> None:
 
 
 def _family(name: str, settle: Callable[..., Fit], member: Member, **fields: Any) -> Family:
-    members, dtype = {Part.FORWARD: member}, lambda given: np.dtype(given["dtype"])
+    members, dtype = {Part.FORWARD: member}, lambda given: dtype_named(given["dtype"])
     return Family(name, settle, members, dtype, ranks=(0,), **fields)
 
 

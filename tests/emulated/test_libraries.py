@@ -149,7 +149,7 @@ def test_an_interface_with_a_mask_is_refused():
         numbapool.max_pool2d(Exporter(X, mask=Exporter(X > 0)), 2)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float8_e4m3fn, torch.complex64])
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.complex64])
 def test_a_cuda_tensor_of_another_dtype_is_refused_by_name(dtype):
     with stand_ins.pytorch(STREAM) as upload, pytest.raises(TypeError, match=str(dtype)[6:]):
         numbapool.max_pool1d(upload(torch.ones(4).to(dtype)), 2)

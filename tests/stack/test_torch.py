@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
-from torch.fx.experimental.proxy_tensor import make_fx
 
 import numbapool
 
@@ -126,11 +125,19 @@ def test_out():
         numbapool.max_pool1d(x.requires_grad_(), 2, out=out)
 
 
-def test_other_dtypes_and_devices_are_refused():
-    with pytest.raises(TypeError, match=r"max_pool1d: x must have dtype .* bfloat16"):
-        numbapool.max_pool1d(torch.ones(4, dtype=torch.bfloat16), 2)
-    with pytest.raises(TypeError, match="on the CPU or a CUDA device"):
-        numbapool.max_pool1d(torch.ones(4, device="meta"), 2)
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.complex64])
+def test_other_dtypes_are_refused(dtype):
+    with pytest.raises(TypeError, match=f"max_pool1d: x must have dtype .* {str(dtype)[6:]}"):
+        numbapool.max_pool1d(torch.ones(4).to(dtype), 2)
+
+
+def test_bfloat16():
+    x = torch.tensor([1, 3, 2, 8], dtype=torch.bfloat16, requires_grad=True)
+    y = numbapool.avg_pool1d(x, 2, 1)
+    y.sum().backward()
+    assert (y.dtype, y.tolist(), x.grad.tolist()) == (x.dtype, [2, 2.5, 5], [0.5, 1, 1, 0.5])
+    out = torch.empty(2, dtype=torch.bfloat16)
+    assert numbapool.sum_pool1d(torch.ones(4), 2, dtype=out.dtype, out=out).tolist() == [2, 2]
 
 
 @pytest.mark.parametrize("tracked", [False, True])
@@ -146,24 +153,6 @@ def test_other_dtypes_and_devices_are_refused():
 def test_host_arrays_beside_a_tensor_are_checked(x, error, text, tracked):
     with pytest.raises(error, match=f"^conv2d: x {text}"):
         numbapool.conv2d(x, torch.ones((2, 2), requires_grad=tracked))
-
-
-@pytest.mark.filterwarnings("ignore:.*deprecated", "ignore::torch.jit.TracerWarning")
-@pytest.mark.parametrize(
-    "trace",
-    [
-        torch.jit.trace,
-        lambda f, x: make_fx(f)(x),
-        lambda f, x: make_fx(f, pre_dispatch=True)(x),
-        lambda f, x: torch.func.functionalize(f)(x),
-        lambda f, x: torch.func.vmap(f)(x),
-        lambda f, x: torch.func.grad(lambda x: f(x).sum())(x),
-    ],
-    ids=["jit", "make_fx", "before dispatch", "functionalize", "vmap", "grad"],
-)
-def test_tracing_is_refused(trace):
-    with pytest.raises(RuntimeError, match="max_pool2d: cannot be traced"):
-        trace(lambda x: numbapool.max_pool2d(x, 2), torch.ones(2, 4, 4))
 
 
 def test_the_negative_bit():

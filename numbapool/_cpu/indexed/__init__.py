@@ -8,7 +8,7 @@ Kernels report one more than the position of an invalid index.
 
 from ..._backend import Array, Refusal
 from ..._geometry.axes import most_windows
-from ..._geometry.dtypes import FLOAT16, FLOAT64, UINT8, is_float
+from ..._geometry.dtypes import FLOAT64, UINT8, is_float, is_half
 from ..._geometry.windows import Planes, Window
 from ..runtime.program import launch
 from ..sizes import SINGLE_TERMS
@@ -22,7 +22,7 @@ def scatter(
 ) -> None:
     if out.size == 0:
         return
-    if is_float(out.dtype) and terms > (1 if out.dtype == FLOAT16 else SINGLE_TERMS):
+    if is_float(out.dtype) and terms > (1 if is_half(out.dtype) else SINGLE_TERMS):
         job, plan, survey = prepare(indices, planes, FLOAT64, Indexing(), 16)
         launch(scatter_long_sums, job, plan, x, indices, survey, out, refuse=refuse)
     else:

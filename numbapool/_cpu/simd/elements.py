@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from ..._geometry.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, UINT8, Dtype, native_order
+from ..._geometry.dtypes import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    UINT8,
+    Dtype,
+    is_bfloat16,
+    native_order,
+)
 from .instruction import I32, Llvm, call
 
 
@@ -65,6 +74,22 @@ def _to_half(builder: Any, single: Llvm) -> Llvm:
     return builder.trunc(builder.or_(value, sign), shaped_like(single, ir.IntType(16)))
 
 
+def _from_bfloat16(builder: Any, half: Llvm) -> Llvm:
+    words = shaped_like(half, I32)
+    bits = builder.shl(builder.zext(half, words), constant(words, 16))
+    return builder.bitcast(bits, shaped_like(half, ir.FloatType()))
+
+
+def _to_bfloat16(builder: Any, single: Llvm) -> Llvm:
+    words = shaped_like(single, I32)
+    bits, sixteen = builder.bitcast(single, words), constant(words, 16)
+    odd = builder.and_(builder.lshr(bits, sixteen), constant(words, 1))
+    value = builder.lshr(builder.add(builder.add(bits, odd), constant(words, 0x7FFF)), sixteen)
+    is_nan = builder.fcmp_unordered("uno", single, single)
+    value = builder.select(is_nan, constant(words, 0x7FC0), value)
+    return builder.trunc(value, shaped_like(single, ir.IntType(16)))
+
+
 def _intrinsic(builder: Any, name: str, value: Llvm) -> Llvm:
     kind = value.type
     is_vector = isinstance(kind, ir.VectorType)
@@ -102,6 +127,10 @@ def convert(builder: Any, value: Llvm, source: Dtype, target: Dtype) -> Llvm:
         return convert(builder, builder.zext(is_true, value.type), UINT8, target)
     if source == FLOAT16:
         return convert(builder, _from_half(builder, value), FLOAT32, target)
+    if is_bfloat16(source):
+        return convert(builder, _from_bfloat16(builder, value), FLOAT32, target)
+    if is_bfloat16(target):
+        return _to_bfloat16(builder, convert(builder, value, source, FLOAT32))
     if target == FLOAT16:
         return _to_half(builder, convert(builder, value, source, FLOAT32))
     kind, grows = shaped_like(value, element_type(target)), target.itemsize > source.itemsize

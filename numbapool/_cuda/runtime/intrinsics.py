@@ -1,4 +1,4 @@
-"""The only LLVM in the backend. float16 is 16 bits in memory, and one instruction each way."""
+"""The only LLVM in the backend. A 16-bit float is only bits in memory."""
 
 import functools
 from typing import Any
@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.cuda.extending import intrinsic
 
-_GLOBAL = ir.PointerType(ir.IntType(8), addrspace=1)
+_GLOBAL, _WORD = ir.PointerType(ir.IntType(8), addrspace=1), ir.IntType(32)
 
 # ptxas makes one machine instruction of this, and three of `mad.wide`.
 _MULTIPLY_ADD = """{
@@ -40,6 +40,28 @@ def from_half(typing_context: Any, bits: Any) -> Any:
 @intrinsic
 def to_half(typing_context: Any, value: Any) -> Any:
     return _plain("cvt.rn.f16.f32 $0, $1;", "=h,f", types.uint16(types.float32))
+
+
+@intrinsic
+def from_bfloat16(typing_context: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.zext(args[0], _WORD), _WORD(16)), ir.FloatType())
+
+    return types.float32(types.uint16), emit
+
+
+@intrinsic
+def to_bfloat16(typing_context: Any, value: Any) -> Any:
+    """With integers: the instruction for it needs compute capability 8.0."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], _WORD)
+        odd = builder.and_(builder.lshr(bits, _WORD(16)), _WORD(1))
+        high = builder.lshr(builder.add(builder.add(bits, odd), _WORD(0x7FFF)), _WORD(16))
+        is_nan = builder.fcmp_unordered("uno", args[0], args[0])
+        return builder.trunc(builder.select(is_nan, _WORD(0x7FC0), high), ir.IntType(16))
+
+    return types.uint16(types.float32), emit
 
 
 @intrinsic

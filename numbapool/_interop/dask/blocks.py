@@ -14,7 +14,7 @@ from ..._cpu.arrays import accept, split_mask
 from ..._dispatch.blocks import is_on_windows, settings_of
 from ..._dispatch.outlines import may_be_masked
 from ..._dispatch.routing import dispatch, members_of, one_or_all
-from ..._jit.threads import one_thread
+from ..._jit.threads import within_threads
 from ..._ops.call import Call
 from ..._ops.family import Operation, Options, Part, Role
 
@@ -118,8 +118,7 @@ def packed(result: Any, dtype: Any) -> Any:
 
 
 def run_block(operation: Operation, arguments: Options) -> Any:
-    with one_thread():  # Dask already runs a task on each core
-        return dispatch(operation, arguments)
+    return within_threads(1, dispatch, operation, arguments)  # Dask runs a task on each core
 
 
 def ranges_of(chunks: Sequence[int]) -> list[range]:

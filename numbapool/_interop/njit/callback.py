@@ -14,7 +14,7 @@ from ..._dispatch.places import prepared, taken_apart
 from ..._dispatch.routing import execute, members_of, one_or_all, outs_of
 from ..._geometry.dtypes import INT64
 from ..._geometry.results import array_at
-from ..._jit.threads import one_thread
+from ..._jit.threads import within_threads
 from ..._ops import OPERATIONS
 from ..._ops.family import Operation, Options
 from .words import read
@@ -55,8 +55,7 @@ def _run(operation: Operation, arguments: Options, block: Any, expected: Any) ->
             slots[n], tuple(itertools.islice(sizes, ndim)), np.dtype(dtype), None, True
         )
         outs[n] = array if outs[n] is None else outs[n]
-    with one_thread():
-        execute(operation, arguments | {"out": one_or_all(outs)})
+    within_threads(1, execute, operation, arguments | {"out": one_or_all(outs)})
 
 
 @ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)

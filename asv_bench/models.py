@@ -1,0 +1,64 @@
+"""Training steps of PyTorch models. The two classifiers are transformers' own."""
+
+import torch
+from torch import nn
+
+
+def _block(inputs, outputs):
+    layers = []
+    for count in inputs, outputs:
+        layers += (
+            nn.Conv2d(count, outputs, 3, 1, 1, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(True),
+        )
+    return nn.Sequential(*layers)
+
+
+class UNet(nn.Module):
+    def __init__(self, inputs, width, depth):
+        super().__init__()
+        self.down, self.up = _block(inputs, width), _block(2 * width, width)
+        inner = UNet(width, 2 * width, depth - 1) if depth > 1 else _block(width, 2 * width)
+        self.below = nn.Sequential(
+            nn.MaxPool2d(2), inner, nn.ConvTranspose2d(2 * width, width, 2, 2)
+        )
+
+    def forward(self, x):
+        x = self.down(x)
+        return self.up(torch.cat([x, self.below(x)], 1))
+
+
+def _classifier(name, **settings):
+    import transformers
+
+    config = getattr(transformers, f"{name}Config")(num_labels=1000, **settings)
+    return getattr(transformers, f"{name}ForImageClassification")(config)
+
+
+_RESNET = {"depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512], "layer_type": "basic"}
+_MOBILENET = {"tf_padding": False, "classifier_dropout_prob": 0.0}
+MODELS = {
+    "U-Net": (lambda: nn.Sequential(UNet(3, 32, 3), nn.Conv2d(32, 2, 1)), (4, 3, 128, 128)),
+    "ResNet-18": (lambda: _classifier("ResNet", **_RESNET), (8, 3, 224, 224)),
+    "MobileNetV2": (lambda: _classifier("MobileNetV2", **_MOBILENET), (8, 3, 224, 224)),
+}
+FORMATS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
+
+
+def training_step(name, memory_format, change=lambda model: model):
+    """Forward, backward and SGD. It gives the logits."""
+    torch.manual_seed(0)
+    build, shape = MODELS[name]
+    model = change(build().to(memory_format=memory_format))
+    x = torch.randn(shape).contiguous(memory_format=memory_format)
+    optimizer = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9)
+
+    def step():
+        optimizer.zero_grad()
+        logits = getattr(y := model(x), "logits", y)
+        nn.functional.cross_entropy(logits, torch.zeros_like(logits[:, 0], dtype=int)).backward()
+        optimizer.step()
+        return logits.detach()
+
+    return step

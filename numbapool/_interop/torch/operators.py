@@ -1,0 +1,137 @@
+"""Every operation as an operator of `torch.library`, so that tracers and the profiler see it.
+
+An operator takes each array as an optional tensor, then the shapes that may stand in for some, and
+the options as text. A result that a call lacks is an empty tensor.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from ..._autodiff.chain import is_rounded
+from ..._dispatch.outlines import checked, dtype_of, plain_options
+from ..._dispatch.routing import members_of, one_or_all
+from ..._ops import OPERATIONS
+from ..._ops.call import Outline
+from ..._ops.family import Operation, Options
+from ..flat import PLANES, read, written
+from .graph import is_tracked, mapped, record
+from .views import keeps_channels_last, run, with_tensors
+
+_library = torch.library.Library("numbapool", "DEF")
+
+
+def _operator(operation: Operation) -> Any:
+    return getattr(torch.ops.numbapool, operation.name).default
+
+
+def _result_count(operation: Operation) -> int:
+    return len(operation.results({"return_indices": True}))
+
+
+def _arguments(operation: Operation, args: Sequence[Any]) -> Options:
+    shapes = zip(operation.stand_ins, args[len(operation.arrays) :], strict=False)
+    return (
+        read(operation, args[-1])
+        | dict(zip(operation.arrays, args, strict=False))
+        | {key: tuple(shape) for key, shape in shapes if shape is not None}
+    )
+
+
+def _padded(operation: Operation, result: Any, *sizes: int) -> Any:
+    results: Any = (*members_of(result), None)[: _result_count(operation)]
+    return one_or_all(
+        [results[0].new_empty((*sizes, 0), dtype=torch.int64) if y is None else y for y in results]
+    )
+
+
+def _compute(operation: Operation, *args: Any) -> Any:
+    return _padded(operation, run(operation, _arguments(operation, args)))
+
+
+def _shapes(operation: Operation, *args: Any) -> Any:
+    """A symbolic batch size stays so. Any other size is pinned to its value."""
+    arguments, batch = _arguments(operation, args), None
+    outlines: Options = {}
+    for key, role in operation.roles.items():
+        if (value := arguments[key]) is None:
+            continue
+        is_tensor = isinstance(value, torch.Tensor)
+        shape = [*(value.shape if is_tensor else value)]
+        inner = 2 if role is operation.family.patches else operation.rank + 1
+        is_batched = role in PLANES and len(shape) > inner and arguments.get("axes") is None
+        if is_batched and operation.rank and isinstance(shape[0], torch.SymInt):
+            batch, shape[0] = shape[0], shape[0].node.hint or 1
+        outlines[key] = Outline(tuple(map(int, shape)), dtype_of(value) if is_tensor else None)
+    shapes = {key: a if a.dtype is not None else a.shape for key, a in outlines.items()}
+    first, results = arguments[operation.arrays[0]], []
+    named = zip(
+        operation.results(arguments), checked(operation, arguments | shapes).results, strict=True
+    )
+    for key, y in named:
+        if y is None:
+            continue
+        is_plane, order = operation.result_role(key) in PLANES, [*range(len(y.shape))]
+        if is_plane and keeps_channels_last(operation, arguments):
+            order.append(order.pop(1))
+        size = (batch, *y.shape[1:]) if is_plane and batch is not None else y.shape
+        dtype = getattr(torch, y.dtype.name)
+        results.append(torch.empty_permuted(size, order, dtype=dtype, device=first.device))
+    return _padded(operation, tuple(results))
+
+
+def _differentiable(operation: Operation, keys: Any, *args: Any) -> Any:
+    arguments = _arguments(operation, args)
+    tensors = [value for value in args if isinstance(value, torch.Tensor)]
+    if is_tracked(tensors) and not is_rounded(operation, arguments):
+        return _padded(operation, record(operation, arguments))
+    with torch._C._AutoDispatchBelowAutograd():
+        return _operator(operation).redispatch(keys & torch._C._after_autograd_keyset, *args)
+
+
+def _mapped(operation: Operation, info: Any, dims: Any, *args: Any) -> Any:
+    named = dict(zip(operation.arrays, dims, strict=False))
+    result = mapped(operation, _arguments(operation, args), named, info.batch_size)
+    return _padded(operation, result, info.batch_size), 0
+
+
+def _register(operation: Operation) -> None:
+    name, qualified = operation.name, f"numbapool::{operation.name}"
+    parameters = [f"Tensor? {key}" for key in operation.arrays]
+    parameters += [f"SymInt[]? {key}_shape" for key in operation.stand_ins]
+    results = ", ".join(["Tensor"] * _result_count(operation))
+    schema = f"{name}({', '.join(parameters)}, str options) -> ({results})"
+    compute, shapes, differentiable, each = (
+        functools.partial(rule, operation) for rule in (_compute, _shapes, _differentiable, _mapped)
+    )
+    _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
+    _library.impl(name, compute, "CompositeExplicitAutograd")
+    _library.impl(name, differentiable, "Autograd", with_keyset=True)
+    _library._register_fake(name, shapes)
+    torch.library.register_vmap(qualified, each, lib=_library)
+
+
+for _operation in OPERATIONS.values():
+    _register(_operation)
+
+
+def flattened(operation: Operation, arguments: Options) -> tuple[Any, ...]:
+    """The operator's arguments."""
+    arguments = with_tensors(operation, arguments)
+    options = {key: arguments[key] for key in operation.options}
+    options = tree_map_only(torch.SymFloat, float, tree_map_only(torch.SymInt, int, options))
+    shapes = {key: a for key in operation.stand_ins if isinstance(a := arguments[key], tuple)}
+    return (
+        *(None if key in shapes else arguments[key] for key in operation.arrays),
+        *map(shapes.get, operation.stand_ins),
+        written(operation, plain_options(operation, options)),
+    )
+
+
+def call(operation: Operation, arguments: Options) -> Any:
+    results = members_of(_operator(operation)(*flattened(operation, arguments)))
+    named = zip(operation.results(arguments), results, strict=False)
+    return one_or_all([None if key == "bias" and arguments[key] is None else y for key, y in named])
