@@ -60,14 +60,25 @@ def numba_arrays():
 
     stream = cuda.stream()
 
+    def retyped(array, dtype):
+        """Numba copies only NumPy's own dtypes, which bfloat16 is not."""
+        return cuda.devicearray.DeviceNDArray(
+            array.shape, array.strides, dtype, array.stream, array.gpu_data
+        )
+
+    def upload(array):
+        if array.dtype.kind == "V":
+            return retyped(upload(array.view("u2")), array.dtype)
+        return cuda.to_device(array, stream)
+
     def download(array):
+        if array.dtype.kind == "V":
+            return download(retyped(array, np.dtype("u2"))).view(array.dtype)
         host = array.copy_to_host(stream=stream)
         stream.synchronize()
         return host
 
-    yield Device(
-        cuda.devicearray.DeviceNDArray, lambda array: cuda.to_device(array, stream), download
-    )
+    yield Device(cuda.devicearray.DeviceNDArray, upload, download)
 
 
 @contextlib.contextmanager
@@ -94,12 +105,18 @@ def cupy_arrays():
 def cuda_tensors():
     import torch
 
+    def upload(array):
+        if array.dtype.kind == "V":
+            return upload(array.view("i2")).view(torch.bfloat16)
+        return torch.from_numpy(array).cuda()
+
+    def download(tensor):
+        if tensor.dtype == torch.bfloat16:
+            return download(tensor.view(torch.int16)).view("bfloat16")
+        return tensor.cpu().numpy()
+
     with torch.cuda.stream(torch.cuda.Stream()):
-        yield Device(
-            torch.Tensor,
-            lambda array: torch.from_numpy(array).cuda(),
-            lambda tensor: tensor.cpu().numpy(),
-        )
+        yield Device(torch.Tensor, upload, download)
 
 
 # On a GPU, each works on a stream other than the default.

@@ -10,7 +10,7 @@ from .._geometry.arguments import Shape
 from .._geometry.dtypes import FLOAT64, Dtype, asked_dtype, floating, is_float
 from .._geometry.errors import bad_value
 from .._ops.auxiliary import TOTAL, ZERO_FILL
-from .._ops.family import Operation, Options, Part
+from .._ops.family import Linearity, Operation, Options, Part
 from .rules import Point, rules_of
 
 
@@ -76,7 +76,7 @@ def _checked(point: Point, what: str, array: Array, shape: Shape) -> Array:
     given = outline_of_argument(point.operation.name, what, array)
     if given.shape != shape:
         bad_value(point.operation.name, "{} must have shape {}, got {}", what, shape, given.shape)
-    return _in_dtype(array, floating(given.dtype))
+    return array if is_float(given.dtype) else _in_dtype(array, floating(given.dtype))
 
 
 def pull_back(point: Point, grads: Sequence[Array], names: Iterable[str]) -> Options:
@@ -85,7 +85,12 @@ def pull_back(point: Point, grads: Sequence[Array], names: Iterable[str]) -> Opt
         None if grad is None or result is None else _checked(point, "grad", grad, result.shape)
         for grad, result in zip(grads, point.results, strict=True)
     ]
-    rules = [rule for rule in rules_of(point.operation) if grads[rule.result] is not None]
+    operation, names = point.operation, [*names]
+    if operation.family.linearity is Linearity.BILINEAR and operation.part is Part.FORWARD:
+        operands = [name for name in operation.arrays if point.arguments[name] is not None]
+        if names == operands and grads[0] is not None:  # one call gives them all
+            return dict(zip(names, point.relative(Part.BACKWARD, grad=grads[0]), strict=False))
+    rules = [rule for rule in rules_of(operation) if grads[rule.result] is not None]
     dtype = next((outline(grad).dtype for grad in grads if grad is not None), FLOAT64)
     return {
         name: _total((r.pull(point, grads[r.result]) for r in rules if r.argument == name), dtype)

@@ -16,6 +16,7 @@ from .._ops.call import Call, Outline
 from .._ops.family import Operation, Options
 
 _PLAIN: dict[type, Any] = {bool: bool, int: int, Real: float, str: str.__str__}
+_FIXED = frozenset({bool, int, float, str, type(None)})
 
 
 SIMULATOR, TRACER = "numba.cuda.simulator", "jax.Tracer"
@@ -73,8 +74,9 @@ def _translated(dtype: Any) -> Any:
 
 def outline(array: Any) -> Outline:
     shape = (array := _described(array)).shape
-    may_be_symbolic = "torch" in packages_of(type(shape))  # `int` would pin such a size
-    return Outline(tuple(shape if may_be_symbolic else map(int, shape)), dtype_of(array))
+    if "torch" in packages_of(type(shape)):  # `int` would pin a symbolic size
+        return Outline(tuple(shape), _translated(array.dtype))
+    return Outline(tuple(map(int, shape)), dtype_of(array))
 
 
 def may_be_masked(argument: str, arguments: Options) -> bool:
@@ -95,6 +97,8 @@ def outline_of_argument(name: str, argument: str, value: Any, masks: bool = Fals
 
 def _plain(value: Any) -> Any:
     """A copy in Python's own types, which the caller can no longer change."""
+    if type(value) in _FIXED or (type(value) is tuple and _FIXED.issuperset(map(type, value))):
+        return value
     is_array = isinstance(value, np.generic | np.ndarray) or "int" in str(
         getattr(value, "dtype", "")
     )
@@ -107,20 +111,27 @@ def _plain(value: Any) -> Any:
 
 def _plain_dtype(value: Any) -> Any:
     """What is no dtype stays, to be refused by name."""
+    if value is None:
+        return None
     with contextlib.suppress(TypeError, ValueError, SyntaxError):
         spelled = (
             str(value).removeprefix("torch.") if "torch" in packages_of(type(value)) else value
         )
-        return None if value is None else dtype_named(spelled).name
+        return dtype_named(spelled).name
     return value
 
 
-def plain_options(operation: Operation, arguments: Options) -> Options:
-    def plain(name: str) -> Callable[[Any], Any]:
+@functools.cache
+def _cleaners(operation: Operation) -> list[tuple[str, Callable[[Any], Any]]]:
+    def cleaner(name: str) -> Callable[[Any], Any]:
         is_flag = isinstance(operation.defaults[name], bool)
         return bool if is_flag else _plain_dtype if name == "dtype" else _plain
 
-    return {name: plain(name)(arguments[name]) for name in operation.options}
+    return [(name, cleaner(name)) for name in operation.options]
+
+
+def plain_options(operation: Operation, arguments: Options) -> Options:
+    return {name: clean(arguments[name]) for name, clean in _cleaners(operation)}
 
 
 def stands_in(operation: Operation, name: str, value: Any) -> bool:

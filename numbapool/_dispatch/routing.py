@@ -39,7 +39,8 @@ def one_or_all(results: Sequence[Any]) -> Any:
 
 
 def outs_of(arguments: Options) -> list[Any]:
-    return [array for array in members_of(arguments["out"]) if array is not None]
+    out = arguments["out"]
+    return [] if out is None else [array for array in members_of(out) if array is not None]
 
 
 def arrays_of(operation: Operation, arguments: Options) -> list[Any]:
@@ -149,7 +150,8 @@ def route(operation: Operation, given: Sequence[Any], options: Sequence[Any], ou
 
 def dispatch(operation: Operation, arguments: Options) -> Any:
     """`arguments` has every parameter."""
-    return route(operation, *taken_apart(operation, arguments))
+    adapter = adapter_of(*map(type, arrays_of(operation, arguments)))
+    return adapter.apply(operation, arguments) if adapter else execute(operation, arguments)
 
 
 def call_with(operation: Operation, known: Options) -> Any:

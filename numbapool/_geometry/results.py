@@ -24,7 +24,8 @@ def array_at(
     """A NumPy array over memory that something else keeps alive."""
     interface = {"shape": shape, "typestr": dtype.str, "strides": strides, "version": 3}
     interface["data"] = address or 1, not writable
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    # The interface has no word for bfloat16.
+    return np.asarray(SimpleNamespace(__array_interface__=interface)).view(dtype)
 
 
 def _shares_memory(first: Any, second: Any) -> bool:

@@ -8,6 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 from ..emulator.library import address_of
 
@@ -91,7 +92,7 @@ def pytorch(stream):
     """Real tensors that claim to be on a GPU. Their interface ignores the negative bit too."""
     import torch
 
-    negated = torch._neg_view
+    allocate, negated = torch.empty, torch._neg_view
 
     class CudaTensor(torch.Tensor):
         is_cuda, number, __torch_function__ = True, 0, torch._C._disabled_torch_function_impl
@@ -112,6 +113,8 @@ def pytorch(stream):
         @property
         def host(self):
             plain = torch.Tensor.detach(self)
+            if plain.dtype == torch.bfloat16:
+                return plain.view(torch.int16).numpy().view(bfloat16)
             return (negated(plain) if self.is_neg() else plain).numpy()
 
         @property
@@ -130,7 +133,7 @@ def pytorch(stream):
         return placed(torch.as_tensor(host), device)
 
     def empty(shape, dtype, device):
-        return upload(np.empty(shape, str(dtype).removeprefix("torch.")), device.index)
+        return upload(allocate(shape, dtype=dtype), device.index)
 
     with (
         mock.patch.multiple(torch, empty=empty, _neg_view=lambda t: placed(negated(t), t.number)),

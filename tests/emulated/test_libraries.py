@@ -155,6 +155,13 @@ def test_a_cuda_tensor_of_another_dtype_is_refused_by_name(dtype):
         numbapool.max_pool1d(upload(torch.ones(4).to(dtype)), 2)
 
 
+def test_a_bfloat16_cuda_tensor_as_input_and_as_out():
+    with stand_ins.pytorch(STREAM) as upload:
+        x, out = (upload(torch.tensor(a, dtype=torch.bfloat16)) for a in ([1, 2, 8], [0, 0]))
+        for y in numbapool.avg_pool1d(x, 2, 1), numbapool.avg_pool1d(x, 2, 1, out=out):
+            assert (y.dtype, y.host.tolist()) == (torch.bfloat16, [1.5, 5])
+
+
 def test_a_cuda_tensor_with_the_negative_bit_as_input_and_as_out():
     with stand_ins.pytorch(STREAM) as upload:
         x, out = torch._neg_view(upload(np.array([1.0, 3, 2]))), upload(np.zeros(2))

@@ -137,7 +137,7 @@ def test_bfloat16():
     y.sum().backward()
     assert (y.dtype, y.tolist(), x.grad.tolist()) == (x.dtype, [2, 2.5, 5], [0.5, 1, 1, 0.5])
     out = torch.empty(2, dtype=torch.bfloat16)
-    assert numbapool.sum_pool1d(torch.ones(4), 2, dtype=out.dtype, out=out).tolist() == [2, 2]
+    assert numbapool.avg_pool1d(torch.ones(4), 2, dtype=out.dtype, out=out).tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("tracked", [False, True])

@@ -30,9 +30,9 @@ def test_values_and_gradients(api, operation):
 def test_every_value_is_read_and_rounded_as_ml_dtypes_does(api):
     high = np.arange(2**16, dtype="u4") << 16
     singles = (high + np.array([[0], [0x7FFF], [0x8000], [0x8001]], "u4")).view("f4").ravel()
-    rounded = api.sum_pool1d(singles, 1, dtype=bfloat16)
+    rounded = api.avg_pool1d(singles, 1, dtype=bfloat16)
     np.testing.assert_array_equal(rounded.astype("f4"), singles.astype(bfloat16).astype("f4"))
-    np.testing.assert_array_equal(api.sum_pool1d(rounded, 1, dtype="f4"), rounded.astype("f4"))
+    np.testing.assert_array_equal(api.avg_pool1d(rounded, 1, dtype="f4"), rounded.astype("f4"))
 
 
 def test_long_sums_do_not_stall(api):

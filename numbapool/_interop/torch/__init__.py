@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch._C import _functorch
 from torch._subclasses import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
 from ..._autodiff.chain import is_rounded
 from ..._dispatch.outlines import stands_in
@@ -19,35 +19,32 @@ from .views import run, values
 __all__ = ["apply", "are_plain", "run", "values"]
 
 _PROXY, _PRE_DISPATCH = torch._C._TorchDispatchModeKey.PROXY, torch._C.DispatchKey.PreDispatch
-_UNSEEN = torch._C._disabled_torch_dispatch_impl
-
-
-def _is_stand_in(tensor: Any) -> bool:
-    return (
-        tensor.is_meta
-        or isinstance(tensor, FakeTensor)
-        or _functorch.is_functorch_wrapped_tensor(tensor)
-        or not torch._C._has_storage(tensor)
-    )
+_UNSEEN, _STAND_INS = torch._C._disabled_torch_dispatch_impl, (FakeTensor, FunctionalTensor)
 
 
 def _is_traced(tensors: list[Any]) -> bool:
     """A tracer that did not see a call would record its result as a constant."""
+    for tensor in tensors:
+        if (
+            tensor.is_meta
+            or not torch._C._has_storage(tensor)
+            or torch._is_functional_tensor(tensor)
+        ):
+            return True
+        if isinstance(tensor, _STAND_INS):
+            return True
     return bool(
         torch._C._is_tracing()
         or torch._C._get_dispatch_mode(_PROXY)
         or torch._C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH)
-        or any(map(_is_stand_in, tensors))
-        or any(map(torch._is_functional_tensor, tensors))
     )
 
 
 def _is_watched(tensors: list[Any]) -> bool:
-    return (
-        torch.autograd._profiler_enabled()
-        or torch._C._len_torch_dispatch_stack() > 0
-        or any(type(tensor).__torch_dispatch__ is not _UNSEEN for tensor in tensors)
-    )
+    for tensor in tensors:
+        if type(tensor).__torch_dispatch__ is not _UNSEEN:
+            return True
+    return torch.autograd._profiler_enabled() or torch._C._len_torch_dispatch_stack() > 0
 
 
 def _tensors(name: str, arrays: Iterable[Any]) -> list[Any]:
@@ -81,10 +78,11 @@ def apply(operation: Operation, arguments: Options) -> Any:
             bad_value(operation.name, "out cannot be used with tensors that require grad")
         return run(operation, arguments)
     tensors = _tensors(operation.name, map(arguments.get, operation.arrays))
-    is_traced = _is_traced(tensors)
-    is_node = is_transformed() if is_traced else is_tracked(tensors)
-    if is_node and not is_rounded(operation, arguments):
-        return record(operation, arguments)
-    if is_traced or (_is_watched(tensors) and _has_only_tensors(operation, arguments)):
-        return operators.call(operation, arguments)
-    return run(operation, arguments)
+    if _is_traced(tensors):
+        is_node = is_transformed() and not is_rounded(operation, arguments)
+        return (record if is_node else operators.call)(operation, arguments)
+    is_watched = _is_watched(tensors) and _has_only_tensors(operation, arguments)
+    compute: Any = operators.call if is_watched else run
+    if is_tracked(tensors) and not is_rounded(operation, arguments):
+        return record(operation, arguments, compute)
+    return compute(operation, arguments)

@@ -4,6 +4,7 @@ Its derivatives are the rules' calls of other operations. Those come back here w
 being recorded, which gives every order.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ class _Site:
     operation: Operation
     rest: Options
     names: list[str]
+    compute: Callable[[Operation, Options], Any]
 
     def arguments(self, tensors: Any) -> Options:
         return self.rest | dict(zip(self.names, tensors, strict=True))
@@ -79,7 +81,7 @@ def _point(context: Any, saved: Any) -> Point:
 class NumbapoolNode(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, site: _Site, *tensors: Any) -> Any:
-        result = dispatch(site.operation, site.arguments(tensors))
+        result = site.compute(site.operation, site.arguments(tensors))
         _remember(context, site, tensors, result)
         return result
 
@@ -119,10 +121,10 @@ class NumbapoolTransformed(NumbapoolNode):
         return mapped(site.operation, site.arguments(tensors), named, info.batch_size), 0
 
 
-def record(operation: Operation, arguments: Options) -> Any:
+def record(operation: Operation, arguments: Options, compute: Any = dispatch) -> Any:
     """Call as a node of the graph."""
     full = with_winners(operation, with_tensors(operation, arguments))
     names = [name for name in operation.arrays if isinstance(full[name], torch.Tensor)]
     node = NumbapoolTransformed if is_transformed() else NumbapoolNode
-    site = _Site(operation, full | dict.fromkeys(names), names)
+    site = _Site(operation, full | dict.fromkeys(names), names, compute)
     return as_asked(arguments, node.apply(site, *map(full.get, names)))

@@ -1,6 +1,6 @@
 """Run on tensors without a copy: on the CPU as NumPy views, and on a GPU as they are."""
 
-import itertools
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -38,7 +38,9 @@ def values(name: str, argument: str, value: Any) -> Any:
     )
 
 
-def _tensor(array: Any) -> Any:
+def _wrapped(array: Any) -> Any:
+    if not isinstance(array, np.ndarray):
+        return array
     if is_bfloat16(array.dtype):
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
@@ -53,30 +55,32 @@ def with_tensors(operation: Operation, arguments: Options) -> Options:
             continue
         if not is_on_device(value):
             array = dense(accept(operation.name, key, value))
-            changes[key] = _tensor(np.require(array, requirements="W"))
+            changes[key] = _wrapped(np.require(array, requirements="W"))
     return arguments | changes
 
 
 def _on_views(operation: Operation, arguments: Options, execute: Callable[..., Any]) -> Any:
-    name, outs = operation.name, members_of(arguments["out"])
-    views = arguments | {key: values(name, key, arguments[key]) for key in operation.arrays}
-    if arguments["out"] is not None:
-        targets = tuple(values(name, "out", out) for out in outs)
-        views["out"] = targets if isinstance(arguments["out"], tuple) else targets[0]
-        tensors = (t for t in map(arguments.get, operation.arrays) if isinstance(t, torch.Tensor))
-        check_outs_apart(name, arguments, (t for t in tensors if t.is_neg()))  # they were copied
-    results = [*members_of(within_threads(torch.get_num_threads(), execute, operation, views))]
-    wraps = isinstance(arguments[operation.arrays[0]], torch.Tensor)
-    for number, (result, out) in enumerate(itertools.zip_longest(results, outs)):
-        if out is None:
-            if wraps and isinstance(result, np.ndarray):
-                results[number] = _tensor(result)
-        elif isinstance(out, torch.Tensor):
+    name, views, threads = operation.name, arguments.copy(), torch.get_num_threads()
+    for key in operation.arrays:
+        views[key] = values(name, key, arguments[key])
+    wrap = _wrapped if isinstance(arguments[operation.arrays[0]], torch.Tensor) else lambda y: y
+    if arguments["out"] is None:
+        result = within_threads(threads, execute, operation, views)
+        return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)
+    outs = members_of(arguments["out"])
+    targets = tuple(values(name, "out", out) for out in outs)
+    views["out"] = targets if isinstance(arguments["out"], tuple) else targets[0]
+    tensors = (t for t in map(arguments.get, operation.arrays) if isinstance(t, torch.Tensor))
+    check_outs_apart(name, arguments, (t for t in tensors if t.is_neg()))  # they were copied
+    results = members_of(within_threads(threads, execute, operation, views))
+    for out in outs:
+        if isinstance(out, torch.Tensor):
             if out.is_neg():
                 out.detach().neg_()
             torch.autograd.graph.increment_version(out)
-            results[number] = out
-    return one_or_all(results)
+    return one_or_all(
+        [wrap(y) if out is None else out for y, out in zip(results, outs, strict=True)]
+    )
 
 
 def lies_channels_last(tensor: Any) -> bool:
@@ -84,8 +88,13 @@ def lies_channels_last(tensor: Any) -> bool:
     return tensor.ndim > 2 and not tensor.is_contiguous() and tensor.stride(1) == 1
 
 
+@functools.cache
+def _planes_of(operation: Operation) -> list[str]:
+    return [key for key, role in operation.roles.items() if role in PLANES]
+
+
 def keeps_channels_last(operation: Operation, arguments: Options) -> bool:
-    planes = [arguments[key] for key, role in operation.roles.items() if role in PLANES]
+    planes = [*map(arguments.get, _planes_of(operation))]
     tensors = [value for value in planes if isinstance(value, torch.Tensor)]
     return (
         any(map(lies_channels_last, tensors))
@@ -106,7 +115,7 @@ def run(operation: Operation, arguments: Options, execute: Callable[..., Any] = 
     if whole_shapes := operation.family.whole_shapes:
         arguments = arguments | plain_options(operation, arguments)
     moved: Options = {"channels_last": True}
-    for key in *(key for key, role in operation.roles.items() if role in PLANES), *whole_shapes:
+    for key in *_planes_of(operation), *whole_shapes:
         if isinstance(value := arguments[key], torch.Tensor):
             moved[key] = value.movedim(1, -1)
         elif entry_count(value) == operation.rank + 2:
