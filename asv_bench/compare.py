@@ -141,12 +141,12 @@ def tiny(row, rounds):
     return Line(row.name, *least_times([work.forward, theirs], rounds, 200), "PyTorch", None)
 
 
-def converted(name, rounds):
+def converted(name, rounds, autocast=False):
     """Each side has its better memory format."""
-    theirs = [models.training_step(name, form) for form in models.FORMATS.values()]
-    ours = [models.training_step(name, form, convert) for form in models.FORMATS.values()]
+    theirs = [models.training_step(name, form, autocast) for form in models.FORMATS.values()]
+    ours = [models.training_step(name, form, autocast, convert) for form in models.FORMATS.values()]
     for mine, other in zip(ours, theirs, strict=True):
-        check(name, [mine().numpy()], [other()])
+        check(name, [mine().numpy()], [other()], 0.2 if autocast else 1e-3)
     times = least_times([*ours, *theirs], rounds)
     (mine, form), (other, peer) = (
         min(zip(t, models.FORMATS, strict=True)) for t in (times[:2], times[2:])
@@ -241,6 +241,11 @@ TABLES = {
     "tiny": ("Tiny calls", TINY, tiny),
 }
 UNCHARTED = {
+    "autocast": (
+        "Converted models under autocast",
+        list(models.MODELS),
+        functools.partial(converted, autocast=True),
+    ),
     "tensors": ("Tiny calls on tensors", ["Tiny conv", "Tiny conv and its backward"], on_tensors),
     "threads": ("A step on one image or plane", SINGLE, one_thread),
     "dense": ("The check on transforms, dense data", in_each_direction(locality.DENSE), check_cost),

@@ -46,7 +46,7 @@ MODELS = {
 FORMATS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
 
 
-def training_step(name, memory_format, change=lambda model: model):
+def training_step(name, memory_format, autocast, change=lambda model: model):
     """Forward, backward and SGD. It gives the logits."""
     torch.manual_seed(0)
     build, shape = MODELS[name]
@@ -56,7 +56,8 @@ def training_step(name, memory_format, change=lambda model: model):
 
     def step():
         optimizer.zero_grad()
-        logits = getattr(y := model(x), "logits", y)
+        with torch.autocast("cpu", enabled=autocast):
+            logits = getattr(y := model(x), "logits", y).float()
         nn.functional.cross_entropy(logits, torch.zeros_like(logits[:, 0], dtype=int)).backward()
         optimizer.step()
         return logits.detach()

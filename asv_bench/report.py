@@ -18,11 +18,11 @@ class Line(NamedTuple):
         return self.theirs / self.ours
 
 
-def check(name, ours, theirs):
+def check(name, ours, theirs, tolerance=1e-3):
     for mine, other in zip(ours, theirs, strict=True):
         other = np.asarray(other, np.float64).reshape(mine.shape)
         error = np.linalg.norm(np.nan_to_num(mine - other)) / np.linalg.norm(np.nan_to_num(other))
-        assert error < 1e-3, f"{name}: the results differ by {error:.1e}"
+        assert error < tolerance, f"{name}: the results differ by {error:.1e}"
 
 
 def mean_ratio(lines):

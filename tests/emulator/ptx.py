@@ -30,6 +30,9 @@ INTEGER = ARITHMETIC | {
     "shr": f"(u32)b < {WIDTH} ? a >> (u32)b : a < 0 ? -1 : 0",
     "bfe": f"(T)(a << {WIDTH} - b - c) >> {WIDTH} - c",
     "bfi": f"b & ~{FIELD} | (u64)a << c & {FIELD}",
+    "prmt": " | ".join(  # without its modes, or the sign bit of a selector
+        f"(((u64)b << 32 | a) >> 8 * (c >> {4 * n} & 7) & 255) << {8 * n}" for n in range(4)
+    ),
 }
 LIBRARY = {
     "abs": "fabs(a)",
