@@ -108,6 +108,12 @@ def test_the_channels_last_memory_format_changes_no_value(operation):
                 np.testing.assert_allclose(actual.numpy(), expected, atol=1e-12, strict=True)
 
 
+def test_indices_as_nested_tuples_beside_a_channels_last_tensor():
+    x = torch.tensor([[[1.0, 3.0], [2.0, 4.0]]]).transpose(1, 2)
+    y = numbapool.max_unpool1d(x, (((0, 1), (2, 3)),), 2)
+    assert y.tolist() == [[[1, 2, 0, 0], [0, 0, 3, 4]]]
+
+
 def test_a_differentiable_argument_in_any_position():
     x, (weight,) = np.ones((1, 4)), leaves([np.ones((1, 1, 2))])
     numbapool.conv1d(x, weight).sum().backward()

@@ -137,6 +137,19 @@ def test_transforms(name):
     assert_close(TRANSFORMS[name](OURS)(*arguments()), TRANSFORMS[name](THEIRS)(*arguments()))
 
 
+def test_constants_and_numbers_inside_a_transform():
+    x, taps = torch.arange(4.0), torch.ones(2)
+
+    def function(scale):
+        return (scale * numbapool.conv1d(x, taps, 0.5) + numbapool.conv1d(scale * x, taps, 1)).sum()
+
+    for f in (
+        func.grad(function),
+        torch.compile(func.grad(function), fullgraph=True, backend="aot_eager"),
+    ):
+        assert f(torch.tensor(3.0)).item() == 19.5
+
+
 class Module(torch.nn.Module):
     def forward(self, x, weight, bias):
         return OURS(x, weight, bias)

@@ -78,7 +78,7 @@ def apply(operation: Operation, arguments: Options) -> Any:
             bad_value(operation.name, "out cannot be used with tensors that require grad")
         return run(operation, arguments)
     tensors = _tensors(operation.name, map(arguments.get, operation.arrays))
-    if _is_traced(tensors):
+    if _is_traced(tensors) or is_transformed():
         is_node = is_transformed() and not is_rounded(operation, arguments)
         return (record if is_node else operators.call)(operation, arguments)
     is_watched = _is_watched(tensors) and _has_only_tensors(operation, arguments)

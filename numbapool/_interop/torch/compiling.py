@@ -24,7 +24,9 @@ def outside(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
 
 
 def enter(name: str, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any:
-    fits = all(array is None or isinstance(array, (torch.Tensor, tuple)) for array in arrays)
+    fits = all(
+        array is None or isinstance(array, (torch.Tensor, tuple, float, int)) for array in arrays
+    )
     if fits and out is None and isinstance(arrays[0], torch.Tensor):
         return _in_graph(name, arrays, options)
     return outside(_route, name, arrays, options, out)

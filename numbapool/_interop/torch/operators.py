@@ -19,7 +19,7 @@ from ..._ops.call import Outline
 from ..._ops.family import Operation, Options
 from ..flat import PLANES, read, written
 from .graph import is_tracked, mapped, record
-from .views import keeps_channels_last, run, with_tensors
+from .views import NUMBERS, keeps_channels_last, run, with_tensors
 
 _library = torch.library.Library("numbapool", "DEF")
 
@@ -121,6 +121,11 @@ for _operation in OPERATIONS.values():
 def flattened(operation: Operation, arguments: Options) -> tuple[Any, ...]:
     """The operator's arguments."""
     arguments = with_tensors(operation, arguments)
+    arrays = (arguments[key] for key in operation.arrays)
+    device = next(array.device for array in arrays if isinstance(array, torch.Tensor))
+    for key in operation.arrays:
+        if isinstance(number := arguments[key], NUMBERS):
+            arguments[key] = torch.full((), float(number), dtype=torch.float64, device=device)
     options = {key: arguments[key] for key in operation.options}
     options = tree_map_only(torch.SymFloat, float, tree_map_only(torch.SymInt, int, options))
     shapes = {key: a for key in operation.stand_ins if isinstance(a := arguments[key], tuple)}

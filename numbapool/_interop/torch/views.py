@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..._jit.threads import within_threads
 from ..._ops.family import Operation, Options
 from ..flat import PLANES
 
+NUMBERS = Real, torch.SymFloat, torch.SymInt
 _NUMPY_HAS = {getattr(torch, dtype.name) for dtype in [*DTYPES] if not is_bfloat16(dtype)}
 
 
@@ -47,11 +49,11 @@ def _wrapped(array: Any) -> Any:
 
 
 def with_tensors(operation: Operation, arguments: Options) -> Options:
-    """Host arrays become tensors too."""
+    """Host arrays become tensors too. A number stays, since it suits any device."""
     changes = {}
     for key in operation.arrays:
         value = arguments[key]
-        if isinstance(value, torch.Tensor) or stands_in(operation, key, value):
+        if isinstance(value, (torch.Tensor, *NUMBERS)) or stands_in(operation, key, value):
             continue
         if not is_on_device(value):
             array = dense(accept(operation.name, key, value))
@@ -104,7 +106,10 @@ def keeps_channels_last(operation: Operation, arguments: Options) -> bool:
         and operation.family.patches is None
         and isinstance(arguments[operation.arrays[0]], torch.Tensor)
         and all(tensor.ndim == operation.rank + 2 for tensor in tensors)
-        and all(value is None or isinstance(value, torch.Tensor | tuple) for value in planes)
+        and all(
+            isinstance(value, torch.Tensor) or stands_in(operation, key, value)
+            for key, value in zip(_planes_of(operation), planes, strict=True)
+        )
     )
 
 
