@@ -1,14 +1,17 @@
 """Pooling, unpooling and convolution for plain arrays, forward and backward."""
 
-from . import testing
-from ._autodiff.products import jvp, vjp
-from ._config import show_config
-from ._dispatch.functions import PUBLIC as _PUBLIC
-from ._dispatch.functions import output_shape
-from ._dispatch.layers import prepare
-from ._interop import njit as _njit  # noqa: F401
+from ._versions import blaming_versions as _blaming_versions
 
-__version__ = "0.1.0"
+with _blaming_versions(ImportError):
+    from . import testing
+    from ._autodiff.products import jvp, vjp
+    from ._config import show_config
+    from ._dispatch.functions import PUBLIC as _PUBLIC
+    from ._dispatch.functions import output_shape
+    from ._dispatch.layers import prepare
+    from ._interop import njit as _njit  # noqa: F401
+
+__version__ = "0.2.0"
 
 # The families in `_ops` declare the operations, and `__init__.pyi` spells them out for editors.
 globals().update({function.__name__: function for function in _PUBLIC})

@@ -1,10 +1,6 @@
 """The command line: `python -m numbapool config` and `python -m numbapool precompile`."""
 
 import argparse
-import itertools
-from concurrent.futures import ProcessPoolExecutor
-
-import numba
 
 from ._config import show_config
 from ._geometry.dtypes import DTYPES
@@ -17,16 +13,15 @@ def main() -> None:
     commands.add_parser("config", help="print versions and hardware, for a bug report")
     fill = commands.add_parser("precompile", help="fill the disk cache with the CPU kernels")
     names = [dtype.name for dtype in DTYPES]
-    fill.add_argument("--dtypes", nargs="+", choices=names, default=["float32", "float64"])
+    fill.add_argument(
+        "--dtypes", nargs="+", choices=names, default=["float32", "float64", "uint8", "uint16"]
+    )
     fill.add_argument("--only", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     given = parser.parse_args()
     if given.command == "config":
         show_config()
-        return
-    jobs = list(itertools.product(given.only, given.dtypes))
-    with ProcessPoolExecutor(min(len(jobs), numba.config.NUMBA_NUM_THREADS)) as pool:
-        for line in pool.map(precompile, jobs):
-            print(line, flush=True)
+    else:
+        precompile(given.only, given.dtypes)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import llvmlite.binding
 import numba
 
-from ._jit import private
-from ._jit.compiler import VECTOR_BYTES
+from ._jit import private, store
+from ._jit.target import LEVEL
 from ._jit.threads import thread_count
 
 _PACKAGES = "numbapool", "numpy", "numba", "llvmlite", "numba-cuda", "torch", "dask", "autograd"
@@ -44,7 +44,9 @@ def show_config() -> None:
         **dict(_versions()),
         "system": platform.platform(),
         "processor": llvmlite.binding.get_host_cpu_name(),
-        "vector width": f"{VECTOR_BYTES} bytes",
+        "vector width": f"{LEVEL.vector_bytes} bytes",
+        "instruction set": LEVEL.name,
+        "kernel cache": ", else ".join(map(str, store.folders())),
         "threads": thread_count(),
         "threading layer": numba.threading_layer(),
         "GPU": _gpus(),

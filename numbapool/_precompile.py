@@ -2,16 +2,21 @@
 
 import functools
 import itertools
+import logging
 import math
+import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from typing import Any
 
+import numba
 import numpy as np
 
 import numbapool
 
-from ._cpu.runtime.driver import parallel_loop
+from ._cpu.runtime.running import only_compile
 from ._geometry.dtypes import floating
+from ._jit.target import LEVEL
 
 Ones = Callable[[tuple[int, ...]], Any]
 
@@ -45,6 +50,12 @@ def _images(name: str, ones: Ones) -> None:
     for stride, skipna in itertools.product((1, 2), (False, True)):
         _both_ways(name, ones((256, 1024)), 5, stride, 2, skipna=skipna, padding_mode="reflect")
     _both_ways(name, ones((8, 8)), 2, nodata=0)
+    photo, function = ones((1024, 1024, 3)), getattr(numbapool, name)
+    kept = [{}, {"dtype": photo.dtype}] if name == "avg_pool2d" else [{}]
+    windows = (2, 2), (3, 2), (4, 4), (8, 8), (3, 1), (15, 1)
+    for (kernel, stride), options, nodata in itertools.product(windows, kept, (None, 0)):
+        function(photo, kernel, stride, channels_last=True, nodata=nodata, **options)
+        function(photo.reshape(1024, -1), kernel, stride, nodata=nodata, **options)
 
 
 def _extremes(name: str, ones: Ones) -> None:
@@ -84,7 +95,10 @@ def _unpooling(ones: Ones) -> None:
 
 
 def _convolutions(ones: Ones) -> None:
+    _filters(ones)
     x = ones((4, 64, 32, 32))
+    if x.dtype.kind in "biu":  # layers have floating weights
+        return
     banks = [(64, 64, 3), (64, 64, 1), *((64 * filters, 1, 3) for filters in (1, 2, 3, 4, 24))]
     for (filters, channels, kernel), has_bias in itertools.product(banks, (False, True)):
         weight = ones((filters, channels, kernel, kernel))
@@ -100,6 +114,17 @@ def _convolutions(ones: Ones) -> None:
     add = ones((4, 64, 63, 63))  # no tap reaches some cells, so it is added in a pass of its own
     numbapool.prepare(numbapool.conv_transpose2d, ones((64, 64, 1, 1)), stride=2)(x, add=add)
     _both_ways("conv_transpose2d", x, ones((64, 64, 1, 1)), ones((64,)), 2)
+
+
+def _filters(ones: Ones) -> None:
+    """Of images, whose dtype is often not the filter's."""
+    photo = ones((512, 512, 3))
+    weights = np.float64 if photo.dtype == np.float64 else np.float32
+    for side, dtype in itertools.product((3, 5, 9, 31), (None, photo.dtype)):
+        options = {"padding": "same", "padding_mode": "reflect", "dtype": dtype}
+        weight = np.ones((side, side), weights)
+        numbapool.conv2d(photo, weight, channels_last=True, **options)
+        numbapool.conv2d(photo.reshape(512, -1), weight, **options)
 
 
 def _patches(ones: Ones) -> None:
@@ -119,8 +144,18 @@ FAMILIES: dict[str, Callable[[Ones], None]] = {
 }
 
 
-def precompile(job: tuple[str, str]) -> str:
-    family, dtype = job
-    parallel_loop()  # calls that are small, or in a forked process, never reach it
-    FAMILIES[family](functools.partial(np.ones, dtype=dtype))
-    return f"compiled {family} for {dtype}"
+def _compile(family: str, dtype: str) -> str:
+    logging.getLogger("numbapool").disabled = True  # it would advise precompiling
+    only_compile()
+    with np.errstate(all="ignore"):  # results hold whatever their memory did
+        FAMILIES[family](functools.partial(np.ones, dtype=dtype))
+    return f"{family} for {dtype}"
+
+
+def precompile(families: list[str], dtypes: list[str]) -> None:
+    jobs, began = [*itertools.product(families, dtypes)], time.perf_counter()
+    print(f"Compiling {len(jobs)} groups of kernels for {LEVEL.name}", flush=True)
+    with ProcessPoolExecutor(min(len(jobs), numba.config.NUMBA_NUM_THREADS)) as pool:
+        for n, job in enumerate(as_completed(pool.submit(_compile, *job) for job in jobs), 1):
+            seconds = time.perf_counter() - began
+            print(f"[{n}/{len(jobs)}] compiled {job.result()}, after {seconds:.0f} s", flush=True)

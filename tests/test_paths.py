@@ -12,7 +12,7 @@ from numbapool import _cpu
 from numbapool._cpu import convolve, lp, pool, sizes
 from numbapool._cpu.convolve import clipped, folded, gemm, stencil, tasks, winograd
 from numbapool._geometry.padding import repeats
-from numbapool._jit.compiler import VECTOR_BYTES
+from numbapool._jit.target import VECTOR_BYTES
 
 from .checks import as_list, assert_close, check, check_backward, check_forward, random_like
 from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases

@@ -12,7 +12,8 @@ from typing import Any
 from .._geometry.arguments import Triple
 from .._geometry.dtypes import Dtype
 from .._geometry.rounding import ceil_div
-from .._jit.compiler import VECTOR_BYTES, inlined
+from .._jit.compiler import inlined
+from .._jit.target import VECTOR_BYTES
 
 KB = 1024
 

@@ -1,95 +1,138 @@
-"""The JIT policy: compiler flags, the target's vector width, and the disk cache."""
+"""Compiled functions: found in the disk cache, or else made and put there."""
 
+import contextlib
 import functools
-import hashlib
-import os
-from collections.abc import Callable
-from pathlib import Path
-from types import FunctionType
-from typing import Any, TypeVar
+import gc
+import marshal
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
 
-import llvmlite.binding as llvm
-from numba import njit
+from numba import types
 
-from . import private
+from . import frontend, machine, private, stamps, store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _native_vector_bytes() -> int:
-    features = private.cpu_features().split(",")
-    return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+class Source(NamedTuple):
+    """What a symbol is compiled from."""
+
+    texts: list[str]  # modules of IR
+    function: str  # its name in them
+    calls: list[str]  # the other symbols that it needs
+    result: Any = None  # its Numba type
 
 
-# Switches for the tests: another vector width, and a bounds check on every access.
-VECTOR_BYTES = int(os.environ.get("_NUMBAPOOL_VECTOR_BYTES") or _native_vector_bytes())
-CHECKED = bool(os.environ.get("_NUMBAPOOL_CHECKED"))
+class _Entry(NamedTuple):
+    calls: list[str]
+    result: bytes
+    code: Future[bytes]
 
-# No fastmath: it assumes NaN away. Vector arithmetic asks for `contract` alone.
-FLAGS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "boundscheck": False,
-    "no_cfunc_wrapper": True,
-}
+
+_entries: dict[str, _Entry] = {}
+_addresses: dict[str, int] = {}
+_workers: list[threading.Thread] = []
+_is_inside = False
+
+
+def _is_found(symbol: str) -> bool:
+    """Whether it, and all that it calls, is in this process or the cache."""
+    if symbol not in _entries and (stored := store.read(stamps.CPU, symbol)):
+        calls, result, code = marshal.loads(stored)
+        if all(map(_is_found, calls)):
+            _entries[symbol] = _Entry(calls, result, Future())
+            _entries[symbol].code.set_result(code)
+    return symbol in _entries
+
+
+def _finish(symbol: str, source: Source, entry: _Entry) -> None:
+    try:
+        code = machine.object_code(source.texts, source.function, symbol)
+        store.write(stamps.CPU, symbol, marshal.dumps((entry.calls, entry.result, code), 2))
+        entry.code.set_result(code)
+    except BaseException as error:
+        entry.code.set_exception(error)
+
+
+def _wait() -> None:
+    while _workers:
+        _workers[-1].join()
+        _workers.pop()
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """Ask for symbols inside this. LLVM finishes each on a thread while Numba starts the next."""
+    global _is_inside
+    with private.compiling(), contextlib.ExitStack() as afterwards:
+        was_inside = _is_inside
+        try:
+            _is_inside = True
+            if not was_inside:
+                afterwards.callback(gc.enable if gc.isenabled() else gc.disable)
+                afterwards.callback(sys.setswitchinterval, sys.getswitchinterval())
+                afterwards.callback(_wait)  # a fork must find no worker running
+                gc.disable()  # a tenth of the time would go to it
+                sys.setswitchinterval(2e-4)  # a worker needs the GIL between its calls of LLVM
+            yield
+        finally:
+            _is_inside = was_inside
+
+
+def symbol_for(name: str, details: object, make: Callable[[], Source]) -> str:
+    symbol = f"{name.strip('_')}_{stamps.digest(details)}"
+    if not _is_found(symbol):
+        source = make()
+        entry = _Entry(source.calls, pickle.dumps(source.result, 4), Future())
+        worker = threading.Thread(target=_finish, args=(symbol, source, entry))
+        worker.start()
+        _workers.append(worker)
+        _entries[symbol] = entry
+    return symbol
+
+
+def _spelled(kind: Any) -> object:
+    """A record's own name is too short to tell it from another."""
+    if isinstance(kind, types.BaseTuple):
+        record = getattr(kind, "instance_class", tuple)
+        return record.__module__, record.__qualname__, [*map(_spelled, kind)]
+    return str(kind)
 
 
 @functools.cache
-def source_stamp(backend: str = "_cpu") -> str:
-    """A hash of all that kernels are made from. Numba's own cache watches one file alone."""
-    package = Path(__file__).parent.parent
-    digest = hashlib.sha256(f"{VECTOR_BYTES} {CHECKED}".encode())
-    for pattern in "_backend.py", "_jit/*.py", "_geometry/*.py", f"{backend}/**/*.py":
-        for path in sorted(package.glob(pattern)):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
+def symbol_of(function: Callable[..., Any], kinds: tuple[Any, ...], result: Any = None) -> str:
+    def make() -> Source:
+        unit = frontend.translate(function, kinds, result)
+        name, returned = unit.description.llvm_func_name, unit.description.restype
+        return Source([*reversed(unit.texts)], name, [*unit.calls], returned)
+
+    details = function.__module__, function.__qualname__, [*map(_spelled, (*kinds, result))]
+    return symbol_for(function.__name__, details, make)
 
 
-def _unique_name(function: Callable[..., Any], signature: Any) -> str:
-    key = f"{source_stamp()} {function.__module__} {signature}"
-    return f"{function.__name__}_{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-
-
-def load(dispatcher: Any, signature: Any) -> Any:
-    """Compile a new dispatcher for its one signature, or load that from the disk cache.
-
-    Each signature gets a name of its own. That keeps symbols apart, and cache files too: Numba
-    numbers a function's files, so processes that add two signatures at once can swap them.
-    """
-    dispatcher.py_func.__qualname__ = _unique_name(dispatcher.py_func, signature)
-    private.enable_cache(dispatcher)
-    dispatcher.compile(signature)
-    return dispatcher
-
-
-@functools.cache
 @private.compiling()
-def compiled(function: Callable[..., Any], signature: Any, **flags: Any) -> Any:
-    copy = FunctionType(function.__code__, function.__globals__)
-    return load(njit(**FLAGS, _nrt=False, **flags)(copy), signature)
-
-
-def native(function: Callable[..., Any], signature: Any) -> Any:
-    """`compiled`, for code that Python never calls."""
-    return compiled(function, signature, no_cpython_wrapper=True)
-
-
-def _define_symbol(function: Callable[..., Any], kinds: tuple[Any, ...]) -> None:
-    address = private.address_of(native(function, kinds))
-    llvm.add_symbol(_unique_name(function, kinds), address)
+def address_of(symbol: str) -> int:
+    if symbol not in _addresses:
+        for callee in _entries[symbol].calls:
+            address_of(callee)
+        _addresses[symbol] = machine.load(_entries[symbol].code.result(), symbol)
+    return _addresses[symbol]
 
 
 def routine(function: Function) -> Function:
     """A part of a kernel that is compiled and cached once, however many kernels call it."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        define = functools.partial(_define_symbol, function, signature.args)
-        define()
-        symbol = _unique_name(function, signature.args)
-        return private.call_symbol(context, builder, symbol, define, signature, args)
+        symbol = symbol_of(function, signature.args)
+        context.active_code_library.calls[symbol] = None
+        return private.call_symbol(builder, symbol, signature, args)
 
     def result(kinds: tuple[Any, ...]) -> Any:
-        return native(function, kinds).nopython_signatures[0].return_type
+        return pickle.loads(_entries[symbol_of(function, kinds)].result)
 
     private.define_call(function, result, lower)
     return function
@@ -100,5 +143,13 @@ def inlined(function: Function) -> Function:
 
     It stays an ordinary function, so planners can share it with kernels.
     """
-    private.link_inline(function)
+    unit_for = functools.cache(functools.partial(frontend.translate, function, inline=True))
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        unit = unit_for(signature.args)
+        context.active_code_library.add_linking_library(unit)
+        name = unit.description.llvm_func_name
+        return private.call_symbol(builder, name, signature, args)
+
+    private.define_call(function, lambda kinds: unit_for(kinds).description.restype, lower)
     return function

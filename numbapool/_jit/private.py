@@ -1,4 +1,4 @@
-"""Every use of Numba's private API for CPU code, so that an upgrade has one place to break."""
+"""With `frontend.py`, every use of Numba's private API for CPU code: where an upgrade may break."""
 
 import contextlib
 import ctypes
@@ -10,17 +10,19 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import ir
 from llvmlite.binding import ffi
 from numba import config, types
-from numba.core import caching, cgutils, codegen, compiler
+from numba.core import callconv, cgutils, codegen
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_getattr_generic
+from numba.misc.appdirs import AppDirs
 from numba.np.numpy_support import as_dtype
 from numba.np.ufunc import parallel
 
@@ -35,7 +37,7 @@ if sys.platform != "win32":
         )
 
 # Made now, because making it holds a third lock while it waits for the compiler's.
-_TARGET = cpu_target.target_context
+TARGET = cpu_target.target_context
 
 
 def cpu_features() -> str:
@@ -71,66 +73,59 @@ def start_threads() -> None:
         parallel._launch_threads()
 
 
-class _FilledLocator(caching.UserProvidedCacheLocator):
-    """`NUMBA_CACHE_DIR`, even when it is read-only, as a cache filled ahead of time may be."""
-
-    def ensure_cache_path(self) -> None:
-        with contextlib.suppress(OSError):
-            super().ensure_cache_path()
+def user_cache_folder() -> Path:
+    return Path(AppDirs(appname="numba", appauthor=False).user_cache_dir)
 
 
-class _Files(caching.CompileResultCacheImpl):
-    _locator_classes = (_FilledLocator, *caching.CompileResultCacheImpl._locator_classes)
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _Files
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """As Numba's, which first imports all that a compiler needs: half of a warm start."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    @contextlib.contextmanager
-    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
-        with contextlib.suppress(OSError):  # a full or read-only disk only costs a compilation
-            yield
-
-
-def cache_folder(function: Callable[..., Any]) -> Path:
-    """Where Numba would cache a function."""
-    try:
-        return Path(_Files(function).locator.get_cache_path())
-    except RuntimeError as error:
-        raise OSError("no folder for the cache is writable") from error
-
-
-def enable_cache(dispatcher: Any) -> None:
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        dispatcher._cache = _Cache(dispatcher.py_func)
-
-
-def entry_point(dispatcher: Any) -> Any:
-    """The dispatcher's only overload, callable from Python without a look at argument types."""
+def native_name(dispatcher: Any) -> str:
+    """What the dispatcher's only overload is called in its IR."""
     (result,) = dispatcher.overloads.values()
-    return result.entry_point
+    return result.fndesc.llvm_func_name
 
 
-def address_of(dispatcher: Any) -> int:
-    """The native address of the dispatcher's only overload."""
-    (result,) = dispatcher.overloads.values()
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+class _Convention(callconv.CPUCallConv):
+    """Numba's, but tuples pass whole: taking them apart would be a quarter of the IR."""
+
+    def _get_arg_packer(self, kinds: Any) -> Any:
+        return SimpleNamespace(
+            argument_types=[*map(TARGET.get_value_type, kinds)],
+            as_arguments=lambda builder, values: values,
+            from_arguments=lambda builder, values: values,
+        )
 
 
-def call_address(context: Any, builder: Any, address: Any, kinds: Any, values: Any) -> Any:
-    """Emit a call to what `address_of` gave. Returns its int64 result, and whether it raised."""
-    convention = context.call_conv
-    function = builder.inttoptr(
-        address, convention.get_function_type(types.int64, kinds).as_pointer()
-    )
-    status, result = convention.call_function(builder, function, types.int64, kinds, values)
+CONVENTION = _Convention(TARGET)
+
+
+def declare(module: Any, symbol: str, kinds: Any, result: Any = types.int64) -> Any:
+    kind = CONVENTION.get_function_type(result, kinds)
+    return cgutils.get_or_insert_function(module, kind, symbol)
+
+
+def call_native(builder: Any, callee: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
+    """Emit a call to a symbol or an address. Returns its int64 result, and whether it raised."""
+    if isinstance(callee, ir.Value):
+        kind = CONVENTION.get_function_type(types.int64, kinds)
+        function = builder.inttoptr(callee, kind.as_pointer())
+    else:
+        function = declare(builder.module, callee, kinds)
+    status, result = CONVENTION.call_function(builder, function, types.int64, kinds, values)
     return result, status.is_error
+
+
+def call_symbol(builder: Any, symbol: str, signature: Any, args: Any) -> Any:
+    """Emit a call by name, which passes on what it raises."""
+    result = signature.return_type
+    function = declare(builder.module, symbol, signature.args, result)
+    status, value = CONVENTION.call_function(builder, function, result, signature.args, args)
+    with cgutils.if_unlikely(builder, status.is_error):
+        builder.ret(status.code)
+    return value
+
+
+def cache_beside(context: Any, callback: Callable[[], None]) -> None:
+    """Pickle `callback` with the function that is being compiled, if Numba caches that."""
+    context.active_code_library._reload_init.add(callback)
 
 
 def emit_raise(context: Any, builder: Any, error: type[Exception], *args: str) -> None:
@@ -173,37 +168,6 @@ def define_call(
     lower_builtin(name, types.VarArg(types.Any))(lower)
 
 
-class _Fragment(codegen.JITCodeLibrary):
-    """IR to link into a caller. Numba would optimise it and make machine code at every level."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-def link_inline(body: Callable[..., Any]) -> None:
-    """Where compiled code calls `body`, inline it. It may not allocate."""
-
-    @functools.cache
-    def built(kinds: tuple[Any, ...]) -> Any:
-        flags = compiler.Flags()
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        flags.error_model, flags.boundscheck = "numpy", False
-        flags.nrt, flags.forceinline = False, True
-        library = _Fragment(_TARGET.codegen(), body.__qualname__)
-        return compiler.compile_extra(
-            _TARGET.typing_context, _TARGET, body, kinds, None, flags, {}, library
-        )
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        context.add_linking_libs([built(signature.args).library])
-        return context.call_internal(builder, built(signature.args).fndesc, signature, args)
-
-    define_call(body, lambda kinds: built(kinds).signature.return_type, lower)
-
-
 def define_constants(kind: type, value_of: Callable[[Any, str], int]) -> None:
     """Give values of the Numba type `kind` attributes, which their type alone settles."""
 
@@ -235,17 +199,3 @@ def list_memory(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any,
 
     items = ListInstance(context, builder, kind, value)
     return items.data, items.size
-
-
-def call_symbol(
-    context: Any, builder: Any, symbol: str, define: Callable[[], Any], signature: Any, args: Any
-) -> Any:
-    """Emit a call to a compiled function by name. `define` runs before the caller is loaded."""
-    context.active_code_library._reload_init.add(define)
-    convention, result = context.call_conv, signature.return_type
-    kind = convention.get_function_type(result, signature.args)
-    function = cgutils.get_or_insert_function(builder.module, kind, symbol)
-    status, value = convention.call_function(builder, function, result, signature.args, args)
-    with cgutils.if_unlikely(builder, status.is_error):
-        convention.return_status_propagate(builder, status)
-    return value

@@ -16,10 +16,11 @@ CALL = """
 import sys
 from pathlib import Path
 from tests import emulator
+from numbapool._jit import store
 from numba import cuda
 from numbapool._cuda.runtime import kernels
 import numbapool
-kernels.cache_folder, compiled, compile_one = lambda: Path(sys.argv[1]), [], kernels._compile
+store.folders, compiled, compile_one = lambda: [Path(sys.argv[1])], [], kernels._compile
 kernels._compile = lambda *key: compiled.append(key) or compile_one(*key)
 print(numbapool.max_pool1d(cuda.to_device([1.0, 3.0, 2.0]), 2, 1).copy_to_host(), len(compiled))
 """
@@ -31,7 +32,7 @@ def test_a_later_process_compiles_only_what_is_missing_or_damaged(tmp_path):
         return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip()
 
     assert [run(tmp_path), run(tmp_path)] == ["[3. 3.] 1", "[3. 3.] 0"]
-    (entry,) = tmp_path.iterdir()
+    (entry,) = tmp_path.glob("*/*/*")
     entry.write_bytes(entry.read_bytes()[:-1024] + bytes(1024))
     assert [run(tmp_path), run(tmp_path)] == ["[3. 3.] 1", "[3. 3.] 0"]
     assert run(entry / "no folder") == "[3. 3.] 1"

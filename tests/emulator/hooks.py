@@ -81,6 +81,7 @@ def watched():
         hook.value = 0
 
 
-kernels.cache_folder, unchecked_fire = lambda: FOLDER, program.Launch.fire
+stamp, unchecked_fire = kernels._stamp, program.Launch.fire
+kernels._stamp = lambda: f"{FOLDER.name}/{stamp()}"
 CUDACodeLibrary.get_cubin = with_twin(CUDACodeLibrary.get_cubin)
 program.Launch.fire = within_its_arrays(unchecked_fire)

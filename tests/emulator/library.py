@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from numbapool._jit.private import cache_folder
+from numbapool._jit.store import folders
 
 HERE = Path(__file__).parent
 SOURCES = b"".join((HERE / name).read_bytes() for name in ("device.h", "ptx.py"))
@@ -24,8 +24,8 @@ def build(source, library, *options):
     return unfinished.replace(library)
 
 
-# A cached kernel is of no use here without its twin, so the two have a folder of their own.
-FOLDER = cache_folder(build) / f"emulated-{hashlib.sha256(SOURCES).hexdigest()[:12]}"
+# A cached kernel is of no use here without its twin, so the two have a stamp of their own.
+FOLDER = folders()[0] / f"emulated-{hashlib.sha256(SOURCES).hexdigest()[:12]}"
 FOLDER.mkdir(parents=True, exist_ok=True)
 
 

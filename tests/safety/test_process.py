@@ -88,6 +88,6 @@ def test_a_long_call_is_interrupted(name, shapes):
     function, arrays = getattr(nbp, name), [np.ones(shape, "f4") for shape in shapes]
     for launch in program_of(function, *arrays).launches:
         assert launch.words.size  # compiling takes its own time
-    running.driver.parallel_loop()
+    running.parallel_loop()
     running.serial_loop()
     assert interrupted(0.3, lambda: function(*arrays)) < 0.3 + 0.5

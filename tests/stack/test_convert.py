@@ -151,7 +151,7 @@ def test_autocast():
     with torch.autocast("cpu"):
         results, names = operators_of(lambda: step(ours, x))
         expected = step(theirs, x)
-    assert "conv2d_backward_weight" in names
+    assert "conv2d_backward" in names
     assert results[0].dtype == torch.bfloat16
     for actual, wanted in zip(results, expected, strict=True):
         assert_close(actual, wanted, rtol=0, atol=0.03 * wanted.abs().max().item())

@@ -7,7 +7,8 @@ tables. Winograd runs it once for each point of a tile.
 from typing import Any, NamedTuple
 
 from ..._geometry.rounding import ceil_div
-from ..._jit.compiler import VECTOR_BYTES, inlined, routine
+from ..._jit.compiler import inlined, routine
+from ..._jit.target import VECTOR_BYTES
 from ..simd.buffers import (
     ALIGNMENT,
     Buffer,

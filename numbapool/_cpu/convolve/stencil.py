@@ -11,7 +11,8 @@ from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
-from ..._jit.compiler import VECTOR_BYTES, inlined, routine
+from ..._jit.compiler import inlined, routine
+from ..._jit.target import VECTOR_BYTES
 from ..memory.copy import copy_box, with_channels
 from ..memory.staging import (
     advances,

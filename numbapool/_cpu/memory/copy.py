@@ -3,7 +3,8 @@
 from typing import NamedTuple, TypeAlias
 
 from ..._geometry.arguments import Triple
-from ..._jit.compiler import VECTOR_BYTES, inlined, routine
+from ..._jit.compiler import inlined, routine
+from ..._jit.target import VECTOR_BYTES
 from ..simd.buffers import Buffer, as_moved, keep_loops, stack_ints
 from ..simd.transpose import block_side, transpose_block
 from ..simd.vectors import lanes, load, load_even, load_some, store, store_some, zeros

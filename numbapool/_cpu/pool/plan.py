@@ -9,7 +9,7 @@ from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
 from ..._geometry.views import Strides
 from ..._geometry.windows import BY_NOTHING, Divisor, Window
-from ..._jit.compiler import VECTOR_BYTES
+from ..._jit.target import VECTOR_BYTES
 from ..memory.copy import dense_steps
 from ..runtime.jobs import Job
 from ..sizes import (

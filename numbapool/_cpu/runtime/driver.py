@@ -9,20 +9,17 @@ An encoded launch is its length, its kernel's address, whether a report stops a 
 of the arena of temporaries, and then of each of the call's arrays.
 """
 
-import functools
-from typing import Any
-
 from llvmlite import ir
 from numba import njit, prange, types
 
 from ..._jit import private
-from ..._jit.compiler import CHECKED, FLAGS, inlined, load
+from ..._jit.compiler import Source, inlined, symbol_for, symbol_of
 from ..._jit.private import cgutils
+from ..._jit.target import CHECKED
 from ..simd.buffers import (
     ALIGNMENT,
     BYTES,
     INTS,
-    SLOTS,
     Buffer,
     address,
     aligned,
@@ -37,14 +34,15 @@ from ..simd.buffers import (
     section,
 )
 from ..simd.instruction import I8, I64, Llvm, Site, Value, instruction
+from .entry import FAULT
 from .jobs import SCRATCH_BYTES, TASKS, begin
 
 BUFFERS = 6
 _LENGTH, _ADDRESS, _STOPS, _PLACES = range(4)
 HEAD_WORDS = _PLACES + 3 * BUFFERS
-OUT_OF_MEMORY, FAULT, BUSY = range(2**62, 2**62 + 3)
-RANGE = types.int64, types.int64, INTS, SLOTS
+OUT_OF_MEMORY, BUSY = FAULT + 1, FAULT + 2
 
+_SHARE = types.Tuple((types.int64,) * 3 + (INTS, INTS, BYTES))  # what all workers are told
 _LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to themselves
 
 
@@ -52,7 +50,7 @@ _LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to 
 def _call(site: Site, address: Value, *given: Value) -> Llvm:
     unused = Value(types.int64, I64(0))  # the variant of a kernel that takes every buffer
     kinds, values = zip(*given[:-1], *site.members(given[-1]), unused, strict=True)
-    report, raised = private.call_address(site.context, site.builder, address.llvm, kinds, values)
+    report, raised = private.call_native(site.builder, address.llvm, kinds, values)
     return site.builder.select(raised, I64(FAULT), report)
 
 
@@ -114,17 +112,21 @@ def replay(program: Buffer, slots: Buffer) -> int:
     while status == 0 and at < length(program):
         launch = section(program, at, program[at])
         report = run_serial(0, launch[HEAD_WORDS + TASKS], launch, slots)
-        status = report if launch[_STOPS] or report >= OUT_OF_MEMORY else 0
+        status = report if launch[_STOPS] or report >= FAULT else 0
         at += length(launch)
     _free(arena)
     return status
 
 
-@inlined
-def _work(
-    worker: int, workers: int, first: int, count: int, launch: Buffer, slots: Buffer, shared: Buffer
-) -> None:
+@instruction(lambda address: _SHARE)
+def _share_at(site: Site, address: Value) -> Llvm:
+    kind = site.context.get_value_type(_SHARE).as_pointer()
+    return site.builder.load(site.builder.inttoptr(address.llvm, kind))
+
+
+def _work(worker: int, share: int) -> int:
     """Work through one's own run of tasks, which are neighbours in memory, then help the others."""
+    workers, first, count, launch, slots, shared = _share_at(share)
     counters, nbytes = as_ints(shared), launch[HEAD_WORDS + SCRATCH_BYTES]
     scratch, report = section(shared, workers * ALIGNMENT + worker * nbytes, nbytes), 0
     begin(scratch, section(launch, HEAD_WORDS, 1))
@@ -136,34 +138,58 @@ def _work(
             report = max(report, _run_task(task, launch, slots, scratch))
             task = start + fetch_add(counters, owner * _LINE, 1)
     counters[worker * _LINE + 1] = report
+    return 0
 
 
-@functools.cache
-@private.compiling()
-def parallel_loop() -> Any:
+@instruction(lambda address, worker, share: types.int64)
+def _start(site: Site, address: Value, *given: Value) -> Llvm:
+    return private.call_native(site.builder, address.llvm, *zip(*given, strict=True))[0]
+
+
+def _parallel_loop() -> Source:
+    @njit("i8(i8, i8, i8)", parallel=True, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+    def loop(work: int, workers: int, share: int) -> int:
+        for worker in prange(workers):
+            _start(work, types.int64(worker), share)
+        return 0
+
+    return Source([*loop.inspect_llvm().values()], private.native_name(loop), [])
+
+
+@instruction(lambda share: types.boolean if share == _SHARE else None)
+def _work_in_parallel(site: Site, share: Value) -> Llvm:
+    """Gives whether that failed."""
+    builder, two = site.builder, (types.int64,) * 2
+    private.start_threads()
+    loop, work = symbol_for("parallel", (), _parallel_loop), symbol_of(_work, two, types.int64)
+    site.context.active_code_library.calls |= {work: None, loop: None}
+    places = (
+        private.declare(builder.module, work, two),
+        cgutils.alloca_once_value(builder, share.llvm),
+    )
+    work_at, share_at = (builder.ptrtoint(place, I64) for place in places)
+    values = work_at, site.members(share)[0].llvm, share_at
+    return private.call_native(builder, loop, (types.int64,) * 3, values)[1]
+
+
+def run_parallel(
+    users: Buffer, workers: int, first: int, end: int, launch: Buffer, slots: Buffer
+) -> int:
     """`run_serial` on `workers` of Numba's threads, or `BUSY` if another call has them.
 
     Numba's workqueue layer aborts the process on a second parallel region. `users` counts them in
     here, where no KeyboardInterrupt can come between taking and giving back.
     """
-
-    @njit(parallel=True, **FLAGS)
-    def run_parallel(
-        users: Buffer, workers: int, first: int, end: int, launch: Buffer, slots: Buffer
-    ) -> int:
-        memory = _allocate(workers * (launch[HEAD_WORDS + SCRATCH_BYTES] + ALIGNMENT) + ALIGNMENT)
-        if length(memory) == 0:
-            return OUT_OF_MEMORY
-        shared, report = aligned(memory, memory), BUSY
-        if fetch_add(users, 0, 1) == 0:
-            clear(shared, 0, workers * ALIGNMENT)
-            for worker in prange(workers):
-                _work(types.int64(worker), workers, first, end - first, launch, slots, shared)
-            report = 0
-            for other in range(workers):
-                report = max(report, as_ints(shared)[other * _LINE + 1])
-        fetch_add(users, 0, -1)
-        _free(memory)
-        return report
-
-    return private.entry_point(load(run_parallel, (INTS, types.int64, *RANGE)))
+    memory = _allocate(workers * (launch[HEAD_WORDS + SCRATCH_BYTES] + ALIGNMENT) + ALIGNMENT)
+    if length(memory) == 0:
+        return OUT_OF_MEMORY
+    shared, report = aligned(memory, memory), BUSY
+    if fetch_add(users, 0, 1) == 0:
+        clear(shared, 0, workers * ALIGNMENT)
+        failed = _work_in_parallel((workers, first, end - first, launch, slots, shared))
+        report = FAULT if failed else 0
+        for other in range(workers):
+            report = max(report, as_ints(shared)[other * _LINE + 1])
+    fetch_add(users, 0, -1)
+    _free(memory)
+    return report

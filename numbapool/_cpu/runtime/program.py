@@ -6,7 +6,6 @@ depends on the values in an array, so one program serves every call of the same 
 
 import contextlib
 import enum
-import functools
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -18,8 +17,7 @@ from numba import types
 from ..._backend import Refusal
 from ..._geometry.dtypes import Dtype
 from ..._geometry.spans import Span, empty, lay_out, on_first_use
-from ..._jit import private
-from ..._jit.compiler import native
+from ..._jit.compiler import address_of, symbol_of, together
 from ..simd.buffers import ALIGNMENT, BufferType
 from ..sizes import WORKERS_BYTES
 from .driver import BUFFERS, HEAD_WORDS
@@ -54,23 +52,39 @@ class Launch:
         return min(self.job.tasks, max(WORKERS_BYTES // self.job.scratch_bytes, 2))
 
     @on_first_use
+    def build(self) -> tuple[Any, ...]:
+        """All that the kernel is compiled for. Variants of different kinds may be equal tuples."""
+        work, variant = self.job.work, self.job.variant
+        dtypes = (work if array is None else array.dtype for array in self.arrays)
+        return self.kernel, type(variant), variant, work, *dtypes
+
+    @on_first_use
     def words(self) -> Any:
-        """As `driver` reads it. This compiles the kernel."""
-        work, places = self.job.work, [0] * (3 * BUFFERS)
+        """As `driver` reads it."""
+        load_kernels([self])
+        places = [0] * (3 * BUFFERS)
         for n, array in enumerate(self.arrays):
             if array is not None:
                 places[3 * n : 3 * n + 3] = array.memory.slot, array.start, array.nbytes
-        dtypes = [work, *(work if array is None else array.dtype for array in self.arrays)]
-        variant = self.job.variant
-        address = _address(self.kernel, variant, *dtypes)
         rest, stops = encode(self.job, self.plan), self.report in (Report.ALERTS, Report.REFUSES)
-        return np.array([HEAD_WORDS + len(rest), address, stops, *places, *rest], np.int64)
+        head = HEAD_WORDS + len(rest), _addresses[self.build], stops
+        return np.array([*head, *places, *rest], np.int64)
 
 
-@functools.lru_cache(None, typed=True)  # variants of different kinds may be equal tuples
-def _address(kernel: Callable[..., int], variant: Any, *dtypes: Dtype) -> int:
-    signature = types.int64(types.int64, *map(BufferType, dtypes), VariantType(variant))
-    return private.address_of(native(kernel, signature))
+_addresses: dict[tuple[Any, ...], int] = {}
+
+
+def _symbol(kernel: Callable[..., int], _: type, variant: Any, *dtypes: Dtype) -> str:
+    kinds = types.int64, *map(BufferType, dtypes), VariantType(variant)
+    return symbol_of(kernel, kinds, types.int64)
+
+
+def load_kernels(launches: list[Launch]) -> None:
+    """Those that must be compiled take less time together than one by one."""
+    if missing := [step.build for step in launches if step.build not in _addresses]:
+        with together():
+            symbols = [_symbol(*build) for build in missing]
+        _addresses.update(zip(missing, map(address_of, symbols), strict=True))
 
 
 @dataclass
@@ -79,14 +93,21 @@ class Program:
     arena_bytes: int = 0
 
     @on_first_use
+    def usual(self) -> list[Launch]:
+        """All launches but the repairs, with their kernels loaded."""
+        kept = [step for step in self.launches if step.report is not Report.REPAIRS]
+        load_kernels(kept)
+        return kept
+
+    @on_first_use
     def cycles(self) -> int:
-        return sum(step.job.cycles for step in self.launches if step.report is not Report.REPAIRS)
+        return sum(step.job.cycles for step in self.usual)
 
     @on_first_use
     def words(self) -> Any:
         """For `driver.replay`, which leaves repairs to Python."""
-        kept = (step.words for step in self.launches if step.report is not Report.REPAIRS)
-        return np.concatenate([np.array([self.arena_bytes], np.int64), *kept])
+        head = np.array([self.arena_bytes], np.int64)
+        return np.concatenate([head, *(step.words for step in self.usual)])
 
 
 _current: ContextVar[Program] = ContextVar("program")

@@ -9,12 +9,13 @@ import numpy as np
 
 from ..._geometry.rounding import round_up
 from ..._jit import private
-from ..._jit.compiler import CHECKED, compiled
+from ..._jit.target import CHECKED
 from ..._jit.threads import thread_count
-from ..simd.buffers import ALIGNMENT, INTS, SLOTS
+from ..simd.buffers import ALIGNMENT
 from ..sizes import TASK_CYCLES
 from . import driver
-from .program import Launch, Program, Report
+from .entry import FAULT, builtin, wrapped
+from .program import Launch, Program, Report, load_kernels
 
 _PARALLEL_CYCLES = 60_000
 
@@ -22,27 +23,34 @@ _PARALLEL_CYCLES = 60_000
 _TURN_SECONDS = 0.1
 
 _users, _NO_ARENA = np.zeros(1, np.int64), np.empty(0, np.uint8)
+_only_compiles = False
 
 
 @functools.cache
 def serial_loop() -> Callable[..., int]:
-    return private.entry_point(compiled(driver.run_serial, driver.RANGE))
+    return builtin(wrapped(driver.run_serial, "nnws"))
 
 
 @functools.cache
 def _replay() -> Callable[..., int]:
-    return private.entry_point(compiled(driver.replay, (INTS, SLOTS)))
+    return builtin(wrapped(driver.replay, "ws"))
+
+
+@functools.cache
+def parallel_loop() -> Callable[..., int]:
+    private.start_threads()  # this defines the symbols that the loop calls
+    return builtin(wrapped(driver.run_parallel, "wnnnws"))
 
 
 def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[Any, ...]) -> int:
     report = driver.BUSY
     if workers > 1:
-        report = driver.parallel_loop()(_users, workers, first, end, launch.words, slots)
+        report = parallel_loop()(_users, workers, first, end, launch.words, slots)
     if report == driver.BUSY:
         report = serial_loop()(first, end, launch.words, slots)
     if report == driver.OUT_OF_MEMORY:
         raise MemoryError("numbapool: cannot allocate scratch memory")
-    if report == driver.FAULT:
+    if report == FAULT:
         raise RuntimeError("numbapool: a kernel reached outside its buffers")
     return report
 
@@ -79,7 +87,17 @@ def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
             alerted = launch.report is Report.ALERTS
 
 
+def only_compile() -> None:
+    """From now on calls leave their results unwritten, so any processor can make them."""
+    global _only_compiles
+    _only_compiles = True
+    for load in serial_loop, _replay, parallel_loop:
+        load()
+
+
 def run(program: Program, arrays: tuple[Any, ...]) -> None:
     """`arrays` are C-contiguous, and in the order of the program's slots."""
-    if program.cycles > _PARALLEL_CYCLES or _replay()(program.words, (_NO_ARENA, *arrays)):
+    if _only_compiles:
+        load_kernels(program.launches)
+    elif program.cycles > _PARALLEL_CYCLES or _replay()(program.words, (_NO_ARENA, *arrays)):
         _run_launches(program, arrays)

@@ -5,22 +5,26 @@ results' sizes. Python enters a program when `_serve` misses one, and frees thos
 when no caller is reading.
 """
 
+import functools
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 from numba import types
 
-from ..._jit import private
-from ..._jit.compiler import compiled, inlined, source_stamp
-from ..simd.buffers import MOST_SLOTS, Buffer, fetch_add, keep_loops, length, memory_at, section
+from ..._jit import private, stamps
+from ..._jit.compiler import address_of, inlined, symbol_of
+from ..simd.buffers import Buffer, fetch_add, keep_loops, length, memory_at, section
 from .driver import replay
+from .entry import MOST_SLOTS, builtin, wrapped
 
 COUNT, BUCKET, FIRST_SLOT, KEY = 0, 1, 2, 2 + MOST_SLOTS
 STAMP, SERVE, _READERS, _FIRST_WAY = 0, 1, 8, 16
 TABLE_SYMBOL = "numbapool_programs"
 SERVE_ARGUMENTS = (types.int64,) * 3
+STAMP_WORD = int(stamps.CALLERS[:12], 16)  # other sources may lay a block out otherwise
 _BUCKETS, _WAYS, _MOST_RETIRED = 512, 4, 256
 _ANY_LENGTH, _MIXER = 2**40, 0x2545F4914F6CDD1D
 
@@ -29,11 +33,6 @@ _entries: dict[int, Any] = {}
 _retired: list[Any] = []
 _turns = itertools.count()
 llvm.add_symbol(TABLE_SYMBOL, _table.ctypes.data)
-
-
-def stamp_word() -> int:
-    """A caller that was cached under other sources may lay out its block otherwise."""
-    return int(source_stamp(), 16)
 
 
 @inlined
@@ -92,14 +91,21 @@ def _serve(table_at: int, block_at: int, runs: int) -> int:
     return status
 
 
+@functools.cache
+def _open() -> Callable[..., int]:
+    """From now on callers look their programs up. Gives `_serve` for Python."""
+    serve = builtin(wrapped(_serve, "nnn"))
+    _table[SERVE] = address_of(symbol_of(_serve, SERVE_ARGUMENTS, types.int64))
+    _table[STAMP] = STAMP_WORD
+    return serve
+
+
 @private.compiling()
 def enter(
     block: Any, sizes: list[int], inputs: list[int], results: list[int], program: Any
 ) -> None:
     """For the key in `block`, unless another thread was first. It may have no `program`."""
-    serve = compiled(_serve, SERVE_ARGUMENTS)
-    _table[SERVE] = private.address_of(serve)
-    _table[STAMP] = stamp_word()
+    serve = _open()
     if not _table[_READERS]:
         _retired.clear()
     if len(_retired) < _MOST_RETIRED and serve(_table.ctypes.data, block.ctypes.data, 0):

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import models, register_model
 
 from ..._geometry.dtypes import BOOL, Dtype, computed_as
 from ..._jit import private
-from ..._jit.compiler import CHECKED
 from ..._jit.private import cgutils
+from ..._jit.target import CHECKED
 from .elements import convert, element_type
 from .instruction import I8, I32, I64, Llvm, Site, Value, instruction, literal
 
@@ -42,48 +42,6 @@ class _BufferModel(models.StructModel):
 
 def make_buffer(builder: Any, data: Llvm, nbytes: Llvm) -> Llvm:
     return cgutils.make_anonymous_struct(builder, [builder.bitcast(data, I8.as_pointer()), nbytes])
-
-
-def _field(builder: Any, array: Llvm, number: int) -> Llvm:
-    """A word of a NumPy array's object, whose layout is part of NumPy's ABI."""
-    fields = builder.gep(builder.bitcast(array, I8.as_pointer()), [I64(object.__basicsize__)])
-    return builder.load(builder.gep(builder.bitcast(fields, I64.as_pointer()), [I64(number)]))
-
-
-@unbox(BufferType)
-def _unbox(kind: BufferType, array: Llvm, unboxer: Any) -> Any:
-    """Borrow the memory of a contiguous NumPy array with one axis."""
-    builder = unboxer.builder
-    (data, _, shape) = (_field(unboxer.builder, array, n) for n in range(3))
-    size = builder.load(builder.inttoptr(shape, I64.as_pointer()))
-    nbytes = builder.mul(size, I64(kind.element.itemsize))
-    return NativeValue(make_buffer(builder, builder.inttoptr(data, I8.as_pointer()), nbytes))
-
-
-class _SlotsType(BufferType):
-    """From Python, a tuple of NumPy arrays. It becomes their addresses, the first aligned."""
-
-    def __init__(self) -> None:
-        super().__init__("i8")
-        self.name = "Slots"
-
-
-SLOTS, MOST_SLOTS = _SlotsType(), 12
-register_model(_SlotsType)(_BufferModel)
-
-
-@unbox(_SlotsType)
-def _unbox_slots(kind: BufferType, arrays: Llvm, unboxer: Any) -> Any:
-    builder, python = unboxer.builder, unboxer.pyapi
-    table = cgutils.alloca_once(builder, I64, size=MOST_SLOTS)
-    with cgutils.for_range(builder, python.tuple_size(arrays)) as loop:
-        array = Site(unboxer.context, builder, kind).call(
-            "PyTuple_GetItem", arrays.type, arrays, loop.index
-        )
-        builder.store(_field(builder, array, 0), builder.gep(table, [loop.index]))
-    first = builder.add(builder.load(table), I64(ALIGNMENT - 1))
-    builder.store(builder.and_(first, I64(-ALIGNMENT)), table)
-    return NativeValue(make_buffer(builder, table, I64(8 * MOST_SLOTS)))
 
 
 def buffer_length(site: Site, buffer: Value) -> Llvm:

@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 
 from ..._geometry.dtypes import computed_as
-from ..._jit.compiler import VECTOR_BYTES
+from ..._jit.target import VECTOR_BYTES
 from .buffers import read_lanes, write_lanes
 from .instruction import I64, Llvm, Site, Value, instruction
 from .vectors import shuffle

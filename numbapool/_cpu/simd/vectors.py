@@ -14,7 +14,8 @@ from numba import from_dtype, types
 from numba.extending import models, register_model
 
 from ..._geometry.dtypes import Dtype, computed_as
-from ..._jit.compiler import VECTOR_BYTES, inlined
+from ..._jit.compiler import inlined
+from ..._jit.target import VECTOR_BYTES
 from .buffers import check_range, pointer, read_lanes, scalar_as, write_lanes
 from .elements import constant, convert, element_type
 from .instruction import I32, I64, Llvm, Site, Value, instruction, literal

@@ -1,21 +1,19 @@
 """Compile a kernel once, keep its machine code on disk, and load that into the driver."""
 
-import contextlib
 import functools
-import hashlib
 import importlib.metadata
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 
 from ..._geometry.dtypes import BOOL, is_half, unsigned
-from ..._jit import private, store
-from ..._jit.compiler import source_stamp
+from ..._jit import notice, stamps, store
 from ..numbers import Build
 from .toolkit import binding, cuda, driver
+
+_SOURCES = stamps.sources("_cuda")
 
 Factory = Callable[..., Any]
 """`factory(build, *flags)` makes a `@cuda.jit` function of a plan and five pointers."""
@@ -40,20 +38,13 @@ def plan_type(plan: Any, wide: bool) -> Any:
     return types.BaseTuple.from_types(members, type(plan) if hasattr(plan, "_fields") else None)
 
 
-def cache_folder() -> Path:
-    return private.cache_folder(cache_folder)
-
-
 @functools.cache
-def _toolchain() -> list[str]:
-    return [
-        source_stamp("_cuda"),
-        importlib.metadata.version("numba-cuda"),
-        str(cuda.cudadrv.nvvm.NVVM().get_version()),
-        str(cuda.runtime.get_version()),
-    ]
+def _stamp() -> str:
+    toolkit = cuda.cudadrv.nvvm.NVVM().get_version(), cuda.runtime.get_version()
+    return stamps.digest(stamps.SHARED, _SOURCES, importlib.metadata.version("numba-cuda"), toolkit)
 
 
+@notice.timed()
 def _compile(kernel: Kernel, key: str) -> bytes:
     """For the current device. Raw pointers take no more registers than they must."""
     dispatcher = kernel.factory(kernel.build, *kernel.flags)
@@ -67,13 +58,10 @@ def _compile(kernel: Kernel, key: str) -> bytes:
 def binary(kernel: Kernel, capability: tuple[int, int]) -> tuple[bytes, bytes]:
     """A kernel's name and its cubin. A device of that capability is current."""
     made_of = kernel.factory.__module__, kernel.factory.__name__, *kernel[1:], capability
-    key, entry = hashlib.sha256(f"{_toolchain()} {made_of}".encode()).hexdigest()[:24], None
-    with contextlib.suppress(OSError):
-        entry = store.read(cache_folder() / f"{key}.cubin")
-    if entry is None:
+    key = stamps.digest(made_of)
+    if (entry := store.read(_stamp(), key)) is None:
         entry = _compile(kernel, key)
-        with contextlib.suppress(OSError):  # a full or read-only disk only costs a compilation
-            store.write(cache_folder() / f"{key}.cubin", entry)
+        store.write(_stamp(), key, entry)
     name, _, cubin = entry.partition(b"\0")
     return name, cubin
 

@@ -9,7 +9,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from ..._cpu.runtime.table import COUNT, FIRST_SLOT, KEY, enter, stamp_word
+from ..._cpu.runtime.table import COUNT, FIRST_SLOT, KEY, STAMP_WORD, enter
 from ..._dispatch.places import prepared, taken_apart
 from ..._dispatch.routing import execute, members_of, one_or_all, outs_of
 from ..._geometry.dtypes import INT64
@@ -30,6 +30,23 @@ class Pending(Exception):
 
     def __new__(cls) -> "Pending":
         raise _raised.pop(threading.get_ident(), KeyboardInterrupt())
+
+
+class Freshness:
+    """Cached with a caller. Under other sources it cannot be read, so Numba compiles again.
+
+    Old cache files name this class: it must keep its place.
+    """
+
+    def __init__(self, stamp: int) -> None:
+        if stamp != STAMP_WORD:
+            raise OSError(_STALE)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Freshness, (STAMP_WORD,)
+
+    def __call__(self) -> None:
+        """Numba calls what it has read."""
 
 
 def _plan(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:
@@ -63,7 +80,7 @@ def _callback(site: int, nbytes: int, block_at: int, words: int, runs: int) -> i
     """Gives 1 if all went well."""
     try:
         stamp, *details = marshal.loads(ctypes.string_at(site, nbytes))
-        if stamp != stamp_word():
+        if stamp != STAMP_WORD:
             raise RuntimeError(_STALE)
         name, forms, expected = details
         block = array_at(block_at, (words,), INT64, None, True)

@@ -10,14 +10,14 @@ from typing import Any, NoReturn
 from llvmlite import ir
 from numba import from_dtype, types
 
-from ..._cpu.runtime.table import KEY, SERVE, SERVE_ARGUMENTS, STAMP, TABLE_SYMBOL, stamp_word
+from ..._cpu.runtime.table import KEY, SERVE, SERVE_ARGUMENTS, STAMP, STAMP_WORD, TABLE_SYMBOL
 from ..._cpu.simd.instruction import I64, Llvm, Site, Value
 from ..._geometry.dtypes import DTYPES, FLOAT64, asked_dtype
 from ..._jit import private
 from ..._jit.private import TypingError, as_dtype, cgutils
 from ..._ops.call import Outline
 from ..._ops.family import Operation, Role
-from .callback import CALLBACK_SYMBOL, Pending
+from .callback import CALLBACK_SYMBOL, Freshness, Pending
 from .words import Words, array_type, is_shape_type, spell, spell_array
 
 
@@ -86,12 +86,10 @@ def _ask(site: Site, description: bytes, block: Llvm, runs: int, owned: list[Val
     table = module.globals.get(TABLE_SYMBOL) or ir.GlobalVariable(module, I64, TABLE_SYMBOL)
     at, status = builder.ptrtoint(block, I64), cgutils.alloca_once_value(builder, I64(1))
     stamp = builder.load_atomic(builder.gep(table, [I64(STAMP)]), "acquire", 8)
-    with builder.if_then(builder.icmp_signed("==", stamp, I64(stamp_word())), likely=True):
+    with builder.if_then(builder.icmp_signed("==", stamp, I64(STAMP_WORD)), likely=True):
         serve = builder.load(builder.gep(table, [I64(SERVE)]))
         values = (builder.ptrtoint(table, I64), at, I64(runs))
-        builder.store(
-            private.call_address(site.context, builder, serve, SERVE_ARGUMENTS, values)[0], status
-        )
+        builder.store(private.call_native(builder, serve, SERVE_ARGUMENTS, values)[0], status)
     with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.load(status))):
         text = builder.ptrtoint(site.context.insert_const_bytes(module, description), I64)
         numbers = I64(len(description)), at, I64(block.type.pointee.count), I64(runs)
@@ -130,12 +128,13 @@ def _emit(operation: Operation, site: Site, given: dict[str, Value]) -> Llvm:
     builder, (forms, words, inputs) = site.builder, _spell_all(operation, site, given)
     new = _new_types(operation, {name: value.type for name, value in given.items()})
     expected = [(as_dtype(kind.dtype).str, kind.ndim) for kind in new if kind != types.none]
-    description = marshal.dumps((stamp_word(), operation.name, forms, expected), 2)
+    description = marshal.dumps((STAMP_WORD, operation.name, forms, expected), 2)
     key = [I64(int(hashlib.sha256(description).hexdigest()[:15], 16)), *words.key]
     head = [I64(len(key)), I64(0), I64(0), *words.addresses[:inputs]]
     sizes = [I64(0)] * sum(ndim for _, ndim in expected)
     filled = [*head, *[I64(0)] * (KEY - len(head)), *key, *sizes, *words.addresses[::-1]]
     block = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, filled))
+    private.cache_beside(site.context, Freshness(STAMP_WORD))
     _ask(site, description, block, 0, [])
 
     word, out = functools.partial(cgutils.gep_inbounds, builder, block, 0), given["out"]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from ...._geometry.correlation import results_inside, taps_inside, taps_of
 from ...._geometry.padding import repeats
 from ...._geometry.shapes import volume
-from ...._jit.compiler import VECTOR_BYTES, inlined, routine
+from ...._jit.compiler import inlined, routine
+from ...._jit.target import VECTOR_BYTES
 from ...memory.copy import Five, copy_box, row_major, with_channels
 from ...memory.staging import Box, advances, box_at, list_taps, result_place, source_place, stage
 from ...runtime.jobs import Variant, read_plan, region

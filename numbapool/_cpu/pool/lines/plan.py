@@ -13,7 +13,7 @@ from ...._geometry.rounding import ceil_div, round_up
 from ...._geometry.shapes import volume
 from ...._geometry.views import Arranged, Strides, each_cell
 from ...._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
-from ...._jit.compiler import VECTOR_BYTES
+from ...._jit.target import VECTOR_BYTES
 from ...runtime.jobs import Job
 from ...simd.buffers import BufferType
 from ...simd.instruction import Llvm, Site, Value, instruction

@@ -1,0 +1,84 @@
+"""Compiled functions as Python's builtins, which cost less to call than through ctypes."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from ..._jit import private
+from ..._jit.compiler import Source, address_of, symbol_for, symbol_of, together
+from ..._jit.private import cgutils
+from ..simd.buffers import ALIGNMENT, INTS, make_buffer
+from ..simd.instruction import I8, I64, Llvm, call
+
+FAULT = 2**62  # what a function gives if it raised
+MOST_SLOTS = 12
+
+_OBJECT, _FAST_CALL = I8.as_pointer(), 0x80
+_definitions: list[Any] = []  # Python keeps only a pointer to each
+
+
+def _field(builder: Any, array: Llvm, number: int) -> Llvm:
+    """A word of a NumPy array's object, whose layout is part of NumPy's ABI."""
+    fields = builder.gep(array, [I64(object.__basicsize__)])
+    return builder.load(builder.gep(builder.bitcast(fields, I64.as_pointer()), [I64(number)]))
+
+
+def _number(builder: Any, number: Llvm) -> Llvm:
+    return call(builder, "PyLong_AsLongLong", I64, number)
+
+
+def _words(builder: Any, array: Llvm) -> Llvm:
+    size = builder.load(builder.inttoptr(_field(builder, array, 2), I64.as_pointer()))
+    data = builder.inttoptr(_field(builder, array, 0), _OBJECT)
+    return make_buffer(builder, data, builder.mul(size, I64(8)))
+
+
+def _slots(builder: Any, arrays: Llvm) -> Llvm:
+    table = cgutils.alloca_once(builder, I64, size=MOST_SLOTS)
+    with cgutils.for_range(builder, call(builder, "PyTuple_Size", I64, arrays)) as loop:
+        array = call(builder, "PyTuple_GetItem", _OBJECT, arrays, loop.index)
+        builder.store(_field(builder, array, 0), builder.gep(table, [loop.index]))
+    first = builder.add(builder.load(table), I64(ALIGNMENT - 1))
+    builder.store(builder.and_(first, I64(-ALIGNMENT)), table)
+    return make_buffer(builder, table, I64(8 * MOST_SLOTS))
+
+
+_ARGUMENTS = {"n": (types.int64, _number), "w": (INTS, _words), "s": (INTS, _slots)}
+
+
+def _wrapper(symbol: str, letters: str, kinds: tuple[Any, ...]) -> Source:
+    module = ir.Module()
+    signature = ir.FunctionType(_OBJECT, [_OBJECT, _OBJECT.as_pointer(), I64])
+    function = ir.Function(module, signature, "wrapper")
+    builder = ir.IRBuilder(function.append_basic_block())
+    given = (builder.load(builder.gep(function.args[1], [I64(n)])) for n in range(len(letters)))
+    values = [_ARGUMENTS[letter][1](builder, next(given)) for letter in letters]
+    thread = call(builder, "PyEval_SaveThread", _OBJECT)
+    result, raised = private.call_native(builder, symbol, kinds, values)
+    call(builder, "PyEval_RestoreThread", ir.VoidType(), thread)
+    result = builder.select(raised, I64(FAULT), result)
+    builder.ret(call(builder, "PyLong_FromLongLong", _OBJECT, result))
+    return Source([str(module)], function.name, [symbol])
+
+
+def wrapped(function: Callable[..., int], letters: str) -> str:
+    """The symbol of a wrapper that releases the GIL, and checks nothing.
+
+    Each argument has a letter: `n` for an int, `w` for a contiguous int64 array with one axis, and
+    `s` for a tuple of arrays, which becomes their addresses, the first of them aligned.
+    """
+    kinds = tuple(_ARGUMENTS[letter][0] for letter in letters)
+    with together():
+        symbol = symbol_of(function, kinds, types.int64)
+        return symbol_for("wrapper", (symbol, letters), lambda: _wrapper(symbol, letters, kinds))
+
+
+def builtin(symbol: str) -> Callable[..., int]:
+    name = ctypes.create_string_buffer(symbol.encode())
+    definition = (ctypes.c_void_p * 4)(ctypes.addressof(name), address_of(symbol), _FAST_CALL)
+    _definitions.append((name, definition))
+    new = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
+    return new(("PyCFunction_NewEx", ctypes.pythonapi))(definition, None, None)
