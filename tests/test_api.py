@@ -132,8 +132,8 @@ assert not [name for name in sys.modules if name.startswith(extras)]
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_numbas_private_api_is_used_in_one_place_for_each_device():
+def test_numbas_private_api_is_used_in_two_files_for_each_device():
     package = Path(numbapool.__file__).parent
     private = re.compile(r"^\s*(from|import) numba\.(?!extending)", re.MULTILINE)
     users = {path.name for path in package.rglob("*.py") if private.search(path.read_text())}
-    assert users == {"private.py", "toolkit.py", "intrinsics.py"}
+    assert users == {"frontend.py", "private.py", "toolkit.py", "intrinsics.py"}

@@ -358,7 +358,8 @@ def test_pooling_over_several_boxes(host, name, shape, kernel, stride, dilation,
     settings = {"kernel_size": kernel, "stride": stride, "dilation": dilation, "padding": 1}
     settings |= {"norm_type": 2} if name == "lp_pool" else {}
     x = np.round(2 * Dice(0).normal(*shape)).astype("f4")
-    with replanned(mock.patch.object(pool, "_fills_lanes", return_value=False)) as kernels:
+    patches = (mock.patch.object(at, "fills_lanes", return_value=False) for at in (pool, pool.rows))
+    with replanned(*patches) as kernels:
         check(host, Case(BY_NAME[name], len(shape) - 1, [x], settings, last))
     assert "box.pool_box" in kernels
     check(host, Case(BY_NAME[name], len(shape) - 1, [x], settings, last))
