@@ -34,13 +34,18 @@ def milliseconds(seconds):
 
 
 def print_table(title, lines):
-    print(f"\n### {title}\n\n| Row | numbapool, ms | Peer, ms | Peer | Ratio | Of the limit |")
-    print("|---|--:|--:|---|--:|--:|")
+    print(f"\n### {title}\n")
     kept = []
     for line in lines:
-        limit = "" if line.share_of_limit is None else f"{line.share_of_limit:.0%}"
+        has_limit = line.share_of_limit is not None
+        if not kept:
+            print(
+                "| Row | numbapool, ms | Peer, ms | Peer | Ratio |" + " Of the limit |" * has_limit
+            )
+            print("|---|--:|--:|---|--:|" + "--:|" * has_limit)
+        limit = f" {line.share_of_limit:.0%} |" if has_limit else ""
         times = f"{milliseconds(line.ours)} | {milliseconds(line.theirs)}"
-        print(f"| {line.name} | {times} | {line.peer} | {line.ratio:.2f} | {limit} |", flush=True)
+        print(f"| {line.name} | {times} | {line.peer} | {line.ratio:.2f} |{limit}", flush=True)
         kept.append(line)
     worst = min(kept, key=lambda line: line.ratio)
     print(f"\nGeometric mean {mean_ratio(kept):.2f}; worst row {worst.ratio:.2f}, {worst.name}.")

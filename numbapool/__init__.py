@@ -1,8 +1,9 @@
 """Pooling, unpooling and convolution for plain arrays, forward and backward."""
 
+from ._collector import paused as _paused
 from ._versions import blaming_versions as _blaming_versions
 
-with _blaming_versions(ImportError):
+with _paused(), _blaming_versions(ImportError):
     from . import testing
     from ._autodiff.products import jvp, vjp
     from ._config import show_config

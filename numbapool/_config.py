@@ -31,7 +31,7 @@ def _gpus() -> str:
 
 
 def show_config() -> None:
-    """Print versions, the vector width, the threading layer and the GPUs, for a bug report.
+    """Print versions, the hardware, the threading layer and the cache's folder, for bug reports.
 
     Examples
     --------

@@ -3,8 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 
-import numba
-
 OLDEST, NEWEST = (0, 65), (0, 68)
 
 
@@ -14,6 +12,8 @@ def blaming_versions(kind: type[Exception]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        import numba  # not sooner, so that it loads while the collector is paused
+
         found = tuple(int(part) for part in numba.__version__.split(".")[:2])
         if OLDEST <= found <= NEWEST:
             raise

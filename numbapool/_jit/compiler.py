@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import marshal
 import pickle
 import sys
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from numba import types
 
+from .._collector import paused
 from . import frontend, machine, private, stamps, store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -73,10 +73,9 @@ def together() -> Iterator[None]:
         try:
             _is_inside = True
             if not was_inside:
-                afterwards.callback(gc.enable if gc.isenabled() else gc.disable)
+                afterwards.enter_context(paused())
                 afterwards.callback(sys.setswitchinterval, sys.getswitchinterval())
                 afterwards.callback(_wait)  # a fork must find no worker running
-                gc.disable()  # a tenth of the time would go to it
                 sys.setswitchinterval(2e-4)  # a worker needs the GIL between its calls of LLVM
             yield
         finally:

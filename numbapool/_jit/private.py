@@ -29,9 +29,10 @@ from numba.np.ufunc import parallel
 __all__ = ["TypingError", "as_dtype", "cgutils"]
 
 # A child that inherits another thread's hold on one of these could never load a kernel. A fork
-# takes them last to first, which is the compiler's own order.
+# takes them last to first, which is the compiler's own order. These hooks are never released, so
+# one that was a Python function would keep every module alive at exit, and double its time.
 if sys.platform != "win32":
-    for _lock in ffi.lib._lock._lock, global_compiler_lock:
+    for _lock in ffi.lib._lock._lock, global_compiler_lock._lock:
         os.register_at_fork(
             before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
         )

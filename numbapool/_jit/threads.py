@@ -1,6 +1,7 @@
 """How many of Numba's threads a launch may use."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable
@@ -27,7 +28,7 @@ def _was_forked_beside_openmp() -> bool:
 # GNU OpenMP does not survive a fork.
 _forks = [True] * _was_forked_beside_openmp()
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=lambda: _forks.append(True))
+    os.register_at_fork(after_in_child=functools.partial(_forks.append, True))
 
 _most = ContextVar("most_threads", default=sys.maxsize)
 
