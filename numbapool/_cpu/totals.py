@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from .._backend import Array
 from .._geometry.arguments import Triple
+from .._geometry.dtypes import computed_as
 from .._geometry.rounding import ceil_div
 from .memory.copy import copy_box
 from .runtime.jobs import Job, Variant, read_plan, region
@@ -62,5 +63,5 @@ def add_up(partials: Array, out: Array, totals: Totals) -> None:
     tasks = ceil_div(totals.groups, groups) * ceil_div(totals.rows, rows)
     cycles = (totals.parts + 2) * totals.groups * totals.rows * totals.pitch // 2
     nbytes = 8 * (groups * rows * totals.pitch + 32)
-    job = Job(tasks, cycles, partials.dtype, (nbytes, nbytes))
+    job = Job(tasks, cycles, computed_as(out.dtype), (nbytes, nbytes))
     launch(add_parts, job, TotalsPlan(totals, groups, rows), partials, out)

@@ -106,8 +106,7 @@ def _spelled(kind: Any) -> object:
 def symbol_of(function: Callable[..., Any], kinds: tuple[Any, ...], result: Any = None) -> str:
     def make() -> Source:
         unit = frontend.translate(function, kinds, result)
-        name, returned = unit.description.llvm_func_name, unit.description.restype
-        return Source([*reversed(unit.texts)], name, [*unit.calls], returned)
+        return Source([*reversed(unit.texts)], unit.name, [*unit.calls], unit.result)
 
     details = function.__module__, function.__qualname__, [*map(_spelled, (*kinds, result))]
     return symbol_for(function.__name__, details, make)
@@ -147,8 +146,7 @@ def inlined(function: Function) -> Function:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         unit = unit_for(signature.args)
         context.active_code_library.add_linking_library(unit)
-        name = unit.description.llvm_func_name
-        return private.call_symbol(builder, name, signature, args)
+        return private.call_symbol(builder, unit.name, signature, args)
 
-    private.define_call(function, lambda kinds: unit_for(kinds).description.restype, lower)
+    private.define_call(function, lambda kinds: unit_for(kinds).result, lower)
     return function

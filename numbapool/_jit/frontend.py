@@ -32,13 +32,14 @@ class Unit:
     def __init__(self) -> None:
         self.texts: dict[str, None] = {}  # modules, each after those that it inlines
         self.calls: dict[Any, None] = {}  # what it calls by name
-        self.description: Any = None
+        self.name = ""
+        self.result: Any = None  # its Numba type
 
     def create_ir_module(self, name: str) -> Any:
         return ir.Module(name)
 
     def add_ir_module(self, module: Any) -> None:
-        module.get_global(self.description.llvm_func_name).linkage = "linkonce_odr"
+        module.get_global(self.name).linkage = "linkonce_odr"
         self.texts[str(module)] = None
 
     def add_linking_library(self, library: Any) -> None:
@@ -165,7 +166,7 @@ def translate(
     flags.error_model, flags.nrt = "numpy", False
     with ConfigStack().enter(flags), context.push_code_library(unit):
         body, found = _typed(function, kinds, result)
-        unit.description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
+        description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
             body,
             found.typemap,
             found.return_type,
@@ -175,5 +176,6 @@ def translate(
             False,
             (),
         )
-        _Lower(context, unit, unit.description, body).lower()
+        unit.name, unit.result = description.llvm_func_name, description.restype
+        _Lower(context, unit, description, body).lower()
     return unit
