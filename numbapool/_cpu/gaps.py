@@ -75,11 +75,9 @@ def choose_cells(
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
-    at, end, like = (
-        task * STREAM_CELLS,
-        min((task + 1) * STREAM_CELLS, length(out)),
-        zeros(scratch, 1),
-    )
+    at = task * STREAM_CELLS
+    end = min((task + 1) * STREAM_CELLS, length(out))
+    like = zeros(scratch, 1)
     while end - at >= lanes(like):
         _choose(marks, kept, other, out, at, like)
         at += lanes(like)

@@ -57,10 +57,8 @@ class View:
 
 def _exported(owner: Any, interface: dict[str, Any]) -> View:
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-    (address, read_only), steps = (
-        interface["data"],
-        steps_of(shape, dtype, interface.get("strides")),
-    )
+    address, read_only = interface["data"]
+    steps = steps_of(shape, dtype, interface.get("strides"))
     masked, stream = interface.get("mask") is not None, interface.get("stream")
     return View(owner, address or 0, shape, dtype, steps, stream, None, not read_only, masked)
 

@@ -120,12 +120,10 @@ def _run_each(
 @np.errstate(all="ignore")
 def run_blocks(call: Call, cuts: Cuts, arrays: Options, results: Options, execute: Execute) -> None:
     """`arrays` are those that are read."""
-    operation, settings, arrays, first = (
-        call.operation,
-        settings_of(call),
-        dict(arrays),
-        next(iter(results)),
-    )
+    operation = call.operation
+    settings = settings_of(call)
+    arrays = dict(arrays)
+    first = next(iter(results))
     for key in [key for key in arrays if operation.roles[key] is Role.PER_PLANE]:
         others = call.frame.others(call["x"].shape)
         arrays[key] = np.broadcast_to(arrays[key], (*others, call.frame.rank))

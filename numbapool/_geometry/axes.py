@@ -116,10 +116,8 @@ def within_period(axis: Axis) -> Axis:
     if period is None or padded_taps(axis, axis.windows - 1) < axis.kernel:
         return axis
     stride, dilation = ((step - 1) % period + 1 for step in (axis.stride, axis.dilation))
-    before, span = (
-        axis.before % period,
-        (axis.windows - 1) * stride + (axis.kernel - 1) * dilation + 1,
-    )
+    before = axis.before % period
+    span = (axis.windows - 1) * stride + (axis.kernel - 1) * dilation + 1
     after = max(span - before - axis.size, 0)
     made = make_axis(axis.size, axis.windows, axis.kernel, stride, dilation, before, after)
     return made._replace(mode=axis.mode)

@@ -42,10 +42,8 @@ class Search:
         if not is_float(x.dtype):
             limits = np.iinfo(computed_as(x.dtype))
             loser = limits.max if lowest else limits.min
-        hollows, firsts = (
-            backend.empty(y.shape, marks.dtype),
-            indices and backend.empty(y.shape, INT64),
-        )
+        hollows = backend.empty(y.shape, marks.dtype)
+        firsts = indices and backend.empty(y.shape, INT64)
         self.find(filled(backend, marks, x, loser), y, indices, window, False)
         self.find(marks, hollows, firsts, window, True)
         if (

@@ -60,11 +60,9 @@ def test_each_module(name, args, options, rank):
 
 
 def test_an_output_size_and_a_divisor():
-    x, up, mean = (
-        torch.randn(1, 2, 5, 5),
-        nn.ConvTranspose2d(2, 2, 3, 2),
-        nn.AvgPool2d(2, divisor_override=3),
-    )
+    x = torch.randn(1, 2, 5, 5)
+    up = nn.ConvTranspose2d(2, 2, 3, 2)
+    mean = nn.AvgPool2d(2, divisor_override=3)
     expected = up(x, (12, 11)), up(input=x, output_size=(1, 2, 11, 12)), mean(x)
     convert(nn.ModuleList([up, mean]))
     assert_close((up(x, (12, 11)), up(input=x, output_size=(1, 2, 11, 12)), mean(x)), expected)

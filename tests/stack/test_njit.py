@@ -207,10 +207,8 @@ def test_axes_modes_nodata_and_dtype():
             numbapool.avg_pool2d_backward(x, x, 1, axes=axes, nodata=nodata, dtype=np.uint8),
         )
 
-    args, compiled = (
-        (np.arange(24.0).reshape(2, 3, 4), np.arange(16, dtype="u1").reshape(4, 4), (2, 0), 5),
-        njit(calls),
-    )
+    args = (np.arange(24.0).reshape(2, 3, 4), np.arange(16, dtype="u1").reshape(4, 4), (2, 0), 5)
+    compiled = njit(calls)
     for _ in range(2):
         for pair in zip(compiled(*args), calls(*args), strict=True):
             np.testing.assert_array_equal(*pair, strict=True)

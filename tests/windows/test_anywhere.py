@@ -149,10 +149,8 @@ def test_whatever_converts_to_a_masked_array():
 
 
 def exact_means(x, kernel, dtype, divisor=None):
-    sums, limits = (
-        np.lib.stride_tricks.sliding_window_view(x.astype(object), kernel).sum(1),
-        np.iinfo(dtype),
-    )
+    sums = np.lib.stride_tricks.sliding_window_view(x.astype(object), kernel).sum(1)
+    limits = np.iinfo(dtype)
     return [min(max(round(Fraction(s, divisor or kernel)), limits.min), limits.max) for s in sums]
 
 
@@ -189,10 +187,8 @@ def test_an_integer_dtype_rounds_half_to_even_and_clips(api, source, target):
 def test_a_floating_dtype_is_the_results_and_backward_ignores_it(api, name, source, target):
     for case in random_cases(BY_NAME[name], 2):
         case = case.with_floats(lambda a: a.astype(source))
-        y, grad = (
-            case.function("", api)(*case.args, **case.options, dtype=target),
-            random_like(case.expected()),
-        )
+        y = case.function("", api)(*case.args, **case.options, dtype=target)
+        grad = random_like(case.expected())
         assert y.dtype == target
         assert_close(y, case.expected(), case)
         backward = case.function("_backward", api)

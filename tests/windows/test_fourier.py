@@ -94,10 +94,8 @@ def test_strides_and_several_channels_are_sums_of_terms(host, last):
             ]
             case = Case(BY_NAME["conv"], rank, arrays, settings, last)
             check(host, case)
-            layer, add = (
-                nbp.prepare(case.function(), *arrays[1:], **case.options, clip=(-5, 5)),
-                case.expected(),
-            )
+            layer = nbp.prepare(case.function(), *arrays[1:], **case.options, clip=(-5, 5))
+            add = case.expected()
             assert_close(layer(case.args[0], add=add), np.clip(2 * add, -5, 5), case, abs(add) + 5)
 
 

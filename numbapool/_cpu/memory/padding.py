@@ -70,10 +70,8 @@ def pad(x: Array, out: Array, window: Window) -> None:
         return Walk(axis.size, size, 1, -axis.before, 1, 1, step, 0, 0, axis.mode)
 
     if out.size:
-        sizes, steps = (
-            sizes_of(with_copies(window.axes)),
-            row_major(sizes_of(window.axes), window.inner),
-        )
+        sizes = sizes_of(with_copies(window.axes))
+        steps = row_major(sizes_of(window.axes), window.inner)
         blocks = box_within(sizes, STREAM_CELLS // window.inner)
         planes = even_block(window.outer, STREAM_CELLS // (window.inner * volume(blocks)))
         walks = each_axis(walk, only_copies(window.axes), sizes, steps)

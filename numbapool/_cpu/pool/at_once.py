@@ -25,11 +25,9 @@ _HUGE_WINDOW = 2**18  # a copy of it would be worse than reading a cell at a tim
 
 def _box_in_place(x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> None:
     kind, divisor, skipna, _ = pooling
-    window, strides, work = (
-        arranged.window,
-        (arranged.source, arranged.result),
-        computed_as(out.dtype),
-    )
+    window = arranged.window
+    strides = (arranged.source, arranged.result)
+    work = computed_as(out.dtype)
     skips, divides = skipna and is_float(x.dtype), kind == SUM and divisor.kind != UNDIVIDED
     if kind == SUM and not skips and (common := common_divisor(window.axes, divisor)):
         divisor, divides = Divisor(FIXED, common), False

@@ -154,12 +154,10 @@ def _joined(lazy: Lazy, blocks: Blocks, y: Any, role: Role) -> Any:
 
 
 def apply(lazy: Lazy) -> Any:
-    call, operation, axes, shape = (
-        lazy.call,
-        lazy.operation,
-        haloed_axes(lazy.call),
-        lazy.call.result.shape,
-    )
+    call = lazy.call
+    operation = lazy.operation
+    axes = haloed_axes(lazy.call)
+    shape = lazy.call.result.shape
     arrays, settings, ndim = dict(lazy.arrays), dict(lazy.settings), len(call.fit.y)
     role, once = operation.result_role(operation.results(settings)[0]), None
     if operation.part is Part.BACKWARD_BIAS:
@@ -171,10 +169,8 @@ def apply(lazy: Lazy) -> Any:
         once, settings["bias"] = arrays.pop("bias"), None
     places = *leading_axes(call, Role.INPUT, ndim), *axes
     cuts = {place: _stretches(lazy, place, axes.get(place)) for place in places}
-    blocks, keys = (
-        Blocks(operation, call.frame, settings, cuts),
-        [k for k in arrays if operation.roles[k] is not Role.SHARED],
-    )
+    blocks = Blocks(operation, call.frame, settings, cuts)
+    keys = [k for k in arrays if operation.roles[k] is not Role.SHARED]
     planes = [_taken(lazy, blocks, arrays.pop(key), operation.roles[key]) for key in keys]
     task = _Task(blocks, [*keys, *arrays], lazy.dtype, ndim if role is Role.SHARED else 0)
     if role is Role.SHARED:

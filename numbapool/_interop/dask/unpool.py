@@ -156,10 +156,8 @@ def _scatter(call: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> 
             end = min(ceil_div(run.stop + before, stride), count)
             sources[place].append(range(first, max(end, first + 1)))
     strays = _collected(call, task.strays, [x, indices], [])
-    arrays, chunks = (
-        [_taken(a, task, sources) for a in (x, indices)],
-        [(*map(len, line),) for line in targets],
-    )
+    arrays = [_taken(a, task, sources) for a in (x, indices)]
+    chunks = [(*map(len, line),) for line in targets]
     fill = functools.partial(task.fill, sources, targets, dtype)
     return map_numbered(call, fill, arrays, [strays], chunks, dtype)
 

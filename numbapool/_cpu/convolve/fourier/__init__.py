@@ -130,10 +130,8 @@ def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> 
         plan, taps = planner.plan_tiles(own, work, True), taps_of(own.walks)
         _list_roots(plan, roots := empty((packed_sizes(plan)[0],), work))
         job = planner.gradient_job(plan, work)
-        partials, part = (
-            workspace(job.tasks * taps, FLOAT64),
-            empty((plan.filters * taps,), out.dtype),
-        )
+        partials = workspace(job.tasks * taps, FLOAT64)
+        part = empty((plan.filters * taps,), out.dtype)
         launch(weight_gradient_part, job, plan, x, grad, roots, partials)
         add_up(
             partials,

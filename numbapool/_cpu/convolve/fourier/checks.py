@@ -93,17 +93,13 @@ def _is_exposed(plan: TilePlan, tile: Tile, table: Buffer) -> bool:
 @inlined
 def _least_sum(plan: TilePlan, tile: Tile, cells: Buffer, table: Buffer) -> float:
     """Of a tile's results on absolute values: each box of cells, times the weight it meets."""
-    parts, windows, total = (
-        4 if plan.taps[0] > 1 else 8 if plan.taps[1] > 1 else 32,
-        windows_in(tile),
-        0.0,
-    )
+    parts = 4 if plan.taps[0] > 1 else 8 if plan.taps[1] > 1 else 32
+    windows = windows_in(tile)
+    total = 0.0
     deep, down, across = tile.spans
-    slab, row, run = (
-        max(ceil_div(deep.high, parts), 1),
-        max(ceil_div(down.high, parts), 1),
-        max(ceil_div(across.high, parts), 1),
-    )
+    slab = max(ceil_div(deep.high, parts), 1)
+    row = max(ceil_div(down.high, parts), 1)
+    run = max(ceil_div(across.high, parts), 1)
     for d in range(0, deep.high, slab):
         for h in range(0, down.high, row):
             for w in range(0, across.high, run):
@@ -120,10 +116,8 @@ def needed_norm(plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, table: B
     keep_loops()
     is_exposed, windows, least = False, 0, 0.0
     for tile in pair:
-        is_exposed, windows = (
-            is_exposed or _is_exposed(plan, tile, table),
-            windows + volume(windows_in(tile)),
-        )
+        is_exposed = is_exposed or _is_exposed(plan, tile, table)
+        windows = windows + volume(windows_in(tile))
     if plan.ratio == math.inf or not is_exposed:
         return 0.0
     sums, norm = pair_norms(plan, pair, cells)

@@ -78,10 +78,8 @@ def _add_cell(
     )
     for i in range(lows[0], highs[0]):
         for j in range(lows[1], highs[1]):
-            at, to = (
-                place_of(plan, tile, firsts[0] + i, firsts[1] + j, firsts[2]),
-                (i * taps[1] + j) * taps[2],
-            )
+            at = place_of(plan, tile, firsts[0] + i, firsts[1] + j, firsts[2])
+            to = (i * taps[1] + j) * taps[2]
             for n in range(lows[2], highs[2], lanes(zero)):
                 if n + lanes(zero) <= highs[2]:
                     store(
@@ -109,11 +107,9 @@ def _peel(
     A cell of `x` meets `grad` backwards, so it adds to a second, reversed set of sums.
     """
     keep_loops()
-    plan, cells, grads = (
-        read_plan(scratch, TilePlan),
-        region(scratch, TILE),
-        region(scratch, SECOND),
-    )
+    plan = read_plan(scratch, TilePlan)
+    cells = region(scratch, TILE)
+    grads = region(scratch, SECOND)
     taps, own = plan.taps, grads if of_grads else cells
     sums = section(as_doubles(region(scratch, SUMS)), 0 if of_grads else volume(taps), volume(taps))
     back = (0, 0, 0) if of_grads else (taps[0] - 1, taps[1] - 1, taps[2] - 1)
@@ -139,16 +135,12 @@ def _peel(
 def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[float, bool]:
     """Peel a pair until it may join. Gives the room for errors, or NaN, and if any is left."""
     keep_loops()
-    plan, cells, grads = (
-        read_plan(scratch, TilePlan),
-        region(scratch, TILE),
-        region(scratch, SECOND),
-    )
+    plan = read_plan(scratch, TilePlan)
+    cells = region(scratch, TILE)
+    grads = region(scratch, SECOND)
     while True:
-        top, force = (
-            top_of(plan, cells, region(scratch, SPARE)),
-            top_of(plan, grads, region(scratch, SPARE)),
-        )
+        top = top_of(plan, cells, region(scratch, SPARE))
+        force = top_of(plan, grads, region(scratch, SPARE))
         if not (top < math.inf and force < math.inf):
             # An infinity must meet the other side's before either is cleared.
             if _peel(scratch, pair, True, math.inf, False) or _peel(
@@ -164,10 +156,8 @@ def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[floa
         if not of_grads and 1 / plan.limit < top < plan.limit:
             if plan.ratio == math.inf:
                 return room, True
-            (sums, norm), (forces, size) = (
-                pair_norms(plan, pair, cells),
-                pair_norms(plan, pair, grads),
-            )
+            sums, norm = pair_norms(plan, pair, cells)
+            forces, size = pair_norms(plan, pair, grads)
             bound = min(norm * size * math.sqrt(volume(plan.taps)), sums * size, norm * forces)
             left = room + _NORM_RATIO * _least_norm(plan, pair, cells, grads) - bound
             if left >= 0:
@@ -179,11 +169,9 @@ def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[floa
 @routine
 def _add_spectra(scratch: Buffer, roots: Buffer) -> None:
     keep_loops()
-    plan, cells, grads = (
-        read_plan(scratch, TilePlan),
-        region(scratch, TILE),
-        region(scratch, SECOND),
-    )
+    plan = read_plan(scratch, TilePlan)
+    cells = region(scratch, TILE)
+    grads = region(scratch, SECOND)
     spare, size = region(scratch, SPARE), block_size(plan.grid, scratch)
     block, other = section(spare, 0, size), section(spare, size, size)
     transform_columns(plan.grid, cells, spare, roots, False)
@@ -199,17 +187,13 @@ def weight_gradient_part(
 ) -> int:
     """Overwrite one filter's float64 partial sums, over some of its pairs of tiles."""
     keep_loops()
-    plan, cells, grads = (
-        read_plan(scratch, TilePlan),
-        region(scratch, TILE),
-        region(scratch, SECOND),
-    )
+    plan = read_plan(scratch, TilePlan)
+    cells = region(scratch, TILE)
+    grads = region(scratch, SECOND)
     spectrum, sums, taps = region(scratch, THIRD), as_doubles(region(scratch, SUMS)), plan.taps
-    (part, which), units, room = (
-        divmod(task, plan.filters),
-        plan.planes // plan.filters * plan.pairs,
-        0.0,
-    )
+    part, which = divmod(task, plan.filters)
+    units = plan.planes // plan.filters * plan.pairs
+    room = 0.0
     clear(spectrum, 0, length(spectrum))
     clear(sums, 0, length(sums))
     for unit in range(part * plan.block, min((part + 1) * plan.block, units)):

@@ -38,10 +38,8 @@ def _transformed(scratch: Buffer, pair: tuple[Tile, Tile], own: Filter) -> bool:
     """Filter the staged pair in place. Tells whether the error's norm is surely small enough."""
     keep_loops()
     plan, cells, spare = read_plan(scratch, TilePlan), region(scratch, TILE), region(scratch, SPARE)
-    needed, block = (
-        needed_norm(plan, pair, cells, own.table),
-        section(spare, 0, block_size(plan.grid, cells)),
-    )
+    needed = needed_norm(plan, pair, cells, own.table)
+    block = section(spare, 0, block_size(plan.grid, cells))
     transform_columns(plan.grid, cells, spare, own.roots, False)
     for first in range(0, 2 * volume(plan.sides), length(block)):
         transform_rows(plan.grid, cells, first, block, own.roots, False)
@@ -128,11 +126,9 @@ def correlate_pairs(
         if length(bias):
             _add_bias(results, 2 * plan.grid.apart, bias[plan.biases[0] + which * plan.biases[1]])
         for tile in pair:
-            trips, steps, pitches = (
-                with_channels(1, windows_in(tile)),
-                tile_steps(plan),
-                result_steps(plan),
-            )
+            trips = with_channels(1, windows_in(tile))
+            steps = tile_steps(plan)
+            pitches = result_steps(plan)
             if volume(windows_in(tile)) and length(added):  # which may be `out`
                 finish_box(
                     results, tile.offset, steps, added, out, tile.to, pitches, trips, plan.bounds

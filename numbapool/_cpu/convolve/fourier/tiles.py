@@ -76,20 +76,16 @@ def _span(walk: Walk, side: int, number: int, exists: bool) -> Span:
     start, windows = walk.origin + first * walk.stride, max(min(hop, later), 0) if exists else 0
     low, high = 0, windows + walk.taps - 1 if windows else 0
     if not walk.mode:
-        low, high = (
-            max(ceil_div(-start, walk.dilation), 0),
-            min(ceil_div(walk.size - start, walk.dilation), high),
-        )
+        low = max(ceil_div(-start, walk.dilation), 0)
+        high = min(ceil_div(walk.size - start, walk.dilation), high)
     return Span(start, first, windows, low, high, earlier, later)
 
 
 @routine
 def _tile_at(plan: TilePlan, plane: int, number: int) -> Tile:
-    problem, (deep, down, across), exists = (
-        plan.problem,
-        plan.problem.walks,
-        number < volume(plan.tiles),
-    )
+    problem = plan.problem
+    deep, down, across = plan.problem.walks
+    exists = number < volume(plan.tiles)
     (plane, group), offset = divmod(plane, problem.groups), number % 2 * plan.grid.apart
     number, w = divmod(number, plan.tiles[2])
     d, h = divmod(number, plan.tiles[1])
@@ -151,10 +147,8 @@ def stage_pair(plan: TilePlan, pair: tuple[Tile, Tile], x: Buffer, cells: Buffer
                 down.windows + taps[1] - 1,
                 across.windows + taps[2] - 1,
             )
-            starts, steps = (
-                (deep.start, down.start, across.start),
-                (0, 0, walks[0].dilation, walks[1].dilation, walks[2].dilation),
-            )
+            starts = (deep.start, down.start, across.start)
+            steps = (0, 0, walks[0].dilation, walks[1].dilation, walks[2].dilation)
             fetch_repeating(
                 x,
                 tile.at,

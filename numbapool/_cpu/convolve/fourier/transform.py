@@ -152,10 +152,8 @@ def multiply(first: Buffer, second: Buffer, target: Buffer, conjugates: bool, ad
         d = zero - d if conjugates else d
         real, imaginary = a * c - b * d, a * d + b * c
         if adds:
-            real, imaginary = (
-                real + load(target, at, zero),
-                imaginary + load(target, at + lanes(zero), zero),
-            )
+            real = real + load(target, at, zero)
+            imaginary = imaginary + load(target, at + lanes(zero), zero)
         store(target, at, real)
         store(target, at + lanes(zero), imaginary)
 
@@ -207,15 +205,11 @@ def _frequency(place: int, size: int) -> int:
 def list_roots(task: int, scratch: Buffer, roots: Buffer, _: Variant) -> int:
     """Overwrite the roots of unity, or in later tasks one block of a folded signal's factors."""
     keep_loops()
-    grid, width, fine = (
-        read_plan(scratch, Grid),
-        lanes(zeros(roots, 1)),
-        as_doubles(region(scratch, 0)),
-    )
-    (_slices, rows, columns), first = (
-        grid.sides,
-        2 * grid.roots + (task - 1) * block_size(grid, roots),
-    )
+    grid = read_plan(scratch, Grid)
+    width = lanes(zeros(roots, 1))
+    fine = as_doubles(region(scratch, 0))
+    _slices, rows, columns = grid.sides
+    first = 2 * grid.roots + (task - 1) * block_size(grid, roots)
     for n in range(0 if task else grid.roots):
         roots[2 * n], roots[2 * n + 1] = _turn(n, grid.roots)
     for lane in range(width if task else 0):

@@ -103,17 +103,13 @@ def transform_filter(task: int, scratch: Buffer, weight: Buffer, packed: Buffer,
     """Overwrite one filter's part of `packed`."""
     keep_loops()
     plan, tile, like = read_plan(scratch, TilePlan), region(scratch, TILE), zeros(scratch, 1)
-    (deep, down, across), layout, size = (
-        plan.problem.walks,
-        plan.problem.weights,
-        volume(plan.sides),
-    )
+    deep, down, across = plan.problem.walks
+    layout = plan.problem.weights
+    size = volume(plan.sides)
     roots, own, table = filter_in(plan, packed, task)
     taps, trips = section(own, 2 * size, volume(plan.taps)), with_channels(1, plan.taps)
-    steps, dense = (
-        (0, 0, deep.weight_step, down.weight_step, across.weight_step),
-        with_channels(0, row_major(plan.taps, 1)),
-    )
+    steps = (0, 0, deep.weight_step, down.weight_step, across.weight_step)
+    dense = with_channels(0, row_major(plan.taps, 1))
     copy_box(weight, layout.at + task * layout.group, steps, taps, 0, dense, trips)
     _tabulate(plan.taps, taps, table)
     clear(tile, 0, length(tile))

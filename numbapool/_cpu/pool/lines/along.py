@@ -31,11 +31,9 @@ def widen(scratch: Buffer, line: int, count: int, taps: Buffer, variant: Variant
     extreme lets its last run overlap. Later passes work in place, since they only read ahead.
     """
     keep_loops()
-    plan, lines, like = (
-        read_plan(scratch, LinePlan),
-        region(scratch, LINES),
-        zeros(scratch, POOL_REGISTERS),
-    )
+    plan = read_plan(scratch, LinePlan)
+    lines = region(scratch, LINES)
+    like = zeros(scratch, POOL_REGISTERS)
     kernel, cell = plan.window.axes[2].kernel, plan.window.axes[2].dilation * plan.window.inner
     source, run, scale = line, 1, plan.scale
     while scale:

@@ -82,16 +82,12 @@ def _reduce(
 ) -> None:
     """The lines share their middle rows, and each adds those above them and those below."""
     lines, pitch = region(scratch, LINES), read_plan(scratch, LinePlan).pitch
-    taps, last, nodata = (
-        length(group.rows) - group.lines + 1,
-        group.lines - 1,
-        lanes_like(like, group.x),
-    )
+    taps = length(group.rows) - group.lines + 1
+    last = group.lines - 1
+    nodata = lanes_like(like, group.x)
     nodata = splat(group.nodata[0], nodata) if variant.has_nodata else nodata
-    nothing, own = (
-        nothing_like(like, counts, variant),
-        read_plan(scratch, LinePlan).half * counts + to,
-    )
+    nothing = nothing_like(like, counts, variant)
+    own = read_plan(scratch, LinePlan).half * counts + to
     for n in range(0, count, lanes(like)):
         n = min(n, count - lanes(like))
         bring(group.ahead, to + n, 0 if counts or lanes(like) == 1 else lanes(like))

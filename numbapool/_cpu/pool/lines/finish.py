@@ -78,11 +78,9 @@ def store_line(
 ) -> None:
     """`fill` is for windows with no cell left."""
     keep_loops()
-    plan, lines, like = (
-        read_plan(scratch, LinePlan),
-        region(scratch, LINES),
-        zeros(scratch, LINE_REGISTERS),
-    )
+    plan = read_plan(scratch, LinePlan)
+    lines = region(scratch, LINES)
+    like = zeros(scratch, LINE_REGISTERS)
     columns = for_quotients(region(scratch, COLUMNS), variant)
     zero, has_gaps = lanes_like(like, columns), variant.skips_nan or variant.has_nodata
     fills = splat(fill[0], lanes_like(like, out)) if has_gaps else lanes_like(like, out)

@@ -139,10 +139,8 @@ def _variant(window: Window, x: Dtype, pooling: Pooling, double: bool) -> tuple[
 
 
 def _lay_out(arranged: Arranged, work: Dtype, variant: Lines, divisor: Divisor) -> LinePlan:
-    (outer, inner, (deep, down, across)), halves = (
-        arranged.window,
-        1 + (variant.skips_nan or variant.has_nodata),
-    )
+    outer, inner, (deep, down, across) = arranged.window
+    halves = 1 + (variant.skips_nan or variant.has_nodata)
     reach, lanes = (across.kernel - 1) * across.dilation, lanes_of(work)
     group = min(down.kernel, _MOST_GROUP, down.windows) if shares_rows((deep, down, across)) else 1
     cells = max(_LINE_BYTES // (work.itemsize * inner * halves), _MARGINS * reach)
