@@ -10,7 +10,7 @@ import numpy as np
 from .._geometry.dtypes import FLOAT64
 from .._geometry.rounding import ceil_div
 from .._ops.call import Call
-from .._ops.family import Chunking, Options, Role
+from .._ops.family import PLANES, Chunking, Options, Role
 from .blocks import (
     Blocks,
     Stretch,
@@ -34,14 +34,14 @@ BLOCK_BYTES = 2**23
 def _places(call: Call, role: Role, ndim: int) -> dict[int, int]:
     """For each axis of an array that may be cut, that axis of `x`."""
     own, x = leading_axes(call, role, ndim), leading_axes(call, Role.INPUT, len(call["x"].shape))
-    spatial = haloed_axes(call) if role in (Role.INPUT, Role.RESULT) else ()
+    spatial = haloed_axes(call) if role in PLANES else ()
     return dict(zip(own, x, strict=False)) | {place: place for place in spatial}
 
 
 def cuts_for(call: Call, arrays: Options, nbytes: int) -> Cuts:
     """Blocks of `nbytes` in all. Each is as much in one piece as may be, in the largest input."""
     roles, axes, shape = call.operation.roles, haloed_axes(call), call["x"].shape
-    key = max(arrays, key=lambda key: (roles[key] in (Role.INPUT, Role.RESULT), arrays[key].size))
+    key = max(arrays, key=lambda key: (roles[key] in PLANES, arrays[key].size))
     lead, wanted, cuts = arrays[key], ceil_div(nbytes, BLOCK_BYTES), {}
     steps = {x: abs(lead.strides[n]) for n, x in _places(call, roles[key], lead.ndim).items()}
     for place in sorted(_places(call, Role.INPUT, len(shape)), key=lambda n: -steps.get(n, 0)):

@@ -12,7 +12,7 @@ from .._cpu import arrays as host
 from .._cpu.runtime.running import run
 from .._geometry.arguments import entry_count
 from .._geometry.dtypes import FLOAT32
-from .._geometry.errors import bad_type, bad_value
+from .._geometry.errors import bad_type, bad_value, needs_values
 from .._ops.call import Outline
 from .._ops.family import Operation, Options, Part
 from .functions import PUBLIC, bind
@@ -189,9 +189,7 @@ def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any)
     arguments |= plain_options(operation, arguments) | {"add": None, "clip": _bounds(name, clip)}
     for key in operation.arrays[1:]:
         if key in read and arguments[key] is not None and stands_in(operation, key, arguments[key]):
-            bad_type(
-                name, "the values of {} are needed here, got the shape {}", key, arguments[key]
-            )
+            needs_values(name, key, arguments[key])
         elif key in read:
             value = arguments[key]
             arguments[key] = (

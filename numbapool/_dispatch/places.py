@@ -16,7 +16,7 @@ from .._geometry.errors import bad_value
 from .._geometry.results import check_apart
 from .._geometry.shapes import volume
 from .._ops.call import Call
-from .._ops.family import Operation, Options, Role
+from .._ops.family import PLANES, Operation, Options
 from . import large
 from .blocks import settings_of
 from .means import through_sums
@@ -26,7 +26,6 @@ from .plans import COPIED_BYTES, Plan, in_place, plan_for
 Runner: TypeAlias = Callable[[Any, Plan, tuple[Any, ...]], None]
 """Takes a place, a plan, and a contiguous array for each slot."""
 
-_PLANES = Role.INPUT, Role.RESULT
 _SMALL_BYTES = 2**20  # copying so little is quicker than compiling a kernel that need not
 
 
@@ -101,7 +100,7 @@ def _moved(place: Any, call: Call, arrays: list[Any], results: list[Any]) -> Any
     )
     return (
         [
-            place.transposed(array, order) if role in _PLANES and array is not None else array
+            place.transposed(array, order) if role in PLANES and array is not None else array
             for array, role in zip(*pair, strict=True)
         ]
         for pair in zip((arrays, results), roles, strict=True)
@@ -141,8 +140,7 @@ def _run_in_place(plan: Plan, x: Any, y: Any) -> bool:
 
 def _call_with(operation: Operation, known: Options) -> Any:
     operation = operation.masking if "mask" in known else operation
-    arguments = {name: known.get(name, value) for name, value in operation.defaults.items()}
-    return run_at(host, operation, *taken_apart(operation, arguments))
+    return run_at(host, operation, *taken_apart(operation, operation.filled(known)))
 
 
 def _run_block(operation: Operation, arguments: Options) -> Any:
@@ -153,7 +151,7 @@ def _run_large(plan: Plan, arrays: list[Any], results: list[Any], may_cut: bool)
     """Run without copying large host arrays whole. Tells whether it did."""
     call, operation = plan.call, plan.call.operation
     read = {key: a for key, a in zip(call.arrays, arrays, strict=True) if key in call.reads}
-    planes = [a for key, a in read.items() if operation.roles[key] in _PLANES]
+    planes = [a for key, a in read.items() if operation.roles[key] in PLANES]
     planes += [y for y in results if y is not None]
     copied = sum(a.nbytes for a in planes if call.frame.is_shuffled or not host.is_dense(a))
     if copied > _SMALL_BYTES and _run_in_place(plan, arrays[0], results[0]):

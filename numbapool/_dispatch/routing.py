@@ -155,7 +155,4 @@ def dispatch(operation: Operation, arguments: Options) -> Any:
 
 
 def call_with(operation: Operation, known: Options) -> Any:
-    """Call with those of the `known` arguments that it has, and defaults for the others."""
-    return dispatch(
-        operation, {name: known.get(name, value) for name, value in operation.defaults.items()}
-    )
+    return dispatch(operation, operation.filled(known))

@@ -92,7 +92,7 @@ def _batched(
     )
 
 
-def _forward_walk(axis: Axis, source_step: int, result_step: int, weight_step: int) -> Walk:
+def walk_of(axis: Axis, source_step: int = 0, result_step: int = 0, weight_step: int = 0) -> Walk:
     dilation = axis.dilation if axis.kernel > 1 else 1
     return Walk(
         axis.size, axis.windows, axis.kernel, -axis.before, axis.stride, dilation,
@@ -105,9 +105,9 @@ def forward(conv: Conv) -> Correlation:
     result, pitches = side_of(conv, conv.filters, windows_of(conv.axes))
     kernel, own = kernel_of(conv.axes), 0 if conv.bare else 1
     walks = (
-        _forward_walk(conv.axes[0], steps[0], pitches[0], kernel[1] * kernel[2]),
-        _forward_walk(conv.axes[1], steps[1], pitches[1], kernel[2]),
-        _forward_walk(conv.axes[2], steps[2], pitches[2], 1),
+        walk_of(conv.axes[0], steps[0], pitches[0], kernel[1] * kernel[2]),
+        walk_of(conv.axes[1], steps[1], pitches[1], kernel[2]),
+        walk_of(conv.axes[2], steps[2], pitches[2], 1),
     )
     depth = conv.channels * volume(kernel)
     weights = Weights(0, own * conv.filters * depth, depth, volume(kernel))
@@ -175,18 +175,16 @@ def backward(conv: Conv, phase: int) -> Correlation:
 def taps_inside(walk: Walk, result: int) -> tuple[int, int]:
     """The range of a result's taps that are not on padding. It may be empty or reversed."""
     start = walk.origin + result * walk.stride
-    return max(ceil_div(-start, walk.dilation), 0), min(
-        ceil_div(walk.size - start, walk.dilation), walk.taps
-    )
+    first, end = ceil_div(-start, walk.dilation), ceil_div(walk.size - start, walk.dilation)
+    return max(first, 0), min(end, walk.taps)
 
 
 @inlined
 def results_inside(walk: Walk) -> tuple[int, int]:
     """Likewise of the results that have no tap on padding."""
     room = walk.size - walk.origin - (walk.taps - 1) * walk.dilation
-    return max(ceil_div(-walk.origin, walk.stride), 0), min(
-        ceil_div(room, walk.stride), walk.results
-    )
+    first, end = ceil_div(-walk.origin, walk.stride), ceil_div(room, walk.stride)
+    return max(first, 0), min(end, walk.results)
 
 
 def is_inside(walk: Walk) -> bool:

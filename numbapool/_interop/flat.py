@@ -9,9 +9,7 @@ from .._dispatch.outlines import checked, outline, stands_in
 from .._dispatch.routing import dispatch
 from .._geometry.arguments import entries_of, entry_count
 from .._ops.call import Outline
-from .._ops.family import Operation, Options, Role
-
-PLANES = Role.INPUT, Role.RESULT
+from .._ops.family import PLANES, Operation, Options
 
 
 def _frozen(value: Any) -> Any:

@@ -9,7 +9,7 @@ from .._backend import Array, Backend, Refusal
 from .._geometry.arguments import Shape
 from .._geometry.axes import each_axis, sizes_of, with_copies, within_period
 from .._geometry.dtypes import check_nodata, is_integer, precise
-from .._geometry.errors import bad_index, bad_type, bad_value
+from .._geometry.errors import bad_index, bad_type, bad_value, needs_values
 from .._geometry.padding import repeats
 from .._geometry.shapes import frame_of, volume
 from .._geometry.views import arranged, dense_strides
@@ -64,9 +64,7 @@ class Call:
         for key in self.reads:
             _check_array(operation, key, outlines[key], shapes)
             if key not in self.arrays:
-                bad_type(
-                    name, "the values of {} are needed here, got the shape {}", key, shapes[key]
-                )
+                needs_values(name, key, shapes[key])
         shapes["indices"] = shapes["hollow"] = shapes["y"]
         self.results = [
             Outline(shapes[key], operation.result_dtype(key, given)) if key in shapes else None

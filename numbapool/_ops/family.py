@@ -28,6 +28,9 @@ class Role(enum.Enum):
     PER_PLANE = enum.auto()  # it broadcasts to the axes of `x` that are not spatial, and one more
 
 
+PLANES = Role.INPUT, Role.RESULT  # the roles that have spatial axes
+
+
 class Part(enum.Enum):
     """A kind of member: its suffix, the arrays before the family's, and its results."""
 
@@ -175,6 +178,10 @@ class Operation:
     def masking(self) -> "Operation":
         """Its form for a masked `x`, with a `mask`. Forward, it tells the `hollow` windows."""
         return Operation(self.family, self.part, self.rank, masks=True)
+
+    def filled(self, known: Options) -> Options:
+        """Those of the `known` arguments that it has, and defaults for the others."""
+        return {name: known.get(name, value) for name, value in self.defaults.items()}
 
     def relative(self, part: Part) -> "Operation":
         return self.family.operations[part, self.rank]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..._geometry.axes import Axis, kernel_of, sizes_of, windows_of
+from ..._geometry.correlation import results_inside, walk_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
@@ -65,10 +66,7 @@ def next_row(plane: int, d: int, h: int, slices: int, rows: int) -> tuple[int, i
 
 
 def _whole_windows(axis: Axis) -> tuple[int, int]:
-    if axis.adaptive:
-        return 0, 0
-    room = axis.size + axis.before - (axis.kernel - 1) * axis.dilation - 1
-    return ceil_div(axis.before, axis.stride), min(room // axis.stride + 1, axis.windows)
+    return (0, 0) if axis.adaptive else results_inside(walk_of(axis))
 
 
 def plan_rows(

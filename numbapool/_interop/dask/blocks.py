@@ -16,7 +16,7 @@ from ..._dispatch.outlines import may_be_masked
 from ..._dispatch.routing import dispatch, members_of, one_or_all
 from ..._jit.threads import within_threads
 from ..._ops.call import Call
-from ..._ops.family import Operation, Options, Part, Role
+from ..._ops.family import PLANES, Operation, Options, Part, Role
 
 
 def is_lazy(value: Any) -> bool:
@@ -45,23 +45,14 @@ class Lazy:
         self.call, self.operation, self.frame = call, call.operation, call.frame
         self.arrays = {key: _lazy(call.frame.name, key, arguments) for key in call.reads}
         self.settings, roles = settings_of(call), self.operation.roles
-        planes = [key for key in call.arrays if roles[key] in (Role.INPUT, Role.RESULT)]
+        planes = [key for key in call.arrays if roles[key] in PLANES]
         self.planes = {
             k: _lazy(call.frame.name, k, arguments) for k in planes if is_lazy(arguments[k])
         }
         self.planes = self.planes or {key: self.arrays[key] for key in planes if key in self.arrays}
-        sides: Any = (
-            next(
-                (
-                    a.chunks
-                    for k, a in reversed(self.planes.items())
-                    if is_on_windows(self.operation, roles[k]) == side
-                ),
-                None,
-            )
-            for side in (False, True)
-        )
-        self.cell_chunks, self.window_chunks = sides
+        chunks = {is_on_windows(self.operation, roles[k]): a.chunks for k, a in self.planes.items()}
+        self.cell_chunks: Any = chunks.get(False)
+        self.window_chunks: Any = chunks.get(True)
         is_public = self.operation.part is Part.FORWARD and bool(self.operation.member.doc)
         self.is_masked = is_public and hasattr(self.arrays["x"]._meta, "mask")
         self.like = next(

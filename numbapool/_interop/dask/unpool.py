@@ -129,12 +129,12 @@ def _joined(blocks: Any) -> Any:
     return _boxed(np.concatenate([*blocks.flat]), blocks.ndim)
 
 
-def _collected(call: Lazy, find: Any, arrays: list[Any], whole: list[Any]) -> Any:
+def _collected(lazy: Lazy, find: Any, arrays: list[Any], whole: list[Any]) -> Any:
     """The picks that `find` gives for all blocks, in one."""
     (x, *_), task = arrays, functools.partial(find, [*map(ranges_of, arrays[0].chunks)])
-    found = map_numbered(call, task, arrays, whole, [(1,) * n for n in x.numblocks], object)
+    found = map_numbered(lazy, task, arrays, whole, [(1,) * n for n in x.numblocks], object)
     return found.rechunk(-1).map_blocks(
-        _joined, chunks=(1,) * x.ndim, meta=call.meta(x.ndim, object)
+        _joined, chunks=(1,) * x.ndim, meta=lazy.meta(x.ndim, object)
     )
 
 
@@ -144,7 +144,7 @@ def _taken(array: Any, task: _Unpooling, ranges: Ranges) -> Any:
     return array
 
 
-def _scatter(call: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> Any:
+def _scatter(lazy: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> Any:
     sources, targets = ([*map(ranges_of, x.chunks)] for _ in range(2))
     for place, (stride, before, extent) in task.windows.items():
         size, count = task.shape[place], x.shape[place]
@@ -155,14 +155,14 @@ def _scatter(call: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> 
             first = min(max(ceil_div(run.start + before - extent + 1, stride), 0), count - 1)
             end = min(ceil_div(run.stop + before, stride), count)
             sources[place].append(range(first, max(end, first + 1)))
-    strays = _collected(call, task.strays, [x, indices], [])
+    strays = _collected(lazy, task.strays, [x, indices], [])
     arrays = [_taken(a, task, sources) for a in (x, indices)]
     chunks = [(*map(len, line),) for line in targets]
     fill = functools.partial(task.fill, sources, targets, dtype)
-    return map_numbered(call, fill, arrays, [strays], chunks, dtype)
+    return map_numbered(lazy, fill, arrays, [strays], chunks, dtype)
 
 
-def _gather(call: Lazy, task: _Unpooling, cells: Any, indices: Any) -> Any:
+def _gather(lazy: Lazy, task: _Unpooling, cells: Any, indices: Any) -> Any:
     sources, targets = ([*map(ranges_of, indices.chunks)] for _ in range(2))
     for place, (stride, before, extent) in task.windows.items():
         size = task.shape[place]
@@ -170,11 +170,11 @@ def _gather(call: Lazy, task: _Unpooling, cells: Any, indices: Any) -> Any:
         highs = [min((run.stop - 1) * stride - before + extent, size) for run in sources[place]]
         targets[place] = [range(a, max(b, a + 1)) for a, b in zip(lows, highs, strict=True)]
     cells = cells.rechunk({n: own for n, own in enumerate(indices.chunks) if n not in task.windows})
-    strays = _collected(call, task.strays, [indices.astype(cells.dtype), indices], [])
-    strays = _collected(call, task.read_strays, [cells], [strays])
+    strays = _collected(lazy, task.strays, [indices.astype(cells.dtype), indices], [])
+    strays = _collected(lazy, task.read_strays, [cells], [strays])
     gather = functools.partial(task.gather, sources, targets)
     arrays = [_taken(cells, task, targets), indices]
-    return map_numbered(call, gather, arrays, [strays], indices.chunks, cells.dtype)
+    return map_numbered(lazy, gather, arrays, [strays], indices.chunks, cells.dtype)
 
 
 def _numbered(like: Any) -> Any:
@@ -188,41 +188,41 @@ def _numbered(like: Any) -> Any:
     return numbers + 1
 
 
-def _unshuffled(call: Lazy) -> Any:
+def _unshuffled(lazy: Lazy) -> Any:
     """The last of repeated indices is that in the order of `axes`."""
-    frame, ndim = call.frame, len(call.call.fit.y)
+    frame, ndim = lazy.frame, len(lazy.call.fit.y)
     order = frame.order(ndim)
-    known: Any = call.settings | {
+    known: Any = lazy.settings | {
         "axes": None,
-        "output_size": frame.sizes(call.call.fit.y)[-frame.rank :],
+        "output_size": frame.sizes(lazy.call.fit.y)[-frame.rank :],
     }
-    known |= {key: array.transpose(order) for key, array in call.arrays.items()}
-    known["x"] = known["x"] if "x" in call.arrays else known["indices"].shape
-    return call_with(call.operation, known).transpose(np.argsort(order).tolist())
+    known |= {key: array.transpose(order) for key, array in lazy.arrays.items()}
+    known["x"] = known["x"] if "x" in lazy.arrays else known["indices"].shape
+    return call_with(lazy.operation, known).transpose(np.argsort(order).tolist())
 
 
-def apply(call: Lazy) -> Any:
-    given, frame, shape, dtype = call.settings, call.frame, call.call.fit.y, call.dtype
+def apply(lazy: Lazy) -> Any:
+    given, frame, shape, dtype = lazy.settings, lazy.frame, lazy.call.fit.y, lazy.dtype
     if 0 in shape:
-        return da.zeros(call.call.result.shape, dtype=dtype)
+        return da.zeros(lazy.call.result.shape, dtype=dtype)
     if frame.is_shuffled:
-        return _unshuffled(call)
+        return _unshuffled(lazy)
     window = (given[key] for key in ("kernel_size", "stride", "padding", "dilation"))
     slide, windows = pool_sliding(frame.name, frame.rank, *window), {}
     for number, place in enumerate(frame.spatial_axes(len(shape)), 3 - frame.rank):
         axis = fit_axis(slide, number, shape[place], False)
         windows[place] = axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1
-    flat, indices = call.operation.family.operations[Part.FORWARD, 1], call.arrays["indices"]
+    flat, indices = lazy.operation.family.operations[Part.FORWARD, 1], lazy.arrays["indices"]
     rules = given["duplicates"], bool(given["check_indices"])
     task = _Unpooling(frame.name, flat, indices.shape, shape, windows, *rules)
-    if call.operation.part is Part.FORWARD:
-        x = call.arrays["x"]
-        return _scatter(call, task, x, indices.rechunk(x.chunks), dtype)
-    indices = indices.rechunk(call.planes.get("x", indices).chunks)
-    values = _gather(call, task, call.arrays["grad"], indices).astype(dtype)
+    if lazy.operation.part is Part.FORWARD:
+        x = lazy.arrays["x"]
+        return _scatter(lazy, task, x, indices.rechunk(x.chunks), dtype)
+    indices = indices.rechunk(lazy.planes.get("x", indices).chunks)
+    values = _gather(lazy, task, lazy.arrays["grad"], indices).astype(dtype)
     if given["duplicates"] == "sum":
         return values
     numbers = _numbered(indices).rechunk(indices.chunks)
-    writers = _scatter(call, task, numbers, indices, numbers.dtype)
-    is_last = _gather(call, task, writers, indices) == numbers
+    writers = _scatter(lazy, task, numbers, indices, numbers.dtype)
+    is_last = _gather(lazy, task, writers, indices) == numbers
     return da.map_blocks(np.where, is_last, values, dtype.type(0), meta=values._meta)

@@ -16,8 +16,8 @@ from ..._dispatch.outlines import checked, dtype_of, plain_options
 from ..._dispatch.routing import members_of, one_or_all
 from ..._ops import OPERATIONS
 from ..._ops.call import Outline
-from ..._ops.family import Operation, Options
-from ..flat import PLANES, read, written
+from ..._ops.family import PLANES, Operation, Options
+from ..flat import read, written
 from .graph import is_tracked, mapped, record
 from .views import NUMBERS, keeps_channels_last, run, with_tensors
 

@@ -15,8 +15,7 @@ from ..._geometry.arguments import entry_count
 from ..._geometry.dtypes import DTYPES, check_dtype, is_bfloat16
 from ..._geometry.errors import bad_type
 from ..._jit.threads import within_threads
-from ..._ops.family import Operation, Options
-from ..flat import PLANES
+from ..._ops.family import PLANES, Operation, Options
 
 NUMBERS = Real, torch.SymFloat, torch.SymInt
 _NUMPY_HAS = {getattr(torch, dtype.name) for dtype in [*DTYPES] if not is_bfloat16(dtype)}
