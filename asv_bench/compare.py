@@ -20,7 +20,7 @@ import peers
 import resnet
 import torch
 from benchmarks import compiled, images, locality, networks
-from benchmarks.start import Start, seconds_of
+from benchmarks.start import FIRST_STEP, Start, seconds_of
 from benchmarks.workloads import CONVOLUTION, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
 
@@ -186,9 +186,11 @@ def network(name, rounds):
 
 
 def start(name, rounds):
-    ours = Start().track_cold() if name == "Empty cache" else Start().track_warm()
-    theirs = min(seconds_of("import torch") for _ in range(rounds))
-    return Line(name, ours, theirs, "`import torch`", None)
+    ours = (
+        Start().track_cold if name == "Empty cache" else functools.partial(seconds_of, FIRST_STEP)
+    )
+    theirs = functools.partial(seconds_of, "import torch")
+    return Line(name, *least_times([ours, theirs], rounds), "`import torch`", None)
 
 
 def in_njit(name, rounds):

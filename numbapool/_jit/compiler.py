@@ -73,9 +73,9 @@ def together() -> Iterator[None]:
         try:
             _is_inside = True
             if not was_inside:
-                afterwards.enter_context(paused())
                 afterwards.callback(sys.setswitchinterval, sys.getswitchinterval())
                 afterwards.callback(_wait)  # a fork must find no worker running
+                afterwards.enter_context(paused())  # it then catches up during that wait
                 sys.setswitchinterval(2e-4)  # a worker needs the GIL between its calls of LLVM
             yield
         finally:

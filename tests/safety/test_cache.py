@@ -207,3 +207,12 @@ def test_a_failure_under_an_untested_numba_names_the_versions(removed, error, tm
     assert (
         f"{error}: numbapool failed under Numba 0.99.0rc1, and is tested with 0.65" in failed.stderr
     )
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_importing_and_compiling_put_the_interpreters_settings_back(collects, tmp_path):
+    program = f"import gc, sys; sys.setswitchinterval(0.25); {collects} or gc.disable()\n"
+    program += COUNTING.format(call=f"{UNPOOL}, gc.isenabled(), sys.getswitchinterval()", before="")
+    *shown, compiled = printed(start("-c", program, NUMBA_CACHE_DIR=str(tmp_path)))
+    assert shown == [RIGHT, str(collects), "0.25"]
+    assert compiled != "0"
