@@ -124,7 +124,12 @@ def test_message(api, error, name, args, options, text):
     [
         (np.ma.masked_array(X, X > 0), TypeError, "must not be a masked array"),
         (X.astype(object), TypeError, "got object"),
-        (X.astype(np.longdouble), TypeError, "x must have dtype"),
+        pytest.param(
+            X.astype(np.longdouble),
+            TypeError,
+            "x must have dtype",
+            marks=pytest.mark.skipif(np.longdouble().nbytes == 8, reason="it is float64 here"),
+        ),
         ("text", TypeError, "x must have dtype"),
         (None, TypeError, "x must have dtype"),
         ([[1, 2], [3]], ValueError, "x must be an array"),
