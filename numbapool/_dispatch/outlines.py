@@ -85,12 +85,10 @@ def may_be_masked(argument: str, arguments: Options) -> bool:
 
 def outline_of_argument(name: str, argument: str, value: Any, masks: bool = False) -> Outline:
     """Lists and masked arrays get the errors of a direct call. Nothing lazy is read."""
-    if masks and isinstance(value, list | tuple | np.ndarray):
-        value = split_mask(name, argument, value)[0]
     if not isinstance(value, Outline):
-        value = outline(
-            accept(name, argument, value) if isinstance(value, list | tuple | np.ndarray) else value
-        )
+        if isinstance(value, list | tuple | np.ndarray):
+            value = accept(name, argument, split_mask(name, argument, value)[0] if masks else value)
+        value = outline(value)
     check_dtype(name, argument, value.dtype)
     return value
 
