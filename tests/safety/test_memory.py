@@ -14,10 +14,10 @@ import pytest
 import numbapool
 from numbapool._cpu import arrays
 from numbapool._cpu.runtime import running
-from numbapool._dispatch import functions
 
-from ..operations import OPERATIONS, calls_of, random_cases
+from ..operations import OPERATIONS, Dice, calls_of, random_cases
 from ..test_arrays import poisoned
+from ..windows import test_fourier, test_large
 
 PAGE = mmap.PAGESIZE
 
@@ -43,7 +43,6 @@ def flush_results(at_end):
 
     with (
         mock.patch.object(arrays, "allocate", allocate),
-        mock.patch.object(functions, "allocate", allocate),
         mock.patch.multiple(running, CHECKED=True, _replay=lambda: lambda *_: 1),
     ):
         yield
@@ -89,3 +88,18 @@ def test_every_fast_path(host, at_end):
             for name in "max_pool", "avg_pool":
                 for window in test_paths.WINDOWS:
                     test_paths.test_pooling_at_tile_edges(host, name, *window, last)
+
+
+@ends
+def test_fourier_tiles(host, at_end):
+    with mock.patch.object(test_fourier, "check", lambda _, case: check_flush(case, at_end)):
+        test_fourier.test_at_tile_edges(host, "f4")
+
+
+@ends
+def test_lines(at_end):
+    dice = Dice(0)
+    with test_large.by_lines():
+        for stride, channels in [(1, 1), (2, 3), (5, 6)] * 4:
+            case = test_large.long_rows(dice, "avg_pool", stride, channels, skipna=True)
+            check_flush(case.with_floats(np.float32), at_end)

@@ -118,11 +118,16 @@ def test_no_dtype_makes_a_float_copy(dtype):
         assert_bounded(getattr(nbp, name), x, *args)
 
 
+def mapped(x):
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, x.dtype, "w+", shape=x.shape).T
+
+
 VIEWS = {
     "Fortran": lambda x: x.T,
     "crop": lambda x: x[1:-1, 3:-1],
     "big-endian": lambda x: x.view(x.dtype.newbyteorder()),
-    "mapped": lambda x: np.memmap(tempfile.TemporaryFile(), x.dtype, "w+", shape=x.shape).T,  # noqa: SIM115
+    "mapped": mapped,
 }
 
 
