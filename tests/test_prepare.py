@@ -15,7 +15,7 @@ from numbapool._dispatch import layers, plans
 
 from .checks import assert_close, random_like
 from .operations import BY_NAME, Dice, random_cases
-from .plans import kernel_name, replanned
+from .plans import kernel_name, program_of, replanned
 from .test_paths import PATHS, conv_case, depthwise_cases, forced, layouts
 
 CLIPS = (0, None), (-0.5, 0.7), (None, 0.1), None
@@ -190,3 +190,19 @@ def test_bad_arguments_are_refused_at_once(args, options, error, text):
 def test_an_add_of_another_shape_is_refused():
     with pytest.raises(ValueError, match=r"conv1d: add must have shape \(4, 3\), got \(3,\)"):
         nbp.prepare(nbp.conv1d, WEIGHT)(np.ones((2, 5)), add=np.ones(3))
+
+
+@pytest.mark.parametrize("function", [nbp.conv2d, nbp.conv_transpose2d])
+def test_a_call_that_is_cut_into_blocks_packs_its_own_weights(function):
+    rng = np.random.default_rng(0)
+    x, weight = (rng.standard_normal(s, "f4") for s in [(8, 64, 100, 100), (64, 64, 3, 3)])
+    layer, expected = nbp.prepare(function, weight), function(x[..., 1:].copy(), weight)
+    assert_close(layer(x[..., 1:]), expected)
+    out = np.empty((*expected.shape[:-1], expected.shape[-1] + 1), "f4")[..., 1:]
+    assert_close(layer(x[..., 1:].copy(), out=out), expected)
+
+
+def test_a_program_refuses_too_few_slots():
+    x = np.ones(4)
+    with pytest.raises(RuntimeError, match="takes 2 arrays, got 1"):
+        running.run(program_of(nbp.max_pool1d, x, 2), (x,))

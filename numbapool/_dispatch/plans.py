@@ -27,21 +27,22 @@ class Plan:
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def _recorded(self, backend: Backend) -> tuple[Any, Keep]:
-        """A program's slots are the call's arrays, its results, and then what a layer keeps."""
+    def _recorded(self, backend: Backend, keeps: bool = False) -> tuple[Any, Keep]:
+        """A program's slots are the call's arrays, its results, and then what a layer `keeps`."""
         slots = itertools.count(1)
         arrays = {key: empty(a.shape, a.dtype, next(slots)) for key, a in self.call.arrays.items()}
         results = [y and empty(y.shape, y.dtype, next(slots)) for y in self.call.results]
         keep = Keep(next(slots), _KEPT_BYTES)
-        for key in arrays.keys() & self.call.operation.fixed:
+        for key in arrays.keys() & self.call.operation.fixed if keeps else ():
             arrays[key].memory.keep, keep.room = keep, keep.room + 4 * arrays[key].nbytes
         with backend.recording() as program:
             self.call.compute(backend, [*arrays.values()], results)
+        program.slots = keep.slot - 1 + keeps
         return program, keep
 
     def _parted(self, backend: Backend) -> tuple[Any, Any, int]:
         """For a layer: the launches that it runs once, the others, and the bytes that it keeps."""
-        program, keep = self._recorded(backend)
+        program, keep = self._recorded(backend, keeps=True)
         once: list[Any] = []
         always: list[Any] = []
         for step in program.launches:
@@ -74,6 +75,7 @@ def in_place(plan: Plan, dtype: Dtype, steps: Shape, pitches: Shape) -> Program 
     x = all_under(call["x"].shape, steps, dtype, 1)
     y = all_under(call.result.shape, pitches, call.result.dtype, 2)
     with _cpu.recording() as program:
+        program.slots = 2
         return program if call.pool_at_once(_cpu, x, y, steps, pitches) else None
 
 

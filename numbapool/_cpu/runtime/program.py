@@ -91,6 +91,7 @@ def load_kernels(launches: list[Launch]) -> None:
 class Program:
     launches: list[Launch] = field(default_factory=list)
     arena_bytes: int = 0
+    slots: int = 0  # the arrays that it is run on
 
     @on_first_use
     def usual(self) -> list[Launch]:

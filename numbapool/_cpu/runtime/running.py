@@ -97,6 +97,8 @@ def only_compile() -> None:
 
 def run(program: Program, arrays: tuple[Any, ...]) -> None:
     """`arrays` are C-contiguous, and in the order of the program's slots."""
+    if len(arrays) != program.slots:
+        raise RuntimeError(f"numbapool: a program takes {program.slots} arrays, got {len(arrays)}")
     if _only_compiles:
         load_kernels(program.launches)
     elif program.cycles > _PARALLEL_CYCLES or _replay()(program.words, (_NO_ARENA, *arrays)):

@@ -82,9 +82,12 @@ def _item(span: Any, position: int, slots: Sequence[int], stream: int) -> Any:
 class Program:
     launches: list[Launch] = field(default_factory=list)
     arena_bytes: int = 0
+    slots: int = 0  # the arrays that it is run on
 
     def run(self, slots: Sequence[int], stream: int, capability: tuple[int, int]) -> None:
         """`slots` are the addresses of the arena and of the call's arrays."""
+        if (count := len(slots) - 1) != self.slots:
+            raise RuntimeError(f"numbapool: a program takes {self.slots} arrays, got {count}")
         for step in self.launches:
             step.fire(slots, stream, capability)
             if step.refuse and (position := int(_item(step.arrays[-1], 0, slots, stream))):
