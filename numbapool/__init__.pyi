@@ -2419,9 +2419,9 @@ def max_unpool1d(
 ) -> _Kind:
     """Put each value of `x` at its index in a 1-D plane of zeros.
 
-    **Pass `output_size`, the size that was pooled, whenever pooling left a remainder** or used
-    `'same'` padding. The default size is the least that fits the windows, and in a plane of
-    another size the indices land in the wrong cells. It may be spatial, or the whole shape.
+    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
+    padding. It may be spatial, or the whole shape. The default is the least size that fits the
+    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
 
     Returns
     -------
@@ -2445,9 +2445,9 @@ def max_unpool2d(
 ) -> _Kind:
     """Put each value of `x` at its index in a 2-D plane of zeros.
 
-    **Pass `output_size`, the size that was pooled, whenever pooling left a remainder** or used
-    `'same'` padding. The default size is the least that fits the windows, and in a plane of
-    another size the indices land in the wrong cells. It may be spatial, or the whole shape.
+    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
+    padding. It may be spatial, or the whole shape. The default is the least size that fits the
+    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
 
     Returns
     -------
@@ -2471,9 +2471,9 @@ def max_unpool3d(
 ) -> _Kind:
     """Put each value of `x` at its index in a 3-D plane of zeros.
 
-    **Pass `output_size`, the size that was pooled, whenever pooling left a remainder** or used
-    `'same'` padding. The default size is the least that fits the windows, and in a plane of
-    another size the indices land in the wrong cells. It may be spatial, or the whole shape.
+    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
+    padding. It may be spatial, or the whole shape. The default is the least size that fits the
+    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
 
     Returns
     -------

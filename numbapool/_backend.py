@@ -39,13 +39,21 @@ class Finish(NamedTuple):
     high: float = math.inf
 
 
+class Gaps(NamedTuple):
+    """The cells that leave their windows: masked ones, `nodata`, and with `skipna` NaN."""
+
+    mask: Array | None
+    nodata: float | None
+    skipna: bool
+
+
 class Pooling(NamedTuple):
     """All that a forward pooling without indices does, beside its windows."""
 
     kind: int
     divisor: Divisor
-    skipna: bool
-    nodata: float | None
+    gaps: Gaps
+    hollow: Array | None = None  # bools like the result: whether a window has no cell left
 
 
 class Backend(Protocol):
@@ -88,6 +96,15 @@ class Backend(Protocol):
     def choose(self, marks: Array, kept: Array, other: Array, out: Array) -> None:
         """`other` where `marks` are NaN, or else `kept`. Each is a scalar, or like `out`."""
 
+    def avoid(self, sums: Array, divisors: Array, out: Array, value: float) -> None:
+        """Where `out` is `value`, put the other one of its dtype that is nearest the quotient."""
+
+    def split_whole(self, x: Array, high: Array, low: Array) -> None:
+        """Into the two float64 of `_geometry.limbs`."""
+
+    def join_whole(self, high: Array, low: Array, out: Array, finish: Finish) -> None:
+        """The way back, to 64-bit integers: clipped, and rounded as by `combine` but exactly."""
+
     def divide_exactly(self, sums: Array, divisors: Array, out: Array) -> None:
         """int64 sums over whole float64 divisors, rounded as by `combine`. 0 always gives 0."""
 
@@ -101,14 +118,32 @@ class Backend(Protocol):
         """
 
     def window_sum(self, x: Array, out: Array, window: Window, divisor: Divisor, nan: int) -> None:
-        """Each window's sum over its divisor.
+        """Each window's sum over its divisor. If it divides, the sum itself cannot overflow.
 
         With `SKIP_NAN`, NaN cells leave the window. `DIVISORS` gives the divisor that this
         leaves, or infinity for a window with no cell left.
         """
 
+    def extreme_among_gaps(
+        self, x: Array, gaps: Gaps, results: tuple[Array, Array, Array], window: Window, kind: int
+    ) -> bool:
+        """`window_extreme` without copies of `x`, if there is a kernel for that. Tells whether.
+
+        `results` are the values, and may have indices and `hollow`. A window with no cell left
+        gives `nodata`, and the index of its last gap.
+        """
+
+    def sum_among_gaps(
+        self, x: Array, gaps: Gaps, out: Array, window: Window, divisor: Divisor, nan: int
+    ) -> bool:
+        """Likewise `window_sum`, with `DIVISORS`; or with `SKIP_NAN` and a divisor that is fixed,
+        and then a window with no cell left gives 0."""
+
     def window_spread(self, grad: Array, out: Array, window: Window, divisor: Divisor) -> None:
         """The transpose of `window_sum` with `KEEP_NAN`."""
+
+    def check_windows(self, indices: Array, window: Window, refuse: Refusal) -> None:
+        """Refuse one that is not on a tap of its own window, before any later primitive runs."""
 
     def check_samples(self, samples: Array, refuse: Refusal) -> None:
         """Refuse one that is not in [0, 1), before any later primitive runs."""
@@ -129,7 +164,8 @@ class Backend(Protocol):
     ) -> None:
         """Add each window's `grad` to the cell it indexes, in a `fixed` order if asked.
 
-        Here and in `scatter` and `gather`, an index outside its plane is skipped, or refused.
+        Here and in `scatter` and `gather`, an index outside its plane is skipped, or refused. Here,
+        a GPU may treat one outside its window likewise.
         """
 
     def scatter(

@@ -46,7 +46,7 @@ def show_config() -> None:
         "processor": llvmlite.binding.get_host_cpu_name(),
         "vector width": f"{LEVEL.vector_bytes} bytes",
         "instruction set": LEVEL.name,
-        "kernel cache": ", else ".join(map(str, store.folders())),
+        "kernel cache": store.folder(),
         "threads": thread_count(),
         "threading layer": numba.threading_layer(),
         "GPU": _gpus(),

@@ -63,6 +63,9 @@ def _extremes(name: str, ones: Ones) -> None:
     _images(name, ones)
     for shape in _SHAPES:
         _both_ways(name, ones(shape), 2)
+        getattr(numbapool, name)(
+            ones(shape).T, 1, 1, 1, padding_mode="reflect", return_indices=True
+        )
         numbapool.max_pool2d_double_backward(ones(shape), ones(shape), 2)
 
 
@@ -75,6 +78,8 @@ def _averages(ones: Ones) -> None:
     _windows("avg_pool2d", ones, skipna=(False, True), count_include_pad=(False, True))
     _windows("sum_pool2d", ones, skipna=(False, True))
     _images("avg_pool2d", ones)
+    x = ones((8, 8))
+    numbapool.adaptive_avg_pool2d(x, 5, dtype=x.dtype, nodata=0)
     for size in 1, 5:
         _both_ways("adaptive_avg_pool2d", ones((2, 16, 7, 7)), size)
 
@@ -98,6 +103,7 @@ def _convolutions(ones: Ones) -> None:
     _filters(ones)
     x = ones((4, 64, 32, 32))
     if x.dtype.kind in "biu":  # layers have floating weights
+        numbapool.conv2d(ones((8, 8)), ones((3, 3)), dtype=np.int64)
         return
     banks = [(64, 64, 3), (64, 64, 1), *((64 * filters, 1, 3) for filters in (1, 2, 3, 4, 24))]
     for (filters, channels, kernel), has_bias in itertools.product(banks, (False, True)):
@@ -109,7 +115,8 @@ def _convolutions(ones: Ones) -> None:
         _both_ways("conv2d", ones((256, 256)), ones((31, 31)), bias)  # by Fourier transform
     _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 3, 3)), groups=64)
     _both_ways("conv2d", ones((1, 3, 8, 8)), ones((64, 3, 4, 4)), stride=4)
-    _both_ways("conv2d", x, ones((64, 64, 32, 32)))  # its input gradient is mostly padding
+    _both_ways("conv2d", x, ones((64, 64, 32, 32)))  # its input gradient is folded
+    _both_ways("conv2d", ones((1, 8, 4, 4)), ones((8, 8, 63, 63)), padding=31)  # clipped
     _both_ways("conv2d", ones((32, 64, 9, 9)), ones((64, 64, 3, 3)), padding=8, dilation=8)  # bands
     add = ones((4, 64, 63, 63))  # no tap reaches some cells, so it is added in a pass of its own
     numbapool.prepare(numbapool.conv_transpose2d, ones((64, 64, 1, 1)), stride=2)(x, add=add)

@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 
-from numbapool._cpu.runtime import program
+from numbapool._cpu.runtime import program, running
 from numbapool._dispatch.functions import bind
 from numbapool._dispatch.outlines import checked
 from numbapool._dispatch.plans import Plan, remembered
@@ -44,4 +44,17 @@ def replanned(*patches):
             stack.enter_context(patch)
         remembered.cache_clear()
         stack.callback(remembered.cache_clear)
+        yield names
+
+
+@contextlib.contextmanager
+def watched():
+    """Yields the names of the kernels that run meanwhile, one for each turn of a launch."""
+    names, run = [], running._run_tasks
+
+    def noted(launch, *rest):
+        names.append(kernel_name(launch.kernel))
+        return run(launch, *rest)
+
+    with mock.patch.multiple(running, _run_tasks=noted, _replay=lambda: lambda *_: 1):
         yield names

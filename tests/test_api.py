@@ -1,5 +1,6 @@
 """The public names and signatures, which no release may change, and their docstrings."""
 
+import ast
 import doctest
 import inspect
 import pickle
@@ -119,12 +120,17 @@ def test_a_docstring_says_what_is_returned(name):
 
 def test_importing_compiles_nothing_and_loads_no_extra():
     program = """
-import sys
-from numba.core import event
-with event.install_recorder("numba:run_pass") as passes:
-    import numbapool
-assert not passes.buffer
+import sys, numba
+from llvmlite import binding as llvm
+steps = []
+parse, load = llvm.parse_assembly, llvm.ExecutionEngine.finalize_object
+# Any compiler has to parse a function's IR, and any cache to load its code.
+llvm.parse_assembly = lambda ir, *more: steps.extend(ir.split("define ")[1:]) or parse(ir, *more)
+llvm.ExecutionEngine.finalize_object = lambda engine: steps.append(engine) or load(engine)
+import numbapool
+assert not steps
 numbapool.max_pool1d([1.0, 2.0], 2)
+assert steps
 extras = ("numbapool._cuda", "numba.cuda", "numba_cuda", "torch", "dask", "autograd", "cupy")
 extras += ("xarray",)
 assert not [name for name in sys.modules if name.startswith(extras)]
@@ -132,8 +138,28 @@ assert not [name for name in sys.modules if name.startswith(extras)]
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_numbas_private_api_is_used_in_two_files_for_each_device():
+def names_in(source):
+    """Dotted names, as they are imported, used or quoted."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (f"{getattr(node, 'module', '')}.{a.name}".lstrip(".") for a in node.names)
+        elif isinstance(node, ast.Attribute):
+            yield ast.unparse(node)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+
+
+def test_the_files_that_know_numbas_private_api():
     package = Path(numbapool.__file__).parent
-    private = re.compile(r"^\s*(from|import) numba\.(?!extending)", re.MULTILINE)
-    users = {path.name for path in package.rglob("*.py") if private.search(path.read_text())}
-    assert users == {"frontend.py", "private.py", "toolkit.py", "intrinsics.py"}
+    private = re.compile(
+        r"numba\.(core|np|cpython|misc|parfors|cuda\.(?!simulator))|cuda\.cudadrv|(builder|context)\._"
+    )
+    users = {
+        path.relative_to(package).as_posix()
+        for path in package.rglob("*.py")
+        if any(map(private.match, names_in(path.read_text())))
+    }
+    assert users == {
+        *("_jit/frontend.py", "_jit/private.py", "_interop/njit/loops.py"),
+        *(f"_cuda/runtime/{name}.py" for name in ("intrinsics", "kernels", "toolkit")),
+    }

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import numbapool as nbp
+from numbapool._cpu.convolve.fourier.tiles import TilePlan
 from numbapool._dispatch.functions import bind
 from numbapool._dispatch.outlines import checked
 
+from . import census
 from .operations import Dice
 from .plans import kernel_name, program_of, unmade
 
@@ -43,11 +45,38 @@ def swept(plan, tasks):
     return tasks * merges
 
 
+def transformed(plan, launch):
+    """The butterflies of its transforms. What is left to direct sums depends on the data."""
+    is_once = kernel_name(launch.kernel) == "weights.transform_filter"
+    count = plan.filters if is_once else plan.planes * plan.pairs
+    return 2 * count * math.prod(plan.sides) * math.prod(plan.sides).bit_length()
+
+
+def patched(plan, launch):
+    """Each task lists its runs, and moves their members that lie in its box."""
+    listed = sum(
+        min(c.runs, (c.block + c.members * c.member_cells) // c.run_cells + 1) for c in plan.courses
+    )
+    return launch.job.tasks * listed + sum(array.size for array in launch.arrays if array)
+
+
+def lined(plan, tasks):
+    """Rows are merged into lines, and then runs of each length along those."""
+    deep, down, across = plan.window.axes
+    rows = deep.kernel * (down.kernel + 3 * plan.group) / plan.group
+    runs = plan.scale.bit_length() + across.kernel // plan.scale
+    return int(tasks * plan.height * plan.pitch * (rows + runs))
+
+
 def visited(launch):
     """The taps that a launch visits, on padding too; or the elements that it passes over."""
     plan, name = launch.plan, kernel_name(launch.kernel)
-    if "fourier" in launch.kernel.__module__:
-        return launch.job.cycles
+    if isinstance(plan, TilePlan):
+        return transformed(plan, launch)
+    if name == "gemm.pack_panel":  # it reads only its own taps of the weight
+        return launch.arrays[1].size
+    if name == "lines.pool_lines":
+        return lined(plan, launch.job.tasks)
     if name.endswith(("correlate_box", "correlate_tiles", "weight_gradient_part")):
         plan = plan if hasattr(plan, "problem") else plan[0]
         return correlated(plan.problem) // plan.rounds
@@ -59,7 +88,7 @@ def visited(launch):
     if name == "direct.pool_rows":
         return launch.arrays[1].size * math.prod(axis.kernel for axis in plan.window.axes)
     if name.startswith("patches"):
-        return launch.job.cycles
+        return patched(plan, launch)
     return max(array.size for array in launch.arrays if array)
 
 
@@ -103,6 +132,8 @@ def check(function, *args, **options):
         ),
         ("conv1d", (unmade(300_000, 30), unmade(180_000)), {"channels_last": True}),
         ("fold2d", (unmade(256 * 256, 1), 256, 256), {}),
+        ("conv1d_backward_weight", (unmade(24, 1), unmade(24, 10**6), (10**6,), None, 10**6), {}),
+        ("conv1d_backward_weight", (unmade(64, 10**6), unmade(64, 1_399_999), (400_000,)), {}),
         ("avg_pool1d", (unmade(4_000_000), 2_000_000, 1), {}),
         (
             "conv2d_backward",
@@ -114,6 +145,14 @@ def check(function, *args, **options):
 )
 def test_calls_that_invite_waste(name, args, options):
     check(getattr(nbp, name), *args, **options)
+
+
+def test_every_kernel():
+    with census.reaching_every_kernel():
+        for function, args, options in census.calls():
+            census.plan_only(function, *args, **options)  # this alone sees layers and copies
+            if hasattr(function, "__name__") and "fractional" not in function.__name__:
+                check(function, *args, **options)
 
 
 def extreme(dice, most):

@@ -3,23 +3,26 @@
 from .._geometry.spans import empty, section
 from .channels import channel_fill, channel_sum, scalar
 from .convolve import conv, conv_grad_input, conv_grad_weight
-from .elementwise import combine, divide_exactly
-from .gaps import choose, mark
+from .elementwise import combine, divide_exactly, join_whole, split_whole
+from .gaps import avoid, choose, mark
 from .indexed import gather, scatter, scatter_add
+from .indexed.windows import check_windows
 from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
 from .memory.padding import pad, unpad_indices
 from .memory.unpadding import pad_adjoint
 from .patches import fold, unfold
 from .pool import window_extreme, window_spread, window_sum
+from .pool.among_gaps import extreme_among_gaps, sum_among_gaps
 from .pool.at_once import pool_at_once
 from .pool.fractional import check_samples, fractional_max
 from .runtime.program import recording
 from .sizes import piece_elements
 
 __all__ = [
-    "channel_fill", "channel_sum", "check_samples", "choose", "combine", "conv", "conv_grad_input",
-    "conv_grad_weight", "divide_exactly", "empty", "fold", "fractional_max", "gather", "lp_dtype",
-    "lp_norm", "lp_slope", "lp_spread", "mark", "pad", "pad_adjoint", "piece_elements",
-    "pool_at_once", "recording", "scalar", "scatter", "scatter_add", "section", "unfold",
+    "avoid", "channel_fill", "channel_sum", "check_samples", "check_windows", "choose", "combine",
+    "conv", "conv_grad_input", "conv_grad_weight", "divide_exactly", "empty", "extreme_among_gaps",
+    "fold", "fractional_max", "gather", "join_whole", "lp_dtype", "lp_norm", "lp_slope",
+    "lp_spread", "mark", "pad", "pad_adjoint", "piece_elements", "pool_at_once", "recording",
+    "scalar", "scatter", "scatter_add", "section", "split_whole", "sum_among_gaps", "unfold",
     "unpad_indices", "window_extreme", "window_spread", "window_sum",
 ]  # fmt: skip

@@ -9,6 +9,7 @@ from .._geometry.arguments import Shape
 from .._geometry.dtypes import DTYPES, Dtype, check_dtype, native_order
 from .._geometry.errors import bad_type, message
 from .._geometry.results import check_out, too_large
+from .memory.transposing import copy_transposed
 from .simd.buffers import ALIGNMENT
 
 _SCALARS = frozenset({bool, int, float, *(dtype.type for dtype in DTYPES)})
@@ -69,7 +70,11 @@ def memory_of(array: Any) -> Any:
 
 
 def dense(array: Any) -> Any:
-    return np.asarray(array, native_order(array.dtype), order="C")  # kernels assume no alignment
+    """Kernels assume no alignment."""
+    if is_dense(array):
+        return array
+    copy(array, clean := np.empty(array.shape, native_order(array.dtype)))
+    return clean
 
 
 def allocate(name: str, shape: Shape, dtype: Dtype) -> Any:
@@ -101,7 +106,8 @@ def is_dense(array: Any) -> bool:
 
 
 def copy(source: Any, target: Any) -> None:
-    np.copyto(target, source)
+    if not copy_transposed(source, target):
+        np.copyto(target, source)
 
 
 def deliver(result: Any) -> Any:

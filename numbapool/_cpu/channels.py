@@ -1,11 +1,13 @@
 """One value a channel: summing an array down to it, and filling an array from it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from .._backend import Array
 from .._geometry.dtypes import FLOAT64, UINT8, Dtype, bits_of, computed_as
 from .._geometry.rounding import ceil_div
-from .._geometry.spans import as_unsigned, empty
+from .._geometry.spans import as_unsigned, empty, section
 from .._geometry.windows import Planes
 from .runtime.jobs import Job, Variant, read_plan, region
 from .runtime.program import launch, workspace
@@ -116,7 +118,13 @@ def channel_fill(values: Array | None, out: Array, planes: Planes) -> None:
     launch(fill_box, job, planes, values, out)
 
 
-def scalar(value: float, dtype: Dtype) -> Array:
-    array = empty((), dtype)
-    launch(write_number, Job(1, 1, UINT8), Number(bits_of(value, dtype)), as_unsigned(array))
+def scalars(values: Sequence[float], dtype: Dtype) -> Array:
+    array = empty((len(values),), dtype)
+    for n, value in enumerate(values):
+        cell = as_unsigned(section(array, (n, n + 1)))
+        launch(write_number, Job(1, 1, UINT8), Number(bits_of(value, dtype)), cell)
     return array
+
+
+def scalar(value: float, dtype: Dtype) -> Array:
+    return replace(scalars([value], dtype), shape=())

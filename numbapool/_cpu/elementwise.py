@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array
-from .._geometry.dtypes import INT64, joint, precise
+from .._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array, Finish
+from .._geometry.dtypes import INT64, is_float, joint, precise
+from .._geometry.limbs import Limits, joined_limbs, limbs_of_float, limbs_of_integer, limits_of
 from .._geometry.rounding import ceil_div
 from .._jit.compiler import inlined
 from .runtime.jobs import Job, Variant, read_plan
@@ -17,6 +18,10 @@ from .sizes import STREAM_CELLS
 
 class Combination(NamedTuple):
     code: int
+
+
+class Split(NamedTuple):
+    of_floats: bool
 
 
 class Range(NamedTuple):
@@ -69,6 +74,40 @@ def combine_cells(
     for rest in range(at, end):
         _apply(first, second, out, rest, code, zero_lanes(scratch, 1))
     return 0
+
+
+def split_cells(
+    task: int, scratch: Buffer, x: Buffer, high: Buffer, low: Buffer, variant: Variant
+) -> int:
+    """Overwrite one stretch of `high` and `low`."""
+    keep_loops()
+    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(x))):
+        if variant.of_floats:
+            high[at], low[at] = limbs_of_float(float(x[at]))
+        else:
+            high[at], low[at] = limbs_of_integer(int(x[at]))
+    return 0
+
+
+def join_cells(
+    task: int, scratch: Buffer, high: Buffer, low: Buffer, out: Buffer, _: Variant
+) -> int:
+    """Overwrite one stretch of `out`."""
+    keep_loops()
+    plan = read_plan(scratch, Limits)
+    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))):
+        out[at] = joined_limbs(high[at], low[at], plan)
+    return 0
+
+
+def split_whole(x: Array, high: Array, low: Array) -> None:
+    job = Job(ceil_div(x.size, STREAM_CELLS), 4 * x.size, INT64, (), Split(is_float(x.dtype)))
+    launch(split_cells, job, (), x, high, low)
+
+
+def join_whole(high: Array, low: Array, out: Array, finish: Finish) -> None:
+    job = Job(ceil_div(out.size, STREAM_CELLS), 10 * out.size, INT64)
+    launch(join_cells, job, limits_of(out.dtype, finish.low, finish.high), high, low, out)
 
 
 def combine(first: Array, second: Array, out: Array, operation: int) -> None:

@@ -4,10 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 from .._backend import Array
-from .._geometry.dtypes import FLOAT32
+from .._geometry.dtypes import FLOAT32, Dtype, neighbours_of, normal_neighbours_of
 from .._geometry.rounding import ceil_div
 from .._geometry.spans import as_unsigned
 from .._jit.compiler import inlined
+from .channels import scalars
 from .runtime.jobs import Job, Variant, read_plan
 from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
@@ -86,6 +87,35 @@ def choose_cells(
     return 0
 
 
+def with_neighbours(value: float, dtype: Dtype) -> Array:
+    """A value to avoid, the next below and above it, and the same for a thread that flushes."""
+    both = *neighbours_of(value, dtype), *normal_neighbours_of(value, dtype)
+    return scalars([value, *both], dtype)
+
+
+@inlined
+def neighbour(values: Buffer, number: int) -> Any:
+    return values[number] if values[number] != values[0] else values[number + 2]
+
+
+def avoid_cells(
+    task: int,
+    scratch: Buffer,
+    sums: Buffer,
+    divisors: Buffer,
+    values: Buffer,
+    out: Buffer,
+    _: Variant,
+) -> int:
+    """Change one stretch of `out`. `values` are those of `with_neighbours`."""
+    keep_loops()
+    value = values[0]
+    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))):
+        if out[at] == value:
+            out[at] = neighbour(values, 1 if sums[at] / divisors[at] < value else 2)
+    return 0
+
+
 def _job(out: Array) -> Job:
     return Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, FLOAT32)
 
@@ -96,3 +126,8 @@ def mark(x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna:
 
 def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:
     launch(choose_cells, _job(out), (), marks, *map(as_unsigned, (kept, other, out)))
+
+
+def avoid(sums: Array, divisors: Array, out: Array, value: float) -> None:
+    values = with_neighbours(value, out.dtype)
+    launch(avoid_cells, _job(out), (), sums, divisors, values, out)

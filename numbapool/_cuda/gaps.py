@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array
-from .._geometry.spans import as_unsigned
-from .numbers import Build, reader, scalar_type
+from .._geometry.dtypes import neighbours_of
+from .._geometry.spans import as_unsigned, empty, section
+from .memory.cellwise import write_number
+from .numbers import Build, reader, scalar_type, writer
 from .runtime.threads import Each, Line, each_thread, launch_each
 from .runtime.toolkit import device
 
@@ -42,6 +44,20 @@ def _choose_kernel(build: Build) -> Any:
     return each_thread(build.wide, run)
 
 
+def _avoid_kernel(build: Build) -> Any:
+    read_sum, write = reader(build.dtypes[0], np.float64), writer(build.dtypes[3])
+    read = reader(build.dtypes[3], scalar_type(build.dtypes[3]))
+
+    @device
+    def run(plan: Each, pointers: Any, number: int) -> None:
+        sums, divisors, values, out, _ = pointers
+        if read(out, number) == read(values, 0):
+            is_below = read_sum(sums, number) / divisors[number] < read(values, 0)
+            write(out, number, read(values, 1 if is_below else 2))
+
+    return each_thread(build.wide, run)
+
+
 def mark(x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna: bool) -> None:
     flags = bool(mask), bool(nodata), skipna
     launch_each(_mark_kernel, flags, Each(Line(out.size)), x, mask, nodata or x, out)
@@ -50,3 +66,18 @@ def mark(x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna:
 def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:
     plan = Choice(Line(out.size), (int(kept.size > 1), int(other.size > 1)))
     launch_each(_choose_kernel, (), plan, marks, *map(as_unsigned, (kept, other, out)))
+
+
+def avoid(sums: Array, divisors: Array, out: Array, value: float) -> None:
+    values = empty((3,), out.dtype)
+    for n, number in enumerate([value, *neighbours_of(value, out.dtype)]):
+        write_number(number, section(values, (n, n + 1)))
+    launch_each(_avoid_kernel, (), Each(Line(out.size)), sums, divisors, values, out)
+
+
+def extreme_among_gaps(*_: Any) -> bool:
+    """Never: on a GPU, gaps other than NaN are marked in a launch of their own."""
+    return False
+
+
+sum_among_gaps = extreme_among_gaps

@@ -20,7 +20,7 @@ from .memory.cellwise import clear, combine, convert
 from .numbers import Base, Build, base_of, indexing, reader, scalar_type, writer
 from .runtime.threads import Each, Line, each_thread, launch_each
 from .runtime.toolkit import carray, cuda, device
-from .windows import cell_grid, cell_kernel
+from .windows import Grid, axis_functions, cell_grid, cell_kernel, window_grid
 
 
 class Picks(NamedTuple):
@@ -31,14 +31,16 @@ class Picks(NamedTuple):
     size: int  # of all the planes
 
 
+class Strays(NamedTuple):
+    grid: Grid
+    height: Base
+    width: Base
+    cells: int
+
+
 def _picks(threads: int, planes: Planes) -> Picks:
     inner, picks, cells = map(base_of, planes[1:])
     return Picks(Line(threads), inner, picks, cells, planes.outer * planes.cells * planes.inner)
-
-
-def _store(build: Build) -> Any:
-    read, write = reader(build.dtypes[1], scalar_type(build.dtypes[2])), writer(build.dtypes[2])
-    return device(lambda x, out, elected, size, number, pick, at: write(out, at, read(x, number)))
 
 
 def _add(build: Build) -> Any:
@@ -107,7 +109,7 @@ def _only_check(build: Build) -> Any:
 
 _ACTIONS = {
     action.__name__: action
-    for action in (_store, _add, _add_exactly, _elect, _read, _read_elected, _only_check)
+    for action in (_add, _add_exactly, _elect, _read, _read_elected, _only_check)
 }
 
 
@@ -158,20 +160,54 @@ def _winners_kernel(build: Build, long: bool) -> Any:
     return cell_kernel(build.wide, work, long, term, finish)
 
 
+def _stray_kernel(build: Build) -> Any:
+    narrow, _, split, divide, _ = indexing(build.wide)
+    locate, cells_in, _, _ = axis_functions(build.wide)
+
+    @device
+    def is_tap(axis: Any, window: int, cell: int) -> bool:
+        first, taps = cells_in(axis, window)
+        tap, rest = divide(max(cell - first, 0), axis.dilation)
+        return cell >= first and tap < taps and rest == 0
+
+    @device
+    def run(plan: Strays, pointers: Any, number: int) -> None:
+        (deep, down, across), index = plan.grid.axes, np.int64(pointers[0][number])
+        _, d, h, w, _ = locate(number, plan.grid.inner, plan.grid.counts)
+        is_inside = np.uint64(index) < np.uint64(plan.cells)
+        line, column = split(narrow(index if is_inside else 0), plan.width)
+        front, row = split(line, plan.height)
+        if not is_inside:  # it outranks the others
+            cuda.atomic.max(carray(pointers[1], 1), 0, np.int64(plan.grid.threads + number + 1))
+        elif not (is_tap(deep, d, front) and is_tap(down, h, row) and is_tap(across, w, column)):
+            cuda.atomic.max(carray(pointers[1], 1), 0, np.int64(number + 1))
+
+    return each_thread(build.wide, run)
+
+
+def check_windows(indices: Array, window: Window, refuse: Refusal) -> None:
+    _, down, across = window.axes
+    plan = Strays(
+        window_grid(window), base_of(down.size), base_of(across.size), window.planes.cells
+    )
+    clear(error := empty((1,), INT64))
+    launch_each(_stray_kernel, (), plan, indices, error, refuse=refuse)
+
+
 def scatter_add(
     grad: Array, indices: Array, out: Array, window: Window, fixed: bool, refuse: Refusal
 ) -> None:
     terms = most_windows(window.axes)
     if repeats(window.axes):  # a cell's windows are then not side by side
-        scatter(grad, indices, out, window.planes, terms, fixed, refuse)
-    elif terms > 1 and (fixed or terms > sizes.SHORT_SUM or is_half(out.dtype)):
+        scatter(grad, indices, out, window.planes, max(terms, 2), fixed, refuse)
+    elif fixed or is_half(out.dtype) or terms > sizes.SHORT_SUM:
         flags = (terms > sizes.SHORT_SUM,)
         launch_each(_winners_kernel, flags, Each(cell_grid(window)), indices, grad, out)
-        if refuse:
-            _for_each_index(_only_check, window.planes, refuse, indices)
-    else:
+        if refuse:  # that kernel looks for a cell in its own windows alone
+            check_windows(indices, window, refuse)
+    else:  # even if no windows overlap, since a caller's indices may
         clear(out)
-        _for_each_index(_add if terms > 1 else _store, window.planes, refuse, indices, grad, out)
+        _for_each_index(_add, window.planes, refuse, indices, grad, out)
 
 
 def _elected(indices: Array, planes: Planes, refuse: Refusal) -> Array:

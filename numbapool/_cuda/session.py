@@ -30,6 +30,7 @@ def _copying(shape: Shape, dtype: Dtype, *strides: Shape) -> Program:
         steps = tuple(step // dtype.itemsize for step in own)
         sides.append((all_under(shape, steps, dtype, slot), reach_of(shape, steps)[0], steps))
     with recording() as program:
+        program.slots = 2
         copy_box(sides[0], sides[1], shape)
     return program
 
@@ -37,6 +38,7 @@ def _copying(shape: Shape, dtype: Dtype, *strides: Shape) -> Program:
 @functools.lru_cache(64)
 def _writing(number: str) -> Program:
     with recording() as program:
+        program.slots = 1
         write_number(float(number), empty((), FLOAT64, 1))
     return program
 

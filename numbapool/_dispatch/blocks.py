@@ -196,19 +196,27 @@ class Blocks:
             len(self.side(Role.INPUT, mine[n])) if n in mine else s for n, s in enumerate(shape)
         )
         local: Options = self.settings | self._options(spatial) | {"x": own} | arrays
-        if not any(len(self.cuts.get(place, ())) > 1 for place in places):
+        if not spatial or not any(len(self.cuts.get(place, ())) > 1 for place in places):
             return execute(self.operation, local)
         whole, part = (tuple(sizes[place] for place in places) for sizes in (shape, own))
         lows = [stretch.cells.start for stretch in spatial]
+        # In a band of whole rows that does not wrap around, indices only shift.
+        is_band = part[1:] == whole[1:] and not any(lows[1:]) and 0 <= lows[0] <= whole[0] - part[0]
+        shift = lows[0] * math.prod(whole[1:])
         if (indices := local.get("indices")) is not None:
             is_bad = (indices < 0) | (indices >= math.prod(whole))
             if local["check_indices"] and is_bad.any():
                 bad_index(name, math.prod(whole), indices[is_bad][0])
             local["indices"] = _reindexed(indices, whole, [-low for low in lows], whole, part)
+            if (is_stray := (local["indices"] < 0) & ~is_bad).any():  # no block could honour it
+                bad_index(name, math.prod(whole), indices[is_stray][0])
             local["check_indices"] = False
         result = execute(self.operation, local)
         if local.get("return_indices"):
-            result[1][...] = _reindexed(result[1], part, lows, whole, whole)
+            if is_band:
+                np.add(result[1], shift, result[1])
+            else:
+                result[1][...] = _reindexed(result[1], part, lows, whole, whole)
         return result
 
 

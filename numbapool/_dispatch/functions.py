@@ -13,7 +13,7 @@ from .._ops.docstrings import docstring
 from .._ops.family import Operation, Options, Part
 from .outlines import checked
 from .places import run_if_clean
-from .routing import is_compiling, route, uncompiled
+from .routing import is_compiling, labels_adapter, route, uncompiled
 
 Public: TypeAlias = Callable[..., Any]
 
@@ -84,6 +84,8 @@ def output_shape(f: Callable[..., Any], *args: Any, **options: Any) -> Shape:
     operation, arguments = bind("output_shape", f, args, options)
     if operation.part is not Part.FORWARD:
         bad_type("output_shape", "f must be a forward function, got {}", operation.name)
+    if adapter := labels_adapter(arguments["x"]):
+        arguments = adapter.by_position(operation, arguments)
     for name in operation.arrays:
         if is_shape(arguments[name]):
             dtype = INT64 if name == "indices" else FLOAT64

@@ -9,25 +9,25 @@ from typing import Any
 import numpy as np
 
 from .._cpu import arrays as host
-from .._cpu.runtime.running import run
+from .._cpu.runtime.running import keeping_subnormals, run
 from .._geometry.arguments import entry_count
 from .._geometry.dtypes import FLOAT32
 from .._geometry.errors import bad_type, bad_value, needs_values
 from .._ops.call import Outline
 from .._ops.family import Operation, Options, Part
 from .functions import PUBLIC, bind
-from .outlines import checked, outline_of_argument, packages_of, plain_options, stands_in
+from .outlines import checked, outline_of_argument, plain_options, stands_in
 from .places import is_clean, place_of, run_at, taken_apart
 from .plans import Plan, plan_for
-from .routing import adapter_of, members_of, uncompiled
+from .routing import adapter_of, labels_adapter, members_of, uncompiled, unlabelled
 
 _MOST_SHAPES, _MOST_AXES = 8, 64
 
 
 def _plain_adapter(name: str, *arrays: Any) -> Any:
     """The adapter for some arrays, if they need one. None may be lazy or differentiable."""
-    kinds: Any = (type(array) for array in arrays if "xarray" not in packages_of(type(array)))
-    adapter = adapter_of(*kinds)
+    arrays = tuple(map(unlabelled, arrays))
+    adapter = adapter_of(*map(type, arrays))
     if adapter and not (hasattr(adapter, "are_plain") and adapter.are_plain(name, arrays)):
         bad_type(
             name, "a prepared layer has no derivative, and takes no differentiable or Dask array"
@@ -36,7 +36,7 @@ def _plain_adapter(name: str, *arrays: Any) -> Any:
 
 
 def _host_copy(name: str, argument: str, value: Any) -> Any:
-    if adapter := _plain_adapter(name, value):
+    if adapter := _plain_adapter(name, value := unlabelled(value)):
         value = adapter.values(name, argument, value)
     with place_of(name, [value]) as place:
         array = place.dense(place.accept(name, argument, value))
@@ -83,7 +83,8 @@ def _check_early(operation: Operation, arguments: Options) -> None:
 class Layer:
     """What `prepare` returns. `arguments` has host copies of the arrays that are read."""
 
-    def __init__(self, f: Callable[..., Any], arguments: Options) -> None:
+    def __init__(self, f: Callable[..., Any], arguments: Options, dims: Any) -> None:
+        self._dims = dims  # of a labelled weight
         self._operation = operation = PUBLIC[f].finishing
         self._f, self._arguments = f, arguments
         (_, *given, _), options, _ = taken_apart(operation, arguments)
@@ -121,7 +122,13 @@ class Layer:
                     host, plan, (x, *self._arrays, y) if add is None else (x, *self._arrays, add, y)
                 )
                 return y
-        arguments = self._arguments | {operation.arrays[0]: x, "add": add, "out": out}
+        if self._dims and (labels := labels_adapter(x)):
+            labels.check_order(operation, self._arguments, x, self._dims)
+        arguments = self._arguments | {
+            operation.arrays[0]: unlabelled(x),
+            "add": unlabelled(add),
+            "out": out,
+        }
         if adapter := _plain_adapter(operation.name, x, add, *members_of(out)):
             return adapter.run(operation, arguments, self._execute)
         return self._execute(operation, arguments)
@@ -129,7 +136,8 @@ class Layer:
     def _run(self, _: Any, plan: Plan, arrays: tuple[Any, ...]) -> None:
         (setup, program, nbytes), kept = plan.parts, self._kept(plan)
         if not kept:
-            run(setup, (*arrays, packed := host.aligned_bytes(nbytes)))
+            with keeping_subnormals():
+                run(setup, (*arrays, packed := host.aligned_bytes(nbytes)))
             kept[:] = [packed]
         run(program, (*arrays, kept[0]))
 
@@ -186,6 +194,7 @@ def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any)
     if arguments["out"] is not None:
         bad_type("prepare", "out is an argument of the layer's call")
     name, read = operation.name, operation.member.reads(arguments)
+    dims = getattr(arguments["weight"], "dims", ())
     arguments |= plain_options(operation, arguments) | {"add": None, "clip": _bounds(name, clip)}
     for key in operation.arrays[1:]:
         if key in read and arguments[key] is not None and stands_in(operation, key, arguments[key]):
@@ -200,7 +209,7 @@ def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any)
         elif arguments[key] is not None:
             arguments[key] = tuple(map(int, arguments[key]))
     _check_early(operation, arguments)
-    return Layer(f, arguments)
+    return Layer(f, arguments, dims)
 
 
 prepare.__module__ = "numbapool"

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .._geometry.axes import cells_in
-from .._geometry.dtypes import precise
+from .._geometry.axes import cells_in, shrinking_of
+from .._geometry.dtypes import FLOAT16, precise
 from .._ops.average import MEAN
 from .._ops.call import Call
 from .._ops.family import Options, Part
 from .._ops.gaps import has_gaps
+from .._ops.sums import shrink_for
 from .blocks import haloed_axes
 
 
@@ -26,8 +27,10 @@ def _window_sizes(call: Call) -> Any:
     return np.broadcast_to(sizes, call.fit.y)
 
 
-def through_sums(call: Call, known: Options, call_with: Callable[..., Any]) -> tuple[Any, Any]:
-    """The result, and each window's number of cells."""
+def through_sums(
+    call: Call, known: Options, call_with: Callable[..., Any], out: Any = None
+) -> tuple[Any, Any]:
+    """The result, and each window's number of cells. Only a gradient goes into `out`."""
     operation, dtype = call.operation, call.result.dtype
     family: Any = operation.family.sums
     forward, own = (
@@ -35,10 +38,15 @@ def through_sums(call: Call, known: Options, call_with: Callable[..., Any]) -> t
         for part in (Part.FORWARD, operation.part)
     )
     counts = forward(known | {"counts": True}) if has_gaps(known) else _window_sizes(call)
-    if operation.part is Part.FORWARD:
-        given = {"x": own(known), "counts": counts, "dtype": dtype, "hollow": call.nodata}
-        return call_with(MEAN, given), counts
     if operation.part is Part.BACKWARD:
-        return own(known | {"grad": (known["grad"] / np.maximum(counts, 1)).astype(dtype)}), counts
+        shares = (known["grad"] / np.maximum(counts, 1)).astype(dtype)
+        return own(known | {"grad": shares, "out": out}), counts
+    if operation.part is Part.FORWARD:
+        shrink = shrink_for(call["x"].dtype, call.geometry)
+        sums = own(known | {"shrink": shrink})
+        given = {"x": sums, "counts": counts / shrink, "dtype": dtype, "hollow": call.nodata}
+        return call_with(MEAN, given), counts
+    shrink = shrinking_of(call.geometry.axes) if dtype != FLOAT16 else 1
     moves = known["grad_grad"].astype(precise(dtype), copy=False)  # a sum of halves may overflow
-    return (own(known | {"grad_grad": moves}) / np.maximum(counts, 1)).astype(dtype), counts
+    sums = own(known | {"grad_grad": moves, "shrink": shrink})
+    return (sums / (np.maximum(counts, 1) / shrink)).astype(dtype), counts

@@ -159,7 +159,9 @@ def _run_large(plan: Plan, arrays: list[Any], results: list[Any], may_cut: bool)
     if not may_cut or copied + plan.copied_bytes <= COPIED_BYTES:
         return False
     if operation.family.sums and volume(kernel_of(call.geometry.axes)) > large.BLOCK_BYTES // 32:
-        results[0][...], counts = through_sums(call, settings_of(call) | read, _call_with)
+        y, counts = through_sums(call, settings_of(call) | read, _call_with, results[0])
+        if y is not results[0]:
+            results[0][...] = y
         for hollow in results[1:]:
             np.equal(counts, 0, out=hollow)
         return True

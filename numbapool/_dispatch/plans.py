@@ -10,6 +10,7 @@ from typing import Any
 from .. import _cpu
 from .._backend import Backend
 from .._cpu.runtime.program import Program
+from .._cpu.runtime.running import keeping_subnormals
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import Dtype
 from .._geometry.spans import Keep, empty, on_first_use
@@ -35,7 +36,7 @@ class Plan:
         keep = Keep(next(slots), _KEPT_BYTES)
         for key in arrays.keys() & self.call.operation.fixed if keeps else ():
             arrays[key].memory.keep, keep.room = keep, keep.room + 4 * arrays[key].nbytes
-        with backend.recording() as program:
+        with keeping_subnormals(), backend.recording() as program:
             self.call.compute(backend, [*arrays.values()], results)
         program.slots = keep.slot - 1 + keeps
         return program, keep
@@ -70,13 +71,13 @@ class Plan:
 def in_place(plan: Plan, dtype: Dtype, steps: Shape, pitches: Shape) -> Program | None:
     """A program for an `x` and a result as they lie, if one kernel takes them so."""
     call = plan.call
-    if call.operation.member.pooling is None:
+    if call.operation.member.pooling is None or len(call.results) > 1:
         return None
     x = all_under(call["x"].shape, steps, dtype, 1)
     y = all_under(call.result.shape, pitches, call.result.dtype, 2)
-    with _cpu.recording() as program:
+    with keeping_subnormals(), _cpu.recording() as program:
         program.slots = 2
-        return program if call.pool_at_once(_cpu, x, y, steps, pitches) else None
+        return program if call.pool_at_once(_cpu, {"x": x}, [y], steps, pitches) else None
 
 
 def _device() -> Backend:

@@ -11,6 +11,7 @@ import numpy as np
 from .._cpu import arrays as host
 from .._geometry.results import array_at, check_apart
 from .._ops.family import Operation, Options
+from .masks import run_masked
 from .outlines import SIMULATOR, TRACER, is_on_device, packages_of, stands_in
 from .places import place_of, run_at, run_if_clean, taken_apart
 
@@ -47,9 +48,20 @@ def arrays_of(operation: Operation, arguments: Options) -> list[Any]:
     return [*map(arguments.get, operation.arrays), *outs_of(arguments)]
 
 
+def labels_adapter(array: Any) -> Any:
+    """The adapter for xarray, if the array is one of its own."""
+    kind: Any = type(array)
+    return adapter_of(kind) if "xarray" in packages_of(kind) else None
+
+
+def unlabelled(array: Any) -> Any:
+    """What a `DataArray` holds, or any other array as it is."""
+    return adapter.bare(array) if (adapter := labels_adapter(array)) else array
+
+
 def _memory_of(array: Any) -> Any:
     """A NumPy array where an array of any kind lies, never to be read. A lazy one lies nowhere."""
-    packages = packages_of(type(array))
+    packages = packages_of(type(array := unlabelled(array)))
     if is_on_device(array):
         from .._cuda.arrays import view_of
 
@@ -59,7 +71,7 @@ def _memory_of(array: Any) -> Any:
         return array_at(
             array.data_ptr(), tuple(array.shape), np.dtype(f"V{array.itemsize}"), strides, False
         )
-    return np.empty(0) if packages & _ADAPTERS.keys() - {"xarray"} else np.asarray(array)
+    return np.empty(0) if packages & _ADAPTERS.keys() else np.asarray(array)
 
 
 def check_outs_apart(name: str, arguments: Options, others: Iterable[Any]) -> None:
@@ -73,28 +85,6 @@ def _named(operation: Operation, given: Sequence[Any], options: Any, out: Any) -
     return dict(zip(names, (*given, *options, out), strict=True))
 
 
-def _run_masked(operation: Operation, arguments: Options) -> Any:
-    """For a host `x`, which may have a mask."""
-    x, mask = host.split_mask(operation.name, "x", arguments["x"])
-    if mask is None:
-        return run_at(host, operation, *taken_apart(operation, arguments | {"x": x}))
-    masking, out = operation.masking, arguments["out"]
-    gives_mask = masking.results(arguments)[-1] == "hollow"
-    if gives_mask and out is not None:
-        out = (
-            (*out, None)
-            if arguments.get("return_indices") and isinstance(out, tuple)
-            else (out, None)
-        )
-    result = run_at(
-        host, masking, *taken_apart(masking, arguments | {"x": x, "mask": mask, "out": out})
-    )
-    if not gives_mask:
-        return result
-    y, *indices, hollow = result
-    return one_or_all([np.ma.masked_array(y, hollow, fill_value=arguments["nodata"]), *indices])
-
-
 def _run(operation: Operation, given: Sequence[Any], options: Any, out: Any) -> Any:
     with place_of(operation.name, (*given, *members_of(out))) as place:
         if place is host and "skipna" in operation.defaults:
@@ -105,7 +95,7 @@ def _run(operation: Operation, given: Sequence[Any], options: Any, out: Any) -> 
                 and type(x) is not np.ndarray
                 and not stands_in(operation, "x", x)
             ):
-                return _run_masked(operation, arguments)
+                return run_masked(operation, arguments)
         return run_at(place, operation, given, options, out)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .._jit.compiler import inlined
 from .arguments import Triple, bounded, padding_pairs, positive
 from .errors import bad_value
-from .padding import CIRCULAR, REFLECT, SYMMETRIC, ZEROS
+from .padding import CIRCULAR, REFLECT, REPLICATE, SYMMETRIC, ZEROS
 from .rounding import ceil_div
 
 
@@ -106,13 +106,38 @@ def padded_axis(axis: Axis) -> Axis:
     return axis._replace(size=size, before=0, after=0, cells=size, mode=ZEROS)
 
 
+def _period(axis: Axis) -> int | None:
+    """Of the cells that its padding repeats."""
+    periods = {REFLECT: max(2 * axis.size - 2, 1), SYMMETRIC: 2 * axis.size, CIRCULAR: axis.size}
+    return periods.get(axis.mode)
+
+
+def with_fewer_copies(axis: Axis) -> Axis:
+    """A shorter kernel with the same winners: the first and the last tap on each cell stay."""
+    kernel, before, after, dilation = axis.kernel, axis.before, axis.after, axis.dilation
+    overhang = kernel - padded_taps(axis, axis.windows - 1)
+    if period := _period(axis):
+        turn = period // math.gcd(period, dilation)  # taps, until they are on the same cells again
+        dropped = max((kernel - overhang - 1) // turn - 2, 0) * turn
+        if dropped:
+            before, after = before % period, after + before - before % period
+            kernel, after = kernel - dropped, after - dropped * dilation
+    elif axis.mode == REPLICATE:
+        on_first = (before - (axis.windows - 1) * axis.stride) // dilation + 1  # in every window
+        dropped = max(min(on_first, kernel - overhang) - 1, 0)
+        kernel, before = kernel - dropped, before - dropped * dilation
+        on_last = kernel - overhang - ceil_div(axis.size - 1 + before, dilation)
+        dropped = max(on_last - 1, 0)
+        kernel, after = kernel - dropped, after - dropped * dilation
+    if kernel == axis.kernel:
+        return axis
+    made = make_axis(axis.size, axis.windows, kernel, axis.stride, dilation, before, after)
+    return made._replace(mode=axis.mode)
+
+
 def within_period(axis: Axis) -> Axis:
     """The same cells under every tap, with less padding if that repeats them periodically."""
-    period = {
-        REFLECT: max(2 * axis.size - 2, 1),
-        SYMMETRIC: 2 * axis.size,
-        CIRCULAR: axis.size,
-    }.get(axis.mode)
+    period = _period(axis)
     if period is None or padded_taps(axis, axis.windows - 1) < axis.kernel:
         return axis
     stride, dilation = ((step - 1) % period + 1 for step in (axis.stride, axis.dilation))
@@ -158,6 +183,11 @@ def windows_of(axes: Axes) -> Triple:
 
 def kernel_of(axes: Axes) -> Triple:
     return axes[0].kernel, axes[1].kernel, axes[2].kernel
+
+
+def shrinking_of(axes: Axes) -> int:
+    """A power of two. No window's sum overflows if its finite cells are divided by it."""
+    return 1 << min((math.prod(kernel_of(axes)) - 1).bit_length(), 62)
 
 
 @inlined

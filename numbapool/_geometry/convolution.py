@@ -38,6 +38,7 @@ class Conv(NamedTuple):
     axes: Axes
     bare: bool = False  # every group shares one filter and one bias
     algorithm: str = "direct"
+    of_integers: bool = False  # the cells are whole, even if they are held as floats
 
 
 def _begin(

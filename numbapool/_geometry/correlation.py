@@ -64,6 +64,7 @@ class Correlation(NamedTuple):
     transforms: int  # which are allowed
     kept: bool = False  # the weights are packed once for many calls
     is_rounded: bool = False  # results are stored less precisely than they are summed
+    of_integers: bool = False  # the source is, so whole weights must give exact results
 
 
 def side_of(conv: Conv, channels: int, sizes: Triple) -> tuple[Side, Triple]:
@@ -89,7 +90,7 @@ def _batched(
     options = conv.bare, _ALLOWED[conv.algorithm]
     return Correlation(
         batch, conv.groups, channels, filters, walks, source, result, weights, *options
-    )
+    )._replace(of_integers=conv.of_integers)
 
 
 def walk_of(axis: Axis, source_step: int = 0, result_step: int = 0, weight_step: int = 0) -> Walk:

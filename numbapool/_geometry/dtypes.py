@@ -94,6 +94,29 @@ def bits_of(value: Any, dtype: Dtype) -> int:
     return int(np.array(number, dtype).view(unsigned(dtype)))
 
 
+def as_stored(value: Any, dtype: Dtype) -> Any:
+    return float(dtype.type(float(value))) if is_float(dtype) else int(value)
+
+
+def neighbours_of(value: Any, dtype: Dtype) -> tuple[Any, Any]:
+    """The next values below and above. At an end of the finite ones, both are the same."""
+    if is_float(dtype):
+        with np.errstate(all="ignore"):
+            ends = np.array([-math.inf, math.inf], dtype)
+            both = [float(n) for n in np.nextafter(dtype.type(float(value)), ends)]
+        both = [n for n in both if not math.isinf(n)]
+    else:
+        limits = np.iinfo(dtype)
+        both = [n for n in (int(value) - 1, int(value) + 1) if limits.min <= n <= limits.max]
+    return both[0], both[-1]
+
+
+def normal_neighbours_of(value: Any, dtype: Dtype) -> tuple[Any, ...]:
+    """For a thread that flushes, to which the neighbours of zero are zero."""
+    least = float(np.finfo(FLOAT64 if dtype == FLOAT64 else FLOAT32).smallest_normal)
+    return (-least, least) if is_float(dtype) and value == 0 else neighbours_of(value, dtype)
+
+
 def unsigned(dtype: Dtype) -> Dtype:
     """For moving cells without a look at them."""
     return np.dtype(f"u{dtype.itemsize}")
@@ -118,6 +141,11 @@ def is_integer(dtype: Dtype) -> bool:
 def computed_as(dtype: Dtype) -> Dtype:
     """The dtype that a stored one has in registers."""
     return DTYPES[native_order(dtype)].computed
+
+
+def may_overflow(cells: Dtype, work: Dtype) -> bool:
+    """Whether a sum of finite cells can, in `work`."""
+    return is_float(cells) and native_order(cells) != FLOAT16 and computed_as(cells) == work
 
 
 def floating(dtype: Dtype) -> Dtype:

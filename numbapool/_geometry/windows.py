@@ -193,8 +193,8 @@ def unpooling(
     padding: Any,
     dilation: Any,
     output_size: Any,
-) -> tuple[Planes, Shape]:
-    """Where the indices of a pooled array of `shape` point, and the unpooled shape."""
+) -> tuple[Window, Shape]:
+    """The windows that gave a pooled array of `shape`, and the unpooled shape."""
     (name, rank, *_), (outer, windows, inner) = frame, frame.split(shape)
     slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
     sizes = default = each_axis(lambda n: spanned(slide, n, windows[n]), range(3))
@@ -213,5 +213,7 @@ def unpooling(
             rule = "output_size must differ from {} by less than the stride {}, got {}"
             steps = slide.stride[-rank:]
             bad_value(name, rule, default[-rank:], steps, sizes[-rank:])
-    planes = Planes(outer, inner, volume(windows), volume(sizes))
-    return planes, frame.with_sizes(shape, sizes)
+    axes = each_axis(
+        lambda n: fit_axis(slide, n, sizes[n], False)._replace(windows=windows[n]), range(3)
+    )
+    return Window(outer, inner, axes), frame.with_sizes(shape, sizes)

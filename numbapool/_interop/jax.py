@@ -16,7 +16,7 @@ from .._dispatch.outlines import checked, outline, plain_options
 from .._dispatch.routing import dispatch, execute, members_of, one_or_all, outs_of
 from .._geometry.dtypes import is_float
 from .._geometry.errors import bad_value
-from .._ops.family import Operation, Options
+from .._ops.family import Operation, Options, Part
 from .flat import batched, read, written
 
 
@@ -117,6 +117,9 @@ def apply(operation: Operation, arguments: Options) -> Any:
     if outs_of(arguments):
         bad_value(operation.name, "out cannot be used with JAX")
     call = checked(operation, arguments)
+    if call.nodata is not None and "dtype" in arguments and operation.part is Part.FORWARD:
+        # Rounding to JAX's narrower dtype afterwards could give `nodata`.
+        arguments = arguments | {"dtype": jax.dtypes.canonicalize_dtype(call.result.dtype)}
     unread = {
         key: a.shape for key in operation.arrays if (a := call[key]) and key not in call.reads
     }

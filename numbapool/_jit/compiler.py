@@ -2,18 +2,15 @@
 
 import contextlib
 import functools
-import marshal
-import pickle
+import json
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
-from numba import types
-
 from .._collector import paused
-from . import frontend, machine, private, stamps, store
+from . import frontend, machine, private, spelling, stamps, store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,8 +26,12 @@ class Source(NamedTuple):
 
 class _Entry(NamedTuple):
     calls: list[str]
-    result: bytes
+    result: Any  # spelled
     code: Future[bytes]
+
+
+class _Missing(Exception):
+    """A symbol must be compiled."""
 
 
 _entries: dict[str, _Entry] = {}
@@ -42,7 +43,8 @@ _is_inside = False
 def _is_found(symbol: str) -> bool:
     """Whether it, and all that it calls, is in this process or the cache."""
     if symbol not in _entries and (stored := store.read(stamps.CPU, symbol)):
-        calls, result, code = marshal.loads(stored)
+        head, _, code = stored.partition(b"\n")
+        calls, result = json.loads(head)
         if all(map(_is_found, calls)):
             _entries[symbol] = _Entry(calls, result, Future())
             _entries[symbol].code.set_result(code)
@@ -52,7 +54,8 @@ def _is_found(symbol: str) -> bool:
 def _finish(symbol: str, source: Source, entry: _Entry) -> None:
     try:
         code = machine.object_code(source.texts, source.function, symbol)
-        store.write(stamps.CPU, symbol, marshal.dumps((entry.calls, entry.result, code), 2))
+        head = json.dumps([entry.calls, entry.result]).encode()
+        store.write(stamps.CPU, symbol, head + b"\n" + code)
         entry.code.set_result(code)
     except BaseException as error:
         entry.code.set_exception(error)
@@ -65,8 +68,8 @@ def _wait() -> None:
 
 
 @contextlib.contextmanager
-def together() -> Iterator[None]:
-    """Ask for symbols inside this. LLVM finishes each on a thread while Numba starts the next."""
+def _together() -> Iterator[None]:
+    """LLVM finishes each symbol on a thread while Numba starts the next."""
     global _is_inside
     with private.compiling(), contextlib.ExitStack() as afterwards:
         was_inside = _is_inside
@@ -85,21 +88,15 @@ def together() -> Iterator[None]:
 def symbol_for(name: str, details: object, make: Callable[[], Source]) -> str:
     symbol = f"{name.strip('_')}_{stamps.digest(details)}"
     if not _is_found(symbol):
+        if not _is_inside:
+            raise _Missing
         source = make()
-        entry = _Entry(source.calls, pickle.dumps(source.result, 4), Future())
+        entry = _Entry(source.calls, spelling.spelled(source.result), Future())
         worker = threading.Thread(target=_finish, args=(symbol, source, entry))
         worker.start()
         _workers.append(worker)
         _entries[symbol] = entry
     return symbol
-
-
-def _spelled(kind: Any) -> object:
-    """A record's own name is too short to tell it from another."""
-    if isinstance(kind, types.BaseTuple):
-        record = getattr(kind, "instance_class", tuple)
-        return record.__module__, record.__qualname__, [*map(_spelled, kind)]
-    return str(kind)
 
 
 @functools.cache
@@ -108,17 +105,49 @@ def symbol_of(function: Callable[..., Any], kinds: tuple[Any, ...], result: Any 
         unit = frontend.translate(function, kinds, result)
         return Source([*reversed(unit.texts)], unit.name, [*unit.calls], unit.result)
 
-    details = function.__module__, function.__qualname__, [*map(_spelled, (*kinds, result))]
+    details = function.__module__, function.__qualname__, [*map(spelling.spelled, (*kinds, result))]
     return symbol_for(function.__name__, details, make)
 
 
 @private.compiling()
-def address_of(symbol: str) -> int:
+def _address_of(symbol: str) -> int:
     if symbol not in _addresses:
         for callee in _entries[symbol].calls:
-            address_of(callee)
+            _address_of(callee)
         _addresses[symbol] = machine.load(_entries[symbol].code.result(), symbol)
     return _addresses[symbol]
+
+
+def _compiled(ask: Callable[[], list[str]]) -> list[str]:
+    """On a thread of its own, which Ctrl-C does not reach.
+
+    Numba imports and registers much on first use, and would never recover from a stop in that.
+    """
+    symbols: Future[list[str]] = Future()
+
+    def work() -> None:
+        try:
+            with _together():
+                found = ask()
+            symbols.set_result(found)
+        except BaseException as error:
+            symbols.set_exception(error)
+
+    if private.is_compiling():  # this thread has the lock that the other would wait for
+        work()
+    else:
+        threading.Thread(target=work, name="numbapool compiler").start()
+    return symbols.result()
+
+
+def addresses_of(ask: Callable[[], list[str]]) -> list[int]:
+    """Of the symbols that `ask` gives. Those that must be compiled take less time together."""
+    try:
+        with private.compiling():
+            symbols = ask()
+    except _Missing:
+        symbols = _compiled(ask)
+    return [*map(_address_of, symbols)]
 
 
 def routine(function: Function) -> Function:
@@ -130,7 +159,7 @@ def routine(function: Function) -> Function:
         return private.call_symbol(builder, symbol, signature, args)
 
     def result(kinds: tuple[Any, ...]) -> Any:
-        return pickle.loads(_entries[symbol_of(function, kinds)].result)
+        return spelling.read(_entries[symbol_of(function, kinds)].result)
 
     private.define_call(function, result, lower)
     return function

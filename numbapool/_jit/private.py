@@ -41,10 +41,14 @@ if sys.platform != "win32":
 TARGET = cpu_target.target_context
 
 
-def cpu_features() -> str:
-    """The LLVM features that Numba compiles for."""
-    given = config.CPU_FEATURES
-    return codegen.get_host_cpu_features() if given is None else given
+def host_features() -> set[str]:
+    """LLVM's names for what this processor has, with a plus, and lacks, with a minus."""
+    return set(codegen.get_host_cpu_features().split(","))
+
+
+def is_compiling() -> bool:
+    """Whether this thread holds the compiler's lock."""
+    return global_compiler_lock.is_locked()
 
 
 @contextlib.contextmanager
@@ -68,9 +72,11 @@ def start_threads() -> None:
     with contextlib.ExitStack() as afterwards:
         method = multiprocessing.get_start_method(allow_none=True)
         afterwards.callback(multiprocessing.set_start_method, method, force=True)
-        with contextlib.suppress(ImportError, AttributeError):  # there may be no OpenMP
-            openmp = ctypes.CDLL(importlib.import_module("numba.np.ufunc.omppool").__file__)
-            afterwards.callback(openmp.omp_set_num_threads, openmp.omp_get_max_threads())
+        # Numba calls the OpenMP that the whole process sees, such as PyTorch's, or else its own.
+        for module in None, "numba.np.ufunc.omppool":
+            with contextlib.suppress(ImportError, AttributeError, TypeError):  # there may be none
+                openmp = ctypes.CDLL(module and importlib.import_module(module).__file__)
+                afterwards.callback(openmp.omp_set_num_threads, openmp.omp_get_max_threads())
         parallel._launch_threads()
 
 
@@ -131,6 +137,16 @@ def cache_beside(context: Any, callback: Callable[[], None]) -> None:
 
 def emit_raise(context: Any, builder: Any, error: type[Exception], *args: str) -> None:
     context.call_conv.return_user_exc(builder, error, args)
+
+
+def emit_silent_failure(context: Any, builder: Any) -> None:
+    """Unwind as for an error, but set none. Only the body of a `prange` loop may end so."""
+    context.call_conv.return_exc(builder)
+
+
+def is_loop_body(function: Any) -> bool:
+    """Whether Numba made this function of the IR from the body of a `prange` loop."""
+    return "__numba_parfor_gufunc" in function.name
 
 
 def define_call(

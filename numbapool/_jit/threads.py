@@ -42,9 +42,13 @@ def within_threads(most: int, function: Callable[..., Any], *args: Any) -> Any:
         _most.reset(token)
 
 
+def may_use_threads() -> bool:
+    return not _forks and _most.get() > 1 and numba.config.NUMBA_NUM_THREADS > 1
+
+
 def thread_count() -> int:
     """The threads that a large launch would get now. No result may depend on it."""
-    if _forks or _most.get() == 1:
+    if not may_use_threads():
         return 1
     private.start_threads()
     return min(numba.get_num_threads(), _most.get())

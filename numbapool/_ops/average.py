@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._backend import SUM, Pooling
+from .._backend import SUM
 from .._geometry.arguments import Int, Ints, Number, Padding, PoolingMode, Shape, Sizes
 from .._geometry.dtypes import FLOAT64, Dtype, asked_dtype, floating, widened
 from .._geometry.shapes import Frame
-from .._geometry.windows import BY_CELLS, BY_NOTHING, adaptive_pooling, divisor_of, pooling
+from .._geometry.windows import BY_CELLS, BY_NOTHING, Divisor, adaptive_pooling, divisor_of, pooling
 from . import sums
 from .call import Call
 from .family import Chunking, Family, Fit, Linearity, Member, Options, Part, Role, reading
@@ -69,9 +69,16 @@ def _adaptive(
 
 
 def _adaptive_sum(
-    frame: Frame, x: Shape, output_size: Sizes, skipna: bool, nodata: Any, counts: bool = False
+    frame: Frame,
+    x: Shape,
+    output_size: Sizes,
+    skipna: bool,
+    nodata: Any,
+    counts: bool = False,
+    shrink: int = 1,
 ) -> Fit:
-    return Fit(*adaptive_pooling(frame, x, output_size), BY_NOTHING)
+    """Sums are divided by `shrink`, or else `counts` are given."""
+    return Fit(*adaptive_pooling(frame, x, output_size), sums.shrunk_by(shrink))
 
 
 def _mean_dtype(given: Options) -> Dtype:
@@ -86,8 +93,8 @@ def _gaps(given: Options) -> tuple[str, ...]:
     return ("x",) if has_gaps(given) else ()
 
 
-def _pooling(call: Call) -> Pooling:
-    return Pooling(SUM, call.setting, call.skipna, call.nodata)
+def _pooling(call: Call) -> tuple[int, Divisor]:
+    return SUM, call.setting
 
 
 _AVERAGE = """The mean of each $rank window. Integers give float64, unless `dtype` is given.
@@ -121,8 +128,8 @@ $spread
 
 
 _DERIVATIVES = {
-    Part.BACKWARD: Member(sums.backward, _gaps),
-    Part.TANGENT: Member(sums.tangent, _gaps),
+    Part.BACKWARD: Member(sums.backward, _gaps, is_separable=True),
+    Part.TANGENT: Member(sums.tangent, _gaps, is_separable=True),
 }
 
 
@@ -134,8 +141,8 @@ def _family(
     words: dict[str, str],
     **fields: Any,
 ) -> Family:
-    members = _DERIVATIVES | {Part.BACKWARD: Member(sums.backward, _gaps, _BACKWARD)}
-    members = {Part.FORWARD: Member(sums.forward, reading("x"), doc, _pooling)} | members
+    members = _DERIVATIVES | {Part.BACKWARD: _DERIVATIVES[Part.BACKWARD]._replace(doc=_BACKWARD)}
+    members = {Part.FORWARD: Member(sums.forward, reading("x"), doc, _pooling, True)} | members
     words = {"y": "Each window's mean", "step": ", 1", "spread": "[1.0, 3.0, 2.0]"} | words
     return Family(name, settle, members, dtype, words=words, **fields)
 

@@ -5,15 +5,17 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._backend import Array, Backend, Refusal
+from .._backend import Array, Backend, Gaps, Pooling, Refusal
 from .._geometry.arguments import Shape
-from .._geometry.axes import each_axis, sizes_of, with_copies, within_period
-from .._geometry.dtypes import check_nodata, is_integer, precise
+from .._geometry.axes import each_axis, with_copies, with_fewer_copies, within_period
+from .._geometry.convolution import Conv
+from .._geometry.dtypes import check_nodata, is_half, is_integer, precise
 from .._geometry.errors import bad_index, bad_type, bad_value, needs_values
 from .._geometry.padding import repeats
-from .._geometry.shapes import frame_of, volume
+from .._geometry.shapes import frame_of
 from .._geometry.views import arranged, dense_strides
 from .._geometry.windows import Planes, Window
+from .by_axis import ByAxis, is_mostly_copies, padded_size
 from .family import Operation, Options, Part, Role
 
 
@@ -82,6 +84,9 @@ class Call:
     def __getitem__(self, option: str) -> Any:
         return self.given[option]
 
+    def gaps(self, mask: Array | None) -> Gaps:
+        return Gaps(mask, self.nodata, self.skipna)
+
     def refusal(self, planes: Planes) -> Refusal:
         """For an index outside its plane."""
         return (
@@ -95,23 +100,27 @@ class Call:
         """Whether its options may call for temporaries as large as its arrays."""
         is_cast = self.operation.part is Part.FORWARD and self.given.get("dtype") is not None
         has_gaps = self.nodata is not None or "mask" in self.arrays
-        return bool(self.frame.rank) and (is_cast or has_gaps or self.is_padded)
+        is_summed = isinstance(self.geometry, Conv) and is_half(self.result.dtype)  # in float32
+        return bool(self.frame.rank) and (is_cast or has_gaps or is_summed or self.is_padded)
 
-    def pool_at_once(self, backend: Backend, x: Array, y: Array, *strides: Shape) -> bool:
+    def pool_at_once(
+        self, backend: Backend, read: Options, results: Sequence[Array], *strides: Shape
+    ) -> bool:
         """Tells whether the backend did. `strides` are those of `x` and `y`, in elements."""
         describe, shapes = self.operation.member.pooling, (self["x"].shape, self.fit.y)
-        if describe is None or len(self.results) > 1 or 0 in self.fit.y:
+        if describe is None or self.given.get("return_indices") or 0 in self.fit.y:
             return False
         frame = self.frame
         if frame.is_shuffled and not strides:  # they have been moved
             moved: Any = (tuple(s[n] for n in frame.order(len(s))) for s in shapes)
             frame, shapes = frame._replace(axes=None), (*moved,)
         both = arranged(self.geometry, frame, *shapes, *strides or map(dense_strides, shapes))
-        return both is not None and backend.pool_at_once(x, y, both, describe(self))
+        pooling = Pooling(*describe(self), self.gaps(read.get("mask")), *results[1:])
+        return both is not None and backend.pool_at_once(read["x"], results[0], both, pooling)
 
     def compute(self, backend: Backend, arrays: Sequence[Array], results: Sequence[Array]) -> None:
         read = {key: a for key, a in zip(self.arrays, arrays, strict=True) if key in self.reads}
-        if self.pool_at_once(backend, read.get("x"), results[0]):
+        if self.pool_at_once(backend, read, results):
             return
         if self.is_padded and "indices" not in read:  # saved ones point to the cells themselves
             self._compute_padded(backend, read, results)
@@ -125,10 +134,15 @@ class Call:
 
     def _compute_padded(self, backend: Backend, read: Options, results: Sequence[Array]) -> None:
         """Padding that repeats cells is a copy before the member, and its transpose after."""
-        window = self.geometry._replace(axes=each_axis(within_period, self.geometry.axes))
-        padded, operation = copy.copy(self), self.operation
+        padded, operation, axes = copy.copy(self), self.operation, self.geometry.axes
+        axes = each_axis(with_fewer_copies, axes) if operation.family.picks else axes
+        window = padded.geometry = self.geometry._replace(axes=each_axis(within_period, axes))
+        if operation.member.is_separable and is_mostly_copies(window):
+            by_axis: Any = ByAxis(backend)
+            padded._compute(by_axis, read, results)
+            return
         padded.geometry = window._replace(axes=with_copies(window.axes))
-        shape = (window.outer * window.inner * volume(sizes_of(padded.geometry.axes)),)
+        padded.is_padded, shape = False, (padded_size(window),)
         for key, array in read.items():
             if operation.roles[key] is Role.INPUT:
                 read[key] = backend.empty(shape, array.dtype)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from .._backend import COPY, Array, Backend, Finish
 from .._geometry.arguments import Algorithm, Int, Ints, Padding, PaddingMode, Shape, choice
 from .._geometry.convolution import Conv, bias_planes, convolution, transposed_convolution
-from .._geometry.dtypes import Dtype, asked_dtype, joint, precise
+from .._geometry.dtypes import FLOAT64, Dtype, asked_dtype, is_float, joint, precise
 from .._geometry.errors import bad_value
 from .._geometry.shapes import Frame
 from .call import Call
@@ -90,13 +90,36 @@ def _forward(
     bias: Array = None,
     add: Array = None,
 ) -> None:
-    correlate = backend.conv_grad_input if call.setting else backend.conv
     work = joint(joint(x.dtype, weight.dtype), y.dtype)
+    if not is_float(x.dtype) and not is_float(y.dtype) and y.dtype.itemsize >= 4:
+        work = FLOAT64  # whole numbers must be exact
+        if y.dtype.itemsize == 8:
+            _in_limbs(backend, call, y, x, weight, bias, add)
+            return
+    correlate = backend.conv_grad_input if call.setting else backend.conv
     sums = y if work == y.dtype else backend.empty(y.shape, precise(work))
     bias, finish = _like(backend, bias, sums), _finish(backend, call, sums, add)
     correlate(x, weight, bias, sums, call.geometry, finish)
     if sums is not y:
         backend.combine(sums, sums, y, COPY)
+
+
+def _in_limbs(backend: Backend, call: Call, y: Array, *operands: Array) -> None:
+    """64-bit sums have more digits than float64, but their high and low limbs each fit it."""
+
+    def limbs(array: Array) -> list[Array]:
+        both = [array and backend.empty(array.shape, FLOAT64) for _ in range(2)]
+        if array:
+            backend.split_whole(array, *both)
+        return both
+
+    conv = call.geometry._replace(of_integers=True)
+    (x_high, x_low), (w_high, w_low), biases, adds = map(limbs, operands)
+    part, high, low = (backend.empty(y.shape, FLOAT64) for _ in range(3))
+    backend.conv(x_high, operands[1], biases[0], part, conv, Finish(adds[0]))
+    backend.conv(x_low, w_high, None, high, conv, Finish(part))
+    backend.conv(x_low, w_low, biases[1], low, conv, Finish(adds[1]))
+    backend.join_whole(high, low, y, _finish(backend, call, y, None))
 
 
 def _for_input(

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Any, NamedTuple, TypeAlias
 
-from .._backend import Pooling
 from .._geometry.arguments import Places, Shape
 from .._geometry.dtypes import BOOL, INT64, Dtype, floating
 from .._geometry.spans import on_first_use
+from .._geometry.windows import Divisor
 
 Options: TypeAlias = dict[str, Any]
 """Arguments by name."""
@@ -82,14 +82,16 @@ class Member(NamedTuple):
     """`compute(backend, call, *results, **arrays)` calls primitives, and overwrites the results.
 
     It gets the arrays that it reads: any that is not an operand, and the operands that `reads`
-    names. A member without a docstring is private. A backend may have one kernel for all that
-    `pooling(call)` describes, in the place of `compute`.
+    names. A member without a docstring is private. A backend may have one kernel for a pooling of
+    the kind and divisor that `pooling(call)` gives, in the place of `compute`. A member that
+    `is_separable` calls only the primitives that `by_axis` has.
     """
 
     compute: Callable[..., None]
     reads: Callable[[Options], Iterable[str]] = lambda given: ()
     doc: str = ""
-    pooling: Callable[[Any], Pooling] | None = None
+    pooling: Callable[[Any], tuple[int, Divisor]] | None = None
+    is_separable: bool = False
 
 
 def reading(*names: str) -> Callable[[Options], Iterable[str]]:

@@ -68,6 +68,9 @@ class _Search(Search):
     def find(self, x: Array, y: Array, indices: Array | None, window: Any, skipna: bool) -> None:
         self.backend.fractional_max(x, self.samples, y, indices, window, skipna)
 
+    def find_among_gaps(self, *_: Any) -> bool:
+        return False
+
     def add(self, grad: Array, indices: Array, out: Array, window: Any, refuse: Refusal) -> None:
         terms = max(window.most_windows, 2)
         self.backend.scatter(

@@ -64,17 +64,17 @@ def _forward(backend: Backend, call: Call, y: Array, x: Array) -> None:
 
 
 def _backward(backend: Backend, call: Call, grad_x: Array, grad: Array, x: Array) -> None:
-    for piece in cut(call.geometry, backend.piece_elements(), True):
+    pieces = cut(call.geometry, backend.piece_elements(), True)
+    for piece, sums in adding(backend, pieces, grad_x):
         grads, cells = backend.section(grad, piece.picks), backend.section(x, piece.cells)
         window, power = piece.window, call.setting
-        with adding(backend, piece, grad_x) as sums:
-            if power == math.inf:
-                indices = _greatest(backend, cells, grads, window)
-                backend.scatter_add(grads, indices, sums, window, call["deterministic"], None)
-                backend.combine(sums, cells, sums, SIGN)
-            else:
-                norms = _norms(backend, cells, grads, window, power, sums.dtype)
-                backend.lp_spread(cells, norms, grads, sums, window, power - 1, 1.0, True)
+        if power == math.inf:
+            indices = _greatest(backend, cells, grads, window)
+            backend.scatter_add(grads, indices, sums, window, call["deterministic"], None)
+            backend.combine(sums, cells, sums, SIGN)
+        else:
+            norms = _norms(backend, cells, grads, window, power, sums.dtype)
+            backend.lp_spread(cells, norms, grads, sums, window, power - 1, 1.0, True)
 
 
 def _tangent(backend: Backend, call: Call, y: Array, grad_grad: Array, x: Array) -> None:
@@ -98,7 +98,8 @@ def _curvature(
     if _is_straight(call.given):
         backend.channel_fill(None, bent, Planes(1, 1, 0, 1))
         return
-    for piece in cut(call.geometry, backend.piece_elements(), True):
+    pieces = cut(call.geometry, backend.piece_elements(), True)
+    for piece, sums in adding(backend, pieces, bent):
         moves, cells = backend.section(grad_grad, piece.cells), backend.section(x, piece.cells)
         grads, window, power = backend.section(grad, piece.picks), piece.window, call.setting
         norms = _norms(backend, cells, grads, window, power, FLOAT64)
@@ -110,8 +111,7 @@ def _curvature(
         backend.lp_spread(cells, norms, slopes, outer, window, power - 1, 1 - power, True)
         backend.lp_spread(cells, norms, scaled, diagonal, window, power - 2, power - 1, False)
         backend.combine(diagonal, moves, diagonal, MULTIPLY)
-        with adding(backend, piece, bent) as sums:
-            backend.combine(diagonal, outer, sums, ADD)
+        backend.combine(diagonal, outer, sums, ADD)
 
 
 def _form(backend: Backend, call: Call, y: Array, grad_grad: Array, other: Array, x: Array) -> None:
@@ -152,7 +152,7 @@ _BACKWARD = """The gradient of `$f` for `x`. It is 0 at a zero cell.
 [6.0, -8.0]
 """
 _MEMBERS = {
-    Part.FORWARD: Member(_forward, reading("x"), _FORWARD),
+    Part.FORWARD: Member(_forward, reading("x"), _FORWARD, is_separable=True),
     Part.BACKWARD: Member(_backward, reading("x"), _BACKWARD),
     Part.TANGENT: Member(_tangent, reading("x")),
     Part.CURVATURE: Member(_curvature, reading("x")),

@@ -2,10 +2,11 @@
 
 import math
 
-from .._backend import COPY, DIVIDE, DIVISORS, KEEP_NAN, MASK, SKIP_NAN, Array, Backend
+from .._backend import COPY, DIVIDE, DIVISORS, KEEP_NAN, MASK, MULTIPLY, SKIP_NAN, Array, Backend
+from .._geometry.axes import shrinking_of
 from .._geometry.dtypes import FLOAT32, FLOAT64, INT64, Dtype, floating, is_float, joint, precise
 from .._geometry.pieces import cut
-from .._geometry.windows import BY_CELLS, BY_NOTHING, UNDIVIDED, Divisor, Window
+from .._geometry.windows import BY_CELLS, BY_NOTHING, FIXED, UNDIVIDED, Divisor, Planes, Window
 from .call import Call
 from .gaps import fill_hollows, filled, marks_of
 from .piecewise import adding, pooled_pieces
@@ -14,6 +15,15 @@ from .piecewise import adding, pooled_pieces
 def exact_dtype(dtype: Dtype) -> Dtype:
     """For the sums behind a mean."""
     return FLOAT64 if is_float(dtype) or dtype.itemsize > 4 else INT64
+
+
+def shrunk_by(shrink: int) -> Divisor:
+    return BY_NOTHING if shrink == 1 else Divisor(FIXED, shrink)
+
+
+def shrink_for(dtype: Dtype, window: Window) -> int:
+    """What sums and their divisors are both divided by, if no wider dtype can hold the sums."""
+    return shrinking_of(window.axes) if dtype == FLOAT64 else 1
 
 
 def _marked(backend: Backend, divisors: Array, value: float) -> Array:
@@ -28,11 +38,20 @@ def _divisors(backend: Backend, y: Array, marks: Array, window: Window, divisor:
     return divisors
 
 
-def _divide(backend: Backend, sums: Array, divisors: Array, y: Array) -> None:
+def _divide(
+    backend: Backend, sums: Array, divisors: Array, y: Array, shrink: int, nodata: float | None
+) -> None:
+    """`divisors` shrink in place, as the `sums` have. No quotient becomes `nodata`."""
+    if shrink != 1:
+        factors, factor = backend.empty(y.shape, FLOAT64), backend.scalar(1 / shrink, FLOAT64)
+        backend.channel_fill(factor, factors, Planes(1, y.size, 0, 1))
+        backend.combine(divisors, factors, divisors, MULTIPLY)
     if is_float(y.dtype) or is_float(sums.dtype):
         backend.combine(sums, divisors, y, DIVIDE)
     else:
         backend.divide_exactly(sums, divisors, y)
+    if nodata is not None:
+        backend.avoid(sums, divisors, y, nodata)
 
 
 def _hollow_mean(y: Array, nodata: float | None) -> float:
@@ -56,15 +75,22 @@ def _plain(backend: Backend, call: Call, y: Array, x: Array) -> None:
 def forward(
     backend: Backend, call: Call, y: Array, x: Array, mask: Array = None, hollow: Array = None
 ) -> None:
-    window, divides = call.geometry, call.setting.kind != UNDIVIDED
-    if (marks := marks_of(backend, call, x, mask)) is None or marks is x:
+    window, divides, gaps = call.geometry, call.setting.kind != UNDIVIDED, call.gaps(mask)
+    skips_by_axis = call.skipna and call.is_padded
+    if call.nodata is None and mask is None and not skips_by_axis:
         _plain(backend, call, y, x)
         return
     sums = backend.empty(y.shape, exact_dtype(x.dtype)) if divides else y
-    backend.window_sum(filled(backend, marks, x, 0), sums, window, BY_NOTHING, KEEP_NAN)
-    divisors = _divisors(backend, y, marks, window, call.setting if divides else BY_CELLS)
+    shrink = shrink_for(x.dtype, window) if divides else 1
+    divisors, divisor = backend.empty(y.shape, FLOAT64), call.setting if divides else BY_CELLS
+    if backend.sum_among_gaps(x, gaps, divisors, window, divisor, DIVISORS):
+        backend.sum_among_gaps(x, gaps, sums, window, shrunk_by(shrink), SKIP_NAN)
+    else:
+        marks = marks_of(backend, call, x, mask)
+        backend.window_sum(filled(backend, marks, x, 0), sums, window, shrunk_by(shrink), KEEP_NAN)
+        backend.window_sum(marks, divisors, window, divisor, DIVISORS)
     if divides:
-        _divide(backend, sums, divisors, y)
+        _divide(backend, sums, divisors, y, shrink, call.nodata)
     value = _hollow_mean(y, call.nodata) if divides else call.nodata
     fill_hollows(backend, _marked(backend, divisors, math.inf), y, value, hollow)
 
@@ -76,13 +102,12 @@ def partial(backend: Backend, call: Call, y: Array, x: Array, mask: Array = None
         backend.window_sum(marks, y, call.geometry, BY_CELLS, DIVISORS)
         fill_hollows(backend, _marked(backend, y, math.inf), y, 0, None)
     else:
-        cells = filled(backend, marks, x, 0) if marks and marks is not x else x
-        nan = SKIP_NAN if marks is x and is_float(x.dtype) else KEEP_NAN
-        backend.window_sum(cells, y, call.geometry, BY_NOTHING, nan)
+        cells = filled(backend, marks, x, 0) if marks else x
+        backend.window_sum(cells, y, call.geometry, call.setting, KEEP_NAN)
 
 
 def mean(backend: Backend, call: Call, y: Array, x: Array, counts: Array) -> None:
-    _divide(backend, x, counts, y)
+    _divide(backend, x, counts, y, 1, call["hollow"])
     fill_hollows(backend, _marked(backend, counts, 0), y, _hollow_mean(y, call["hollow"]), None)
 
 
@@ -104,12 +129,12 @@ def backward(
     if (marks := marks_of(backend, call, x, mask)) is None:
         backend.window_spread(grad, grad_x, call.geometry, call.setting)
         return
-    for piece in cut(call.geometry, backend.piece_elements(), False):
+    pieces = cut(call.geometry, backend.piece_elements(), False)
+    for piece, sums in adding(backend, pieces, grad_x):
         grads, gaps = backend.section(grad, piece.picks), backend.section(marks, piece.cells)
-        with adding(backend, piece, grad_x) as sums:
-            shares = _divided(backend, grads, gaps, piece.window, call.setting)
-            backend.window_spread(shares, sums, piece.window, BY_NOTHING)
-            backend.combine(sums, gaps, sums, MASK)
+        shares = _divided(backend, grads, gaps, piece.window, call.setting)
+        backend.window_spread(shares, sums, piece.window, BY_NOTHING)
+        backend.combine(sums, gaps, sums, MASK)
 
 
 def tangent(
@@ -118,8 +143,11 @@ def tangent(
     """The gaps are those of `x`, not of the tangent."""
     marks = marks_of(backend, call, x, mask)
     for window, out, gaps, moves in pooled_pieces(backend, call.geometry, y, marks, grad_grad):
-        kept, sums = backend.empty(moves.shape, y.dtype), backend.empty(out.shape, precise(y.dtype))
-        backend.combine(moves, gaps, kept, MASK)
-        backend.window_sum(kept, sums, window, BY_NOTHING, KEEP_NAN)
-        sums = _divided(backend, sums, gaps, window, call.setting)
-        backend.combine(sums, sums, out, COPY)
+        backend.combine(moves, gaps, kept := backend.empty(moves.shape, y.dtype), MASK)
+        if call.setting.kind == UNDIVIDED:
+            backend.window_sum(kept, out, window, BY_NOTHING, KEEP_NAN)
+            continue
+        sums, shrink = backend.empty(out.shape, FLOAT64), shrink_for(y.dtype, window)
+        backend.window_sum(kept, sums, window, shrunk_by(shrink), KEEP_NAN)
+        divisors = _divisors(backend, out, gaps, window, call.setting)
+        _divide(backend, sums, divisors, out, shrink, None)

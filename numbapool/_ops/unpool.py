@@ -1,8 +1,11 @@
 """Max unpooling. The setting is whether repeated indices add up."""
 
-from .._backend import Array, Backend
+import functools
+
+from .._backend import Array, Backend, Refusal
 from .._geometry.arguments import Duplicates, Ints, Padding, Shape, choice
 from .._geometry.dtypes import Dtype, is_float, widened
+from .._geometry.errors import needs_output_size
 from .._geometry.shapes import Frame
 from .._geometry.windows import unpooling
 from .call import Call
@@ -31,22 +34,36 @@ def _dtype(given: Options) -> Dtype:
     return widened(dtype) if not is_float(dtype) and given["duplicates"] == "sum" else dtype
 
 
+def checks_windows(call: Call) -> bool:
+    return call["check_indices"] and call["output_size"] is None and call.frame.rank > 1
+
+
+def _checked(backend: Backend, call: Call, indices: Array) -> Refusal:
+    """With rows of a guessed length, an index that strays is the sign of a wrong guess."""
+    window = call.geometry
+    if checks_windows(call):
+        refuse = functools.partial(needs_output_size, call.frame.name, window.planes.cells)
+        backend.check_windows(indices, window, refuse)
+        return None
+    return call.refusal(window.planes)
+
+
 def _forward(backend: Backend, call: Call, y: Array, x: Array, indices: Array) -> None:
-    planes, terms = call.geometry, call.geometry.picks if call.setting else 1
-    backend.scatter(x, indices, y, planes, terms, call["deterministic"], call.refusal(planes))
+    planes, refuse = call.geometry.planes, _checked(backend, call, indices)
+    terms = planes.picks if call.setting else 1
+    backend.scatter(x, indices, y, planes, terms, call["deterministic"], refuse)
 
 
 def _backward(backend: Backend, call: Call, grad_x: Array, grad: Array, indices: Array) -> None:
-    backend.gather(
-        grad, indices, grad_x, call.geometry, not call.setting, call.refusal(call.geometry)
-    )
+    planes, refuse = call.geometry.planes, _checked(backend, call, indices)
+    backend.gather(grad, indices, grad_x, planes, not call.setting, refuse)
 
 
 _FORWARD = """Put each value of `x` at its index in a $rank plane of zeros.
 
-**Pass `output_size`, the size that was pooled, whenever pooling left a remainder** or used
-`'same'` padding. The default size is the least that fits the windows, and in a plane of
-another size the indices land in the wrong cells. It may be spatial, or the whole shape.
+Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
+padding. It may be spatial, or the whole shape. The default is the least size that fits the
+windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
 
 >>> x, indices = np.array([10.0, 20.0])$lift, np.array([1, 1])$lift
 >>> $f(x, indices, $two, 1).ravel().tolist()

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import MASK, MINIMUM, Array, Backend, Pooling, Refusal
+from .._backend import MINIMUM, Array, Backend, Gaps, Refusal
 from .._geometry.dtypes import INT64, computed_as, is_float
 from .._geometry.pieces import Piece, cut
-from .._geometry.windows import BY_NOTHING, Planes
+from .._geometry.windows import BY_NOTHING, Divisor, Planes
 from .call import Call
 from .family import Family, Fit, Member, Options, Part, reading
-from .gaps import fill_hollows, filled, has_gaps, marks_of
+from .gaps import drop_gaps, fill_hollows, filled, has_gaps, marks_of
 from .piecewise import adding
 
 
@@ -20,8 +20,8 @@ class Search:
     """How one call finds its winners and adds to them. The setting is the kind of extreme."""
 
     def __init__(self, backend: Backend, call: Call, x: Array = None, mask: Array = None) -> None:
-        self.backend, self.call, self.x = backend, call, x
-        self.marks = marks_of(backend, call, x, mask)
+        self.backend, self.call, self.x, self.mask = backend, call, x, mask
+        self.has_gaps = call.skipna or call.nodata is not None
 
     def pieces(self) -> Iterator[Piece]:
         return cut(self.call.geometry, self.backend.piece_elements(), False)
@@ -32,12 +32,32 @@ class Search:
     def add(self, grad: Array, indices: Array, out: Array, window: Any, refuse: Refusal) -> None:
         self.backend.scatter_add(grad, indices, out, window, self.call["deterministic"], refuse)
 
-    def _locate(self, cells: tuple[int, int], y: Array, indices: Array, window: Any) -> Array:
-        """Among some cells of `x`. If a number can be a gap, it gives the windows' marks."""
-        backend, x = self.backend, self.backend.section(self.x, cells)
-        if self.marks is None or self.marks is self.x:
-            return self.find(x, y, indices, window, self.call.skipna)
-        marks, lowest = backend.section(self.marks, cells), self.call.setting == MINIMUM
+    def find_among_gaps(self, x: Array, gaps: Gaps, results: Any, window: Any) -> bool:
+        return self.backend.extreme_among_gaps(x, gaps, results, window, self.call.setting)
+
+    def _part(self, cells: tuple[int, int]) -> tuple[Array, Array]:
+        """Of `x` and of its mask."""
+        return self.backend.section(self.x, cells), self.mask and self.backend.section(
+            self.mask, cells
+        )
+
+    def _locate(
+        self, cells: tuple[int, int], y: Array, indices: Array, window: Any, hollow: Array = None
+    ) -> None:
+        """Among some cells of `x`."""
+        call, (x, mask) = self.call, self._part(cells)
+        if call.nodata is None and mask is None:
+            self.find(x, y, indices, window, call.skipna)
+        elif not self.find_among_gaps(x, call.gaps(mask), (y, indices, hollow), window):
+            marks = marks_of(self.backend, call, x, mask)
+            hollows = self._find_by_marks(x, marks, y, indices, window)
+            fill_hollows(self.backend, hollows, y, call.nodata, hollow)
+
+    def _find_by_marks(
+        self, x: Array, marks: Array, y: Array, indices: Array, window: Any
+    ) -> Array:
+        """Gives the windows' marks."""
+        backend, lowest = self.backend, self.call.setting == MINIMUM
         loser = math.inf if lowest else -math.inf
         if not is_float(x.dtype):
             limits = np.iinfo(computed_as(x.dtype))
@@ -46,9 +66,8 @@ class Search:
         firsts = indices and backend.empty(y.shape, INT64)
         self.find(filled(backend, marks, x, loser), y, indices, window, False)
         self.find(marks, hollows, firsts, window, True)
-        if (
-            indices
-        ):  # a gap wins only by a tie with every cell that is left, so the first of those should
+        if indices:
+            # A gap wins only by a tie with every cell that is left, so the first of those should.
             won = backend.empty(y.shape, marks.dtype)
             backend.gather(marks, indices, won, window.planes, False, None)
             backend.choose(won, indices, firsts, indices)
@@ -60,33 +79,34 @@ class Search:
         return indices
 
     def forward(self, y: Array, indices: Array = None, hollow: Array = None) -> None:
-        if hollows := self._locate((0, self.x.size), y, indices, self.call.geometry):
-            fill_hollows(self.backend, hollows, y, self.call.nodata, hollow)
+        self._locate((0, self.x.size), y, indices, self.call.geometry, hollow)
 
     def backward(self, grad_x: Array, grad: Array, indices: Array = None) -> None:
         backend, window = self.backend, self.call.geometry
         if indices is not None:
             self.add(grad, indices, grad_x, window, self.call.refusal(window.planes))
-        for piece in self.pieces() if indices is None else ():
-            with adding(backend, piece, grad_x) as sums:
-                grads = backend.section(grad, piece.picks)
-                self.add(grads, self._found(piece), sums, piece.window, None)
-        if self.marks:  # a window of gaps alone has a winner, but that gets no gradient
-            backend.combine(grad_x, self.marks, grad_x, MASK)
+        for piece, sums in adding(backend, self.pieces() if indices is None else (), grad_x):
+            grads = backend.section(grad, piece.picks)
+            self.add(grads, self._found(piece), sums, piece.window, None)
+        if self.has_gaps:  # a window of gaps alone has a winner, but that gets no gradient
+            drop_gaps(backend, self.call, grad_x, self.x, self.mask)
 
     def _mask_gaps(
         self, picked: Array, cells: tuple[int, int], indices: Array, planes: Planes
     ) -> None:
-        marks = self.backend.section(self.marks, cells)
-        found = self.backend.empty(picked.shape, marks.dtype)
-        self.backend.gather(marks, indices, found, planes, False, None)
-        self.backend.combine(picked, found, picked, MASK)
+        def at_winners(array: Array) -> Array:
+            found = self.backend.empty(picked.shape, array.dtype)
+            self.backend.gather(array, indices, found, planes, False, None)
+            return found
+
+        x, mask = self._part(cells)
+        drop_gaps(self.backend, self.call, picked, at_winners(x), mask and at_winners(mask))
 
     def tangent(self, y: Array, grad_grad: Array, indices: Array = None) -> None:
         backend, section, whole = self.backend, self.backend.section, self.call.geometry.planes
         if indices is not None:
             backend.gather(grad_grad, indices, y, whole, False, self.call.refusal(whole))
-        if self.marks and indices and self.call.is_padded:  # which `pieces` cannot cut
+        if self.has_gaps and indices and self.call.is_padded:  # which `pieces` cannot cut
             self._mask_gaps(y, (0, self.x.size), indices, whole)
             return
         for piece in self.pieces() if self.x is not None else ():
@@ -99,7 +119,7 @@ class Search:
                 first = cells[0] // size * size
                 planes = planes._replace(cells=whole.cells)
                 cells = first, first + planes.outer * size
-            if self.marks:
+            if self.has_gaps:
                 self._mask_gaps(part, cells, chosen, planes)
 
 
@@ -107,8 +127,8 @@ def _searched(given: Options) -> tuple[str, ...]:
     return ("x",) if given["indices"] is None or has_gaps(given) else ()
 
 
-def _pooling(call: Call) -> Pooling:
-    return Pooling(call.setting, BY_NOTHING, call.skipna, call.nodata)
+def _pooling(call: Call) -> tuple[int, Divisor]:
+    return call.setting, BY_NOTHING
 
 
 def picking(

@@ -20,7 +20,8 @@ from numbapool._jit import store
 from numba import cuda
 from numbapool._cuda.runtime import kernels
 import numbapool
-store.folders, compiled, compile_one = lambda: [Path(sys.argv[1])], [], kernels._compile
+store._BESIDE = Path(sys.argv[1])
+store.folder, compiled, compile_one = lambda: Path(sys.argv[1]), [], kernels._compile
 kernels._compile = lambda *key: compiled.append(key) or compile_one(*key)
 print(numbapool.max_pool1d(cuda.to_device([1.0, 3.0, 2.0]), 2, 1).copy_to_host(), len(compiled))
 """

@@ -121,7 +121,7 @@ def test_the_host_waits_only_to_check_indices_and_samples(upload):
         return ("host waits", STREAM, 0) in seen
 
     x, indices = upload(X), upload(np.zeros(X.shape, int))
-    assert waits(numbapool.max_unpool2d, x, indices, 2)
+    assert waits(numbapool.max_unpool2d, x, indices, 1, output_size=X.shape[-2:])
     assert waits(numbapool.fractional_max_pool2d, x, 2, 2, samples=0.5)
     assert not waits(numbapool.max_unpool2d, x, indices, 2, check_indices=False)
     assert not waits(numbapool.max_pool2d_backward, x, x, 3, 1, 1)

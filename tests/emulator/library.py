@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from numbapool._jit.store import folders
+from numbapool._jit.store import folder
 
 HERE = Path(__file__).parent
 SOURCES = b"".join((HERE / name).read_bytes() for name in ("device.h", "ptx.py"))
@@ -25,7 +25,7 @@ def build(source, library, *options):
 
 
 # A cached kernel is of no use here without its twin, so the two have a stamp of their own.
-FOLDER = folders()[0] / f"emulated-{hashlib.sha256(SOURCES).hexdigest()[:12]}"
+FOLDER = folder() / f"emulated-{hashlib.sha256(SOURCES).hexdigest()[:12]}"
 FOLDER.mkdir(parents=True, exist_ok=True)
 
 

@@ -62,4 +62,5 @@ def other_dtypes():
         yield from launches_of(nbp.sum_pool2d, x, 2)
     for dtype in "u2", "f4":
         yield from launches_of(nbp.avg_pool2d, unmade(8, 8, dtype=dtype), 2, nodata=0, dtype="u2")
+    yield from launches_of(nbp.conv2d, *[unmade(8, 8, dtype="i4")] * 2, dtype="i8")
     yield from launches_of(nbp.conv2d, unmade(2, 3, 8, 8, dtype="u1"), unmade(32, 3, 3, 3))

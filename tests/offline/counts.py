@@ -98,11 +98,19 @@ def instructions_an_fma(row, last):
     ]
 
 
+def _on_finite_cells(kernel):
+    """The instructions of a thread. One that mends a mean leaves as soon as it has seen it."""
+    code = code_of(kernel)
+    if kernel.factory.__module__.endswith("overflow"):
+        return code.opcodes.index("EXIT", code.opcodes.index("LDG.E")) + 1
+    assert not code.loops
+    return code.executed(1)
+
+
 def instructions_a_result(row, last):
     counts = []
     for backward, (steps, cells, results, _) in enumerate(calls_of(row, last)):
-        assert not any(code_of(step.kernel).loops for step in steps)
-        total = sum(step.blocks * THREADS * code_of(step.kernel).executed(1) for step in steps)
+        total = sum(step.blocks * THREADS * _on_finite_cells(step.kernel) for step in steps)
         counts.append(total / (cells if backward else results))
     return counts
 

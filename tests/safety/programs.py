@@ -1,5 +1,6 @@
 """Programs that `test_threads` runs in processes of their own: `python -m ... NAME`."""
 
+import collections
 import hashlib
 import multiprocessing
 import sys
@@ -8,45 +9,48 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
+import numpy.random  # noqa: F401  (loaded now: a fork during an import can hang the child)
 from llvmlite.binding import ffi
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUTarget
-from numpy.random import default_rng  # loaded now: a fork during an import can hang the child
 
-import numbapool as nbp
 from numbapool._cpu.runtime import running
+
+from .. import census
+from ..checks import as_list
+
+# These only prepare or check small arrays, and have one task in the census's calls.
+ONE_TASK = {
+    *("write_number", "list_roots", "transform_filter"),
+    *("find_outside", "pack_groups", "place_taps"),
+}
 
 
 def digest(_=None):
-    """A hash of results that are large enough for threads, from each kind of kernel."""
-    rng, results = default_rng(0), hashlib.sha256()
-    x, plane = rng.standard_normal((5, 32, 40, 40), "f4"), rng.standard_normal((700, 700), "f4")
-    calls = [
-        ("max_pool2d", x, 3, 2),
-        ("max_pool2d", plane, 3, 1),
-        ("avg_pool2d", plane, 9, 1),
-        ("max_unpool2d", plane, rng.integers(0, 4 * plane.size, plane.shape), 2),
-        ("conv2d", x, x[0, :, :9, :32].reshape(32, 32, 3, 3), x[0, :, 0, 0]),
-        ("conv2d", x, x[0, :, :32, :1, None]),
-        ("conv2d", plane, plane[:3, :3]),
-    ]
-    for name, *args in calls:
-        y = getattr(nbp, name)(*args)
-        gradients = getattr(nbp, f"{name}_backward")(y, *args)
-        for array in y, *(gradients if isinstance(gradients, tuple) else [gradients]):
-            results.update(b"" if array is None else array)
+    """A hash of results that are large enough for threads, from every kernel."""
+    results = hashlib.sha256()
+    for function, args, options in census.calls():
+        for array in as_list(function(*args, **options)):
+            results.update(array)
     return results.hexdigest()
 
 
 def thread_counts():
-    run, workers = running._run_tasks, set()
-    running._run_tasks = lambda launch, count, *rest: (
-        workers.add(count) or run(launch, count, *rest)
-    )
+    """Here any launch of several tasks takes threads, however short it is."""
+    run, workers = running._run_tasks, collections.defaultdict(set)
+
+    def noted(launch, count, *rest):
+        workers[launch.kernel].add(count)
+        return run(launch, count, *rest)
+
+    running._run_tasks, running._PARALLEL_CYCLES = noted, -1
     for count in 1, 2, 7:
         numba.set_num_threads(count)
         yield digest()
-        assert max(workers) == count
+        assert max(map(max, workers.values())) == count
+    census.assert_all({*workers})
+    alone = {kernel.__name__ for kernel, counts in workers.items() if counts == {1}}
+    assert alone <= ONE_TASK, alone
 
 
 def python_threads():

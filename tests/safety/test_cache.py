@@ -1,10 +1,12 @@
 """The kernel cache never runs wrong code, moves with its package, and says when it is filling."""
 
+import compileall
 import os
 import pty
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -102,6 +104,66 @@ def test_each_level_has_its_own_entries(filled):
     before = entries(filled)
     assert run(filled, NUMBA_CPU_FEATURES="") == (RIGHT, True)
     assert len(entries(filled)) == 2 * len(before)
+
+
+def test_debugging_code_has_its_own_entries(tmp_path):
+    begin(tmp_path, NUMBA_DEBUG_JIT="1").communicate()
+    assert run(tmp_path) == (RIGHT, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "width"),
+    [("x86-64-v3", "+avx2,+fma", "32"), ("haswell", "", "32"), ("x86-64", "", "16")],
+)
+def test_a_named_processor_implies_its_features(name, features, width):
+    program = "from numbapool._jit import target; print(target.LEVEL.vector_bytes)"
+    assert printed(start("-c", program, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features)) == [
+        width
+    ]
+
+
+def test_it_serves_another_vendors_llvm():
+    program = """
+import sys, llvmlite.binding as llvm
+llvm.get_process_triple = lambda: sys.argv[1]
+from numbapool._jit import stamps
+print(stamps.CPU)
+"""
+    triples = "x86_64-conda-linux-gnu", "x86_64-unknown-linux-gnu"
+    assert len({printed(start("-c", program, triple))[0] for triple in triples}) == 1
+
+
+def test_an_install_of_bytecode_alone(tmp_path):
+    package, cache = copy_of_the_package(tmp_path), tmp_path / "cache"
+    compileall.compile_dir(package / "numbapool", quiet=1, legacy=True)
+    for source in package.rglob("*.py"):
+        source.unlink()
+    assert [run(cache, cwd=package), run(cache, cwd=package)] == [(RIGHT, True), (RIGHT, False)]
+
+
+def test_folders_that_are_out_of_use_are_removed(tmp_path):
+    root = tmp_path / "numbapool"
+    ages = {f"{n:024x}": days for n, days in enumerate([*range(1, 9), 31])} | {"notes": 99}
+    for name, days in ages.items():
+        (root / name).mkdir(parents=True)
+        os.utime(root / name, (time.time() - days * 86400,) * 2)
+    assert run(tmp_path) == (RIGHT, True)
+    assert {path.name for path in root.iterdir()} & {*ages} == {*[*ages][:7], "notes"}
+
+
+def test_entries_are_never_unpickled(filled):
+    before = "import pickle; pickle.loads = pickle.load = pickle.Unpickler = None"
+    assert run(filled, before=before) == (RIGHT, False)
+
+
+def test_the_users_folder_is_not_read_where_the_packages_can_be_written(filled, tmp_path):
+    home = tmp_path / "home"
+    shutil.copytree(filled, home / "numba")
+    package = copy_of_the_package(tmp_path)
+    assert run("", cwd=package, XDG_CACHE_HOME=str(home)) == (RIGHT, True)
+    shutil.rmtree(package / "numbapool" / "__pycache__")
+    (package / "numbapool" / "__pycache__").touch()  # now it cannot
+    assert run("", cwd=package, XDG_CACHE_HOME=str(home)) == (RIGHT, False)
 
 
 def test_an_upgrade_after_the_import(tmp_path):

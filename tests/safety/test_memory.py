@@ -15,6 +15,7 @@ import numbapool
 from numbapool._cpu import arrays
 from numbapool._cpu.runtime import running
 
+from .. import census
 from ..operations import OPERATIONS, Dice, calls_of, random_cases
 from ..test_arrays import poisoned
 from ..windows import test_fourier, test_large
@@ -65,6 +66,26 @@ ends = pytest.mark.parametrize("at_end", [False, True], ids=["start", "end"])
 def test_every_operation(operation, at_end, request):
     for case in random_cases(operation, 600 if request.config.getoption("long") else 24, 12):
         check_flush(case.with_floats(np.float32), at_end)
+
+
+@ends
+def test_every_kernel(at_end):
+    def flush(value):
+        is_dense = isinstance(value, np.ndarray) and value.flags.c_contiguous
+        is_turned = isinstance(value, np.ndarray) and not is_dense
+        return (
+            guarded(value, at_end)
+            if is_dense
+            else guarded(value.T, at_end).T
+            if is_turned
+            else value
+        )
+
+    with census.reaching_every_kernel():
+        for function, args, options in census.calls():
+            with flush_results(at_end):
+                actual = function(*map(flush, args), **{k: flush(v) for k, v in options.items()})
+            np.testing.assert_equal(actual, function(*args, **options))
 
 
 @ends

@@ -26,7 +26,7 @@ FAULTS = {
     ),
     "gradient to every tie": (
         "_ops/winners.py",
-        "if self.marks:  # a window",
+        "if self.has_gaps:  # a window",
         "from .._geometry.windows import BY_NOTHING\n"
         "        backend.window_spread(grad, grad_x, window, BY_NOTHING)\n"
         "        if False:  # a window",

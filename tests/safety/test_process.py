@@ -21,10 +21,12 @@ def test_with_the_jit_disabled(tmp_path):
         assert printed(process) == ["9.0"]
 
 
-def test_a_first_large_call_changes_no_setting():
+@pytest.mark.parametrize("imports", ["torch, numbapool", "numbapool, torch"])
+def test_a_first_large_call_changes_no_setting(imports):
     program = f"""
-import multiprocessing, torch
+import multiprocessing, {imports}
 torch.set_num_threads(1)
+torch.get_num_threads()  # PyTorch applies the setting here, and not again
 {LARGE_CALL}
 multiprocessing.set_start_method("spawn")
 print(torch.get_num_threads())
@@ -91,3 +93,61 @@ def test_a_long_call_is_interrupted(name, shapes):
     running.parallel_loop()
     running.serial_loop()
     assert interrupted(0.3, lambda: function(*arrays)) < 0.3 + 0.5
+
+
+def test_direct_sums_beside_infinities_are_interrupted():
+    rng = np.random.default_rng(0)
+    x, weight = rng.standard_normal(2_000_000, "f4"), rng.standard_normal(100_001, "f4")
+    x[1_000_000::50_000] = np.inf
+    for launch in program_of(nbp.conv1d, x, weight).launches:
+        assert launch.words.size
+    running.parallel_loop()
+    running.serial_loop()
+    assert interrupted(0.3, lambda: nbp.conv1d(x, weight)) < 0.3 + 0.5
+
+
+def test_an_interruption_during_numbas_lazy_imports(tmp_path):
+    program = f"""
+import signal, sys, numbapool
+def interrupt(event, args):
+    if event == "import" and args[0] == "numba.np.linalg":
+        signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+sys.addaudithook(interrupt)
+try:
+    numbapool.max_pool1d([1.0, 2.0], 2)
+except KeyboardInterrupt:
+    print("interrupted")
+{LARGE_CALL}
+"""
+    assert printed(start("-c", program, NUMBA_CACHE_DIR=str(tmp_path))) == ["interrupted", "9.0"]
+
+
+FLUSHING = """
+import numpy as np, numbapool as nbp
+x = np.full((999, 999), 1e-40, "f4")
+def kept():
+    return np.count_nonzero(nbp.sum_pool2d(x, 3, 1).view("i4")) / 997**2
+"""
+
+
+@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+@pytest.mark.parametrize("modes", [(True, False, True), (False, True, False)], ids=str)
+def test_a_call_follows_its_threads_flushing_and_leaves_no_trace(modes, layer):
+    program = f"""{FLUSHING}
+import torch
+for mode in {modes}:
+    torch.set_flush_denormal(mode)
+    print(min(kept() for _ in range(9)), max(kept() for _ in range(9)))
+"""
+    expected = [str(1.0 - mode) for mode in modes for _ in range(2)]
+    assert printed(start("-c", program, NUMBA_THREADING_LAYER=layer)) == expected
+
+
+def test_a_first_call_under_jax_leaves_no_flushing():
+    program = f"""{FLUSHING}
+import jax
+jax.jit(lambda x: nbp.sum_pool2d(x, 3, 1))(x).block_until_ready()
+print(min(kept() for _ in range(9)))
+"""
+    assert printed(start("-c", program)) == ["1.0"]

@@ -206,3 +206,25 @@ def test_changing_shapes_leak_nothing(long):
 
     filled = calls(0, 10_000)
     assert calls(2500, 100_000 if long else 10_000) - filled < 2000
+
+
+@pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
+@pytest.mark.parametrize("mode", ["replicate", "reflect", "circular"])
+@pytest.mark.parametrize("options", [{}, {"nodata": 0}], ids=str)
+def test_a_window_far_larger_than_its_padded_plane(name, mode, options):
+    x, options = np.arange(1, 65, dtype="f4").reshape(8, 8), options | {"padding_mode": mode}
+    y = assert_bounded(getattr(nbp, name), x, 20001, 1, "same", **options)
+    assert y.min() == 64 if name == "max_pool2d" else abs(y - 32.5).max() < 0.1
+    grad = assert_bounded(getattr(nbp, f"{name}_backward"), y, x, 20001, 1, "same", **options)
+    assert grad.sum() == pytest.approx(y.sum(), 1e-4)
+
+
+@pytest.mark.parametrize("name", ["adaptive_max_pool2d", "adaptive_avg_pool2d"])
+def test_global_pooling_with_gaps(name):
+    x = np.ones((6000, 6000), "f4")
+    y = assert_bounded(getattr(nbp, name), x, 1, nodata=0)
+    assert_bounded(getattr(nbp, f"{name}_backward"), y, x, 1, nodata=0)
+    assert_bounded(
+        getattr(nbp, name), np.ma.masked_array(x, np.eye(6000, dtype=bool)), 1, skipna=True
+    )
+    assert_bounded(nbp.max_pool2d, x, 6000, nodata=0)

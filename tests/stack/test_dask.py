@@ -258,3 +258,41 @@ test_nodata_masks_and_saved_indices(OPERATIONS[6])
 """
     environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+
+
+def test_halves_are_rounded_once():
+    x = da.ones((3000, 3000), dtype="f2", chunks=1000)
+    grad = da.concatenate([x[:1500], -x[:1500]])
+    assert numbapool.conv2d_backward_weight(grad, x, (1, 1)).compute().item() == 0
+
+
+@pytest.mark.parametrize("chunks", [1, 2, 3, 6])
+@pytest.mark.parametrize("name", ["avg_pool1d", "max_pool1d", "sum_pool1d"])
+def test_a_mask_does_not_depend_on_chunks(name, chunks):
+    x = np.ma.masked_array([-9999, -9999, 1, 2, 3, 0.0], [0, 0, 0, 0, 0, 1])
+    y = getattr(numbapool, name)(da.from_array(x, chunks), 2, skipna=True, nodata=-9999).compute()
+    assert y.tolist() == getattr(numbapool, name)(x, 2, skipna=True, nodata=-9999).tolist()
+    assert (y.mask.tolist(), y.fill_value) == ([True, False, False], -9999)
+
+
+def test_a_mask_does_not_depend_on_meta():
+    x = np.ma.masked_array(np.int16([1, 3, 0, 0]), [0, 0, 1, 1], fill_value=-5)
+    lazy = da.from_delayed(dask.delayed(x), x.shape, x.dtype)
+    for cut in lazy, lazy.rechunk(1):
+        y, indices = dask.compute(*numbapool.max_pool1d(cut, 2, skipna=True, return_indices=True))
+        assert (y.tolist(), y.fill_value, indices[0]) == ([3, None], -5, 1)
+        assert numbapool.adaptive_avg_pool1d(cut, 2, skipna=True).compute().tolist() == [2, None]
+
+
+def test_a_plain_chunk_does_not_change_the_fill_value():
+    masked = np.ma.masked_array(np.uint16([4, 5, 6, 7]), [1, 1, 0, 0], fill_value=777)
+    x = da.concatenate([da.arange(4, dtype="u2"), da.from_array(masked)])
+    assert numbapool.max_pool1d(x, 2, skipna=True).compute().filled().tolist() == [1, 3, 777, 7]
+
+
+def test_unpooling_asks_for_output_size():
+    x = np.zeros((5, 5))
+    x[1, 1] = 1
+    y, indices = numbapool.max_pool2d(da.from_array(x, 2), 2, return_indices=True)
+    with pytest.raises(ValueError, match="output_size"):
+        numbapool.max_unpool2d(y, indices, 2).compute()

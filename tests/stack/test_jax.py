@@ -78,3 +78,14 @@ def test_refusals_and_concrete_arrays():
         jax.vmap(lambda x: numbapool.max_pool2d(x, 2))(jnp.ones((4, 4)))
     with pytest.raises(Exception, match="max_unpool1d"):
         jax.jit(lambda x, i: numbapool.max_unpool1d(x, i, 2))(x, jnp.full(4, 8)).block_until_ready()
+
+
+@pytest.mark.parametrize("size", [1, 200])
+@pytest.mark.parametrize(("cells", "nodata"), [(np.float32([1, -1]), 0), (np.int16([4, 6]), 5)])
+def test_a_valid_mean_is_not_nodata_though_jax_flushes_and_narrows(cells, nodata, size):
+    def mean(x):
+        return numbapool.avg_pool1d(x, 2, nodata=nodata)
+
+    x = np.tile(cells, size)
+    assert jax.jit(lambda x: (mean(x) != nodata).all())(x)
+    assert (mean(x) == np.nextafter(nodata, 9, dtype=mean(x).dtype)).all()

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -142,26 +143,75 @@ def test_threads_that_meet_more_shapes_than_are_kept():
     assert len(table._entries) + len(table._retired) < 3000
 
 
-def test_an_error_in_a_prange_loop_is_lost_as_numbas_own_are():
-    """The manual warns of this. If it fails, Numba has learnt to raise there."""
-    program = """
-import numba, numpy as np
-@numba.njit
-def refuse(n):
-    if n == 3:
-        raise IndexError
-    return 1
-@numba.njit(parallel=True)
-def rows(out):
-    for n in numba.prange(len(out)):
-        out[n] = refuse(n)
-    return out
-print(rows(np.zeros(4, int)))
-"""
-    environment = os.environ | {"NUMBA_NUM_THREADS": "2"}
-    assert (
-        subprocess.check_output([sys.executable, "-c", program], env=environment) == b"[1 1 1 0]\n"
-    )
+@njit
+def unpooled(x, indices):
+    return numbapool.max_unpool1d(x, indices, 2).sum()
+
+
+@njit
+def unpooled_or_less(x, indices):
+    try:
+        return unpooled(x, indices)
+    except Exception:
+        return -1.0
+
+
+@njit(parallel=True)
+def in_the_loop(x, indices):
+    totals = np.zeros(len(x))
+    for n in prange(len(x)):
+        totals[n] = numbapool.max_unpool1d(x[n], indices[n], 2).sum()
+    return totals, totals + 1
+
+
+@njit(parallel=True)
+def in_a_helper(x, indices):
+    total = 0.0
+    for n in prange(len(x)):
+        total += unpooled(x[n], indices[n])
+    return total
+
+
+@njit(parallel=True)
+def caught(x, indices):
+    totals = np.zeros(len(x))
+    for n in prange(len(x)):
+        totals[n] = unpooled_or_less(x[n], indices[n])
+    return totals
+
+
+@njit(nogil=True)
+def without_the_gil(x, indices):
+    return numbapool.max_unpool1d(x, indices, 2)
+
+
+@pytest.mark.parametrize("function", [in_the_loop, in_a_helper, without_the_gil])
+@pytest.mark.parametrize("bad", [0, 7, slice(None)], ids=["first", "last", "all"])
+def test_an_error_in_a_prange_loop_is_raised_when_it_returns(function, bad):
+    x, indices = np.ones((8, 2)), np.zeros((8, 2), int)
+    wrong = indices.copy()
+    wrong[bad] = 99
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(20):
+            with pytest.raises(IndexError, match="got 99"):
+                function(x[:, ::-1], wrong)  # a view, so every call goes back to Python
+            if function is not in_the_loop:  # whose result is a tuple
+                assert isinstance(pool.submit(function, x, wrong).exception(), IndexError)
+            function(x, indices)
+
+
+def test_the_main_thread_gets_an_error_that_the_loops_own_cannot():
+    x, indices = np.ones((8, 2)), np.zeros((8, 2), int)
+    in_the_loop(x, indices)
+    indices[7] = 99
+    with ThreadPoolExecutor(1) as pool, pytest.raises(IndexError, match="got 99"):
+        pool.submit(in_the_loop, x, indices).result()
+
+
+def test_an_error_that_the_loop_catches_is_not_raised():
+    indices = np.zeros((4, 2), int)
+    indices[::3] = 99
+    assert caught(np.ones((4, 2)), indices).tolist() == [-1, 1, 1, -1]
 
 
 def test_return_indices_must_be_a_constant():

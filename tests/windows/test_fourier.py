@@ -8,41 +8,20 @@ import numpy as np
 import pytest
 
 import numbapool as nbp
-from numbapool._cpu import convolve
-from numbapool._cpu.convolve import fourier
 from numbapool._cpu.convolve.fourier import plan
 
 from .. import reference
 from ..checks import assert_close, check
 from ..operations import BY_NAME, Case, Dice
-from ..plans import kernel_name, program_of, replanned, unmade
+from ..plans import kernel_name, program_of, unmade, watched
+from ..thresholds import small_transforms
 
 CELL_BOUND = {"f4": 1e-4, "f8": 1e-12}
 
 
 @contextlib.contextmanager
 def transformed():
-    """On the smallest tiles, and with a transform for even one window."""
-    planned, cheapest = plan.plan_tiles, convolve._cheapest
-
-    def choose(problem, work, weights):
-        return (
-            (1.0, fourier)
-            if fourier.fits(problem, work, weights)
-            else cheapest(problem, work, weights)
-        )
-
-    patches = (
-        mock.patch.multiple(convolve, _cheapest=choose, _clipping_pays=lambda *_: False),
-        mock.patch.object(fourier, "_LEAST_TAPS", 2),
-        mock.patch.multiple(
-            plan,
-            sides_of=plan.sides_of.__wrapped__,
-            plan_tiles=lambda *args: planned(*args)._replace(least=1),
-            _pair_cycles=lambda work, sides: np.prod(sides) ** 1.5,
-        ),
-    )
-    with replanned(*patches) as kernels:
+    with small_transforms() as kernels:
         yield
     assert kernels & {"results.correlate_pairs", "gradient.weight_gradient_part"}
 
@@ -99,6 +78,15 @@ def test_strides_and_several_channels_are_sums_of_terms(host, last):
             assert_close(layer(case.args[0], add=add), np.clip(2 * add, -5, 5), case, abs(add) + 5)
 
 
+def test_a_weight_gradient_in_several_rounds(host):
+    arrays = [np.float32(Dice(0).normal(*shape)) for shape in ((7, 3, 2000), (3, 1, 100))]
+    with transformed(), mock.patch.multiple(plan, PARTIALS_BYTES=0, TASK_CYCLES=0):
+        case = Case(BY_NAME["conv"], 1, arrays, {"groups": 3})
+        with watched() as kernels:
+            check(host, case)
+    assert kernels.count("gradient.weight_gradient_part") > 2
+
+
 def awkward(rng, shape):
     """Cells as they come in images and recordings, and worse."""
     noise, place = rng.standard_normal(shape), np.indices(shape).sum(0) / sum(shape)
@@ -132,18 +120,18 @@ SHAPES = [((700,), (70,)), ((45, 50), (9, 11)), ((18, 17, 20), (4, 5, 6))]
 @pytest.mark.parametrize(("shape", "kernel"), SHAPES, ids=["1d", "2d", "3d"])
 def test_every_cell_and_the_norm_are_within_their_bounds(shape, kernel, dtype):
     rng, rank = np.random.default_rng(0), len(shape)
-    conv, peak = (getattr(nbp, f"{name}{rank}d") for name in ("conv", "max_pool"))
+    conv = getattr(nbp, f"conv{rank}d")
     with transformed():
         for (name, x), weight, padding in itertools.product(
             awkward(rng, shape).items(), filters(rng, kernel), ("valid", "full")
         ):
             x, weight = x.astype(dtype), weight.astype(dtype)
-            expected, scale, weights = (
+            expected, scale = (
                 reference.conv(rank, a, b, padding=padding)[0]
-                for a, b in ((x, weight), (abs(x), abs(weight)), (np.ones(shape), abs(weight)))
+                for a, b in ((x, weight), (abs(x), abs(weight)))
             )
-            y, tops = conv(x, weight, padding=padding), peak(abs(x), kernel, 1, padding)
-            room = CELL_BOUND[dtype] * tops * weights + np.finfo(dtype).smallest_normal * (tops > 0)
+            y = conv(x, weight, padding=padding)
+            room = CELL_BOUND[dtype] * scale + np.finfo(dtype).smallest_normal * (scale > 0)
             assert (abs(y - expected) <= room).all(), (name, padding)
             assert_close(y, expected, (name, padding), scale)
 
@@ -209,19 +197,17 @@ def test_silence_gives_exactly_the_bias_and_a_layer_finishes():
         (unmade(8, 500, 500), unmade(8, 1, 31, 31), {"groups": 8}, True),
         (unmade(2000, 2000), unmade(3, 3), {}, False),
         (unmade(2000, 2000), unmade(65, 65), {"algorithm": "direct"}, False),
-        (unmade(2000, 2000, dtype="u1"), unmade(65, 65, dtype="i4"), {}, False),
+        (unmade(2000, 2000, dtype="u1"), unmade(65, 65, dtype="i4"), {}, True),
     ],
 )
 def test_the_cost_model_chooses_it_in_all_directions(x, weight, options, takes):
     grad = unmade(*nbp.output_shape(nbp.conv2d, x, weight, **options), dtype=weight.dtype)
-    launches = [
-        *program_of(nbp.conv2d, x, weight, **options).launches,
-        *program_of(nbp.conv2d_backward, grad, x, weight, **options).launches,
-    ]
-    assert (
-        sum(
-            "fourier" in step.kernel.__module__ and "roots" not in kernel_name(step.kernel)
-            for step in launches
-        )
-        == 5 * takes
+    programs = (
+        program_of(nbp.conv2d, x, weight, **options),
+        program_of(nbp.conv2d_backward, grad, x, weight, **options),
+    )
+    names = [kernel_name(step.kernel) for program in programs for step in program.launches]
+    assert names.count("results.correlate_pairs") == 2 * takes
+    assert (takes and weight.dtype.kind == "f") == any(
+        "fourier.gradient" in s.kernel.__module__ for s in programs[1].launches
     )

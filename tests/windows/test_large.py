@@ -8,22 +8,20 @@ import numpy as np
 import pytest
 
 import numbapool as nbp
-from numbapool._cpu.pool import at_once
-from numbapool._cpu.pool.lines import plan as strips
-from numbapool._dispatch import large, places, plans
+from numbapool._dispatch import large, places
 
 from ..checks import as_list, assert_close, check_forward, random_like
 from ..operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
-from ..plans import replanned
+from ..plans import replanned, watched
 from ..test_arrays import HOLDERS, poisoned
+from ..thresholds import short_lines, small_blocks
 from .test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
 
 
 @contextlib.contextmanager
 def in_blocks(nbytes=400):
-    limits = [mock.patch.object(module, "COPIED_BYTES", 0) for module in (places, plans)]
     spy = mock.patch.object(large, "run_blocks", wraps=large.run_blocks)
-    with replanned(*limits, mock.patch.object(large, "BLOCK_BYTES", nbytes)), spy as run:
+    with small_blocks(nbytes), spy as run:
         yield
     assert run.called
 
@@ -79,6 +77,39 @@ def test_blocks_refuse_a_bad_index_and_finish_a_layer_once():
             nbp.max_pool2d_backward(np.asfortranarray(y), x.shape, 2, indices=indices)
 
 
+def test_halves_are_rounded_once_over_all_blocks():
+    x = np.ones((3000, 3000), "f2")
+    grad = np.concatenate([x[:1500], -x[:1500]])
+    assert nbp.conv2d_backward_weight(grad.T, x.T, (1, 1)).item() == 0
+    assert nbp.conv2d_backward(grad.T, x.T, x[:1, :1], 0.0)[2] == 0
+
+
+def test_blocks_that_overlap_add_a_bias_tangent_once():
+    args = np.ones((20, 20)), np.ones((3, 3)), np.array(0.0)
+    with in_blocks():
+        moved = nbp.jvp(nbp.conv_transpose2d, args, (None, None, np.array(1.0)), axes=(1, 0))[1]
+    assert (moved == 1).all()
+
+
+def test_blocks_refuse_an_index_that_they_cannot_honour():
+    indices = np.zeros((15, 15), int)
+    with in_blocks(), pytest.raises(IndexError, match="their own window"):
+        nbp.max_pool2d_backward(np.ones((15, 15)).T, (30, 30), 2, indices=indices)
+
+
+def test_other_forms_of_a_call_take_no_more_passes():
+    x = random_like(np.ones((2048, 2048), "f4"))
+    with watched() as masked:
+        nbp.avg_pool2d(np.ma.masked_greater(x, 1), 2, skipna=True)
+    with watched() as transposed:
+        nbp.max_pool2d(x.T, 2, return_indices=True)
+    with watched() as reflected:
+        nbp.max_pool2d(x, 3, 1, 1, return_indices=True, padding_mode="reflect", nodata=0)
+    assert {*masked} <= {"lines.pool_lines", "channels.write_number"}
+    assert "transposing.copy_part" in transposed
+    assert not [name for name in reflected if name.startswith("gaps")]
+
+
 VIEWS = {name: HOLDERS[name] for name in ("Fortran", "flipped", "strided")}
 VIEWS["cropped"] = lambda a: np.pad(a, 1)[(slice(1, -1),) * a.ndim]
 
@@ -97,9 +128,7 @@ def test_small_windows_read_views_in_place(name):
 
 @contextlib.contextmanager
 def by_lines():
-    sizes = mock.patch.multiple(strips, LEAST_LINE=8, _LINE_BYTES=1024, _MOST_GROUP=5)
-    patches = mock.patch.object(at_once, "_lines_pay"), mock.patch.object(places, "_SMALL_BYTES", 0)
-    with replanned(sizes, *patches) as kernels:
+    with short_lines() as kernels:
         yield
     assert "lines.pool_lines" in kernels
 

@@ -8,7 +8,7 @@ calls on which the paths would still mostly waste their work.
 
 from typing import Any, NamedTuple
 
-from ..._backend import Array, Finish
+from ..._backend import COPY, Array, Finish
 from ..._geometry.axes import each_axis, kernel_of, sizes_of
 from ..._geometry.convolution import Conv, bias_planes, depthwise_window, on_places
 from ..._geometry.correlation import (
@@ -21,11 +21,12 @@ from ..._geometry.correlation import (
     phases_of,
     taps_of,
 )
-from ..._geometry.dtypes import Dtype, is_float, precise
+from ..._geometry.dtypes import FLOAT32, Dtype, is_float, is_half, precise
 from ..._geometry.padding import repeats
 from ..._geometry.shapes import volume
 from ..._geometry.spans import empty
 from ..channels import channel_fill
+from ..elementwise import combine
 from ..memory.unpadding import Margin, add_unpadded
 from ..sizes import box_within, boxes_of, piece_elements
 from . import bands, clipped, depthwise, folded, fourier, gemm, stencil, winograd
@@ -73,12 +74,20 @@ def _correlate(
         path.correlate(piece, x, weight, bias, out, finish)
 
 
-def _for_operands(conv: Conv, *operands: Array) -> Conv:
-    """Integers stay exact, so they take no transform, unless under a large filter of floats."""
-    floats = sum(is_float(a.dtype) for a in operands)
+def _for_operands(conv: Conv, source: Array, other: Array) -> Conv:
+    """Integers take a transform only under a large filter, which rounds what must be whole."""
+    conv = conv._replace(of_integers=conv.of_integers or not is_float(source.dtype))
     is_filter = conv.channels == 1 and volume(kernel_of(conv.axes)) >= _FILTER_TAPS
-    is_allowed = floats == len(operands) or (floats and is_filter)
+    is_allowed = is_filter or (is_float(other.dtype) and not conv.of_integers)
     return conv if is_allowed else conv._replace(algorithm="direct")
+
+
+def _widening_pays(problem: Correlation, out: Array) -> bool:
+    """Whether halves are better summed in a float32 copy, which Fourier's terms can add to."""
+    return (
+        is_half(out.dtype)
+        and 1.5 * _route(problem, empty((), FLOAT32)).cost < _route(problem, out).cost
+    )
 
 
 def _clipping_pays(conv: Conv, plan: clipped.ClippedPlan, cost: float) -> bool:
@@ -93,7 +102,10 @@ def conv(
         finish_apart(out, finish)
         return
     problem, terms = forward(_for_operands(conv, x, weight)), clipped.plan_terms(conv)
-    if _clipping_pays(conv, terms, _route(problem, out).cost):
+    if _widening_pays(problem, out):
+        _correlate(problem, x, weight, bias, sums := empty(out.shape, FLOAT32), finish)
+        combine(sums, sums, out, COPY)
+    elif _clipping_pays(conv, terms, _route(problem, out).cost):
         clipped.run(terms, x, weight, bias, out)
         finish_apart(out, finish)
     else:
@@ -104,6 +116,8 @@ def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
     if grad.size == 0 or x.size == 0:
         channel_fill(None, out, bias_planes(conv, False))
         return
+    if not (is_float(grad.dtype) or is_float(x.dtype)):  # this transform does not round
+        conv = conv._replace(algorithm="direct")
     problem, terms = forward(_for_operands(conv, grad, x)), clipped.plan_terms(conv, weights=True)
     cost, steps = _route(problem, out, True)
     if _clipping_pays(conv, terms, cost):
@@ -124,6 +138,13 @@ def _folding_pays(conv: Conv, folding: float, phases: float) -> bool:
     return folding < phases * (2 if is_thin else 0.5)
 
 
+def _typical_phase(conv: Conv) -> Correlation:
+    first = backward(conv, 0)
+    return first._replace(
+        walks=each_axis(lambda w: w._replace(results=max(w.results, 1)), first.walks)
+    )
+
+
 def _spread(
     grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
 ) -> None:
@@ -132,11 +153,8 @@ def _spread(
     def cost(problem: Correlation) -> float:
         return _route(problem, out).cost
 
-    count, first = phase_count(conv), backward(conv, 0)
-    typical = first._replace(
-        walks=each_axis(lambda w: w._replace(results=max(w.results, 1)), first.walks)
-    )
-    phases = count * cost(typical) + max(count - _MANY_PHASES, 0) * _PLANNING_CYCLES
+    count = phase_count(conv)
+    phases = count * cost(_typical_phase(conv)) + max(count - _MANY_PHASES, 0) * _PLANNING_CYCLES
     folding, terms = folded.cost(conv, cost), clipped.plan_terms(conv, spreads=True)
     if _clipping_pays(conv, terms, min(phases, 2 * folding)):
         clipped.run(terms, grad, weight, bias, out)
@@ -174,6 +192,11 @@ def conv_grad_input(
     if grad.size == 0 or out.size == 0:
         channel_fill(bias, out, bias_planes(conv, True))
         finish_apart(out, finish)
+    elif is_half(out.dtype) and (
+        repeats(conv.axes) or _widening_pays(_typical_phase(_for_operands(conv, grad, weight)), out)
+    ):
+        conv_grad_input(grad, weight, bias, sums := empty(out.shape, FLOAT32), conv, finish)
+        combine(sums, sums, out, COPY)
     elif not repeats(conv.axes):
         _spread(grad, weight, bias, out, _for_operands(conv, grad, weight), finish)
     else:

@@ -43,6 +43,7 @@ class Bits(NamedTuple):
     magnitude: int  # all but the sign
     infinity: int
     ratio: int  # subtracting it divides by the ratio
+    least: int  # a transform of smaller numbers may end in subnormal ones, and lose digits
 
 
 class Tiling(NamedTuple):
@@ -57,9 +58,14 @@ class Tiling(NamedTuple):
     sure: tuple[int, int]  # the first of those, which a window has in every layer
 
 
+def least_of(work: Dtype) -> float:
+    return float(np.finfo(work).smallest_normal) * 2**10
+
+
 def bits_of(work: Dtype, ratio: int) -> Bits:
-    infinity, one, many = np.array([np.inf, 1, ratio], work).view(f"i{work.itemsize}").tolist()
-    return Bits(2 ** (8 * work.itemsize - 1) - 1, infinity, many - one)
+    numbers = np.array([np.inf, 1, ratio, least_of(work)], work)
+    infinity, one, many, least = numbers.view(f"i{work.itemsize}").tolist()
+    return Bits(2 ** (8 * work.itemsize - 1) - 1, infinity, many - one, least)
 
 
 @routine
@@ -86,7 +92,7 @@ def _sizes(staged: Buffer, at: int, tiling: Tiling, bits: Bits) -> Vector:
 
 @inlined
 def _is_strong(sizes: Vector, top: int, bits: Bits) -> bool:
-    return top < bits.infinity and any_lane(sizes > splat(max(top - bits.ratio, 0), sizes))
+    return top < bits.infinity and any_lane(sizes > splat(max(top - bits.ratio, bits.least), sizes))
 
 
 @inlined
@@ -162,6 +168,7 @@ def judge_products(
     grads: Buffer,
     to: int,
     results: Tiling,
+    least: float,
     spare: Buffer,
     verdicts: Buffer,
 ) -> bool:
@@ -188,4 +195,5 @@ def judge_products(
             verdicts[i * columns + j] = WEAK if most or not both < math.inf else BLANK
             products, force = products + math.sqrt(own) * math.sqrt(factor), max(force, factor)
     bound = math.sqrt(top) * math.sqrt(force)
-    return both < math.inf and min(top, force) > 1e-300 and bound < _PRODUCT_RATIO * products
+    is_normal = min(top, force) > max(least * least, 1e-300)
+    return both < math.inf and is_normal and bound < _PRODUCT_RATIO * products

@@ -40,7 +40,15 @@ from ..simd.tiles import (
     tile_of,
 )
 from ..simd.vectors import lanes, load, zeros
-from ..sizes import SINGLE_TERMS, STAGE_BYTES, STENCIL_BYTES, TILE_ROWS, even_block, lanes_of
+from ..sizes import (
+    SINGLE_TERMS,
+    STAGE_BYTES,
+    STENCIL_BYTES,
+    TASK_BYTES,
+    TILE_ROWS,
+    even_block,
+    lanes_of,
+)
 from ..totals import Totals
 from .store import store_box, store_tile
 from .tasks import (
@@ -296,6 +304,7 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
     wanted = min(wanted, lanes * SINGLE_TERMS) if weights else wanted
     least = min(tile.registers * lanes, wanted)
     most = max(share_out(problem, work, wanted, ceil_div(problem.groups, groups)), least)
+    most = min(most, max(TASK_BYTES // 2 // held, 1))  # if each result has a huge window to itself
     blocks = choose_blocks(problem.walks, most)
     row = even_block(problem.walks[2].results, min(most, _LONG_ROW))
     if _flat(problem, work, tile, *blocks[1:]) > 2 * _flat(problem, work, tile, 1, row):

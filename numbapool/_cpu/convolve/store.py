@@ -9,7 +9,7 @@ from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import Five, copy_box, order_loops
 from ..runtime.jobs import Job, Variant, read_plan
-from ..runtime.program import launch
+from ..runtime.program import Report, launch
 from ..simd.buffers import Buffer, keep_loops, length, stack_ints
 from ..simd.tiles import add_rows, clamp_rows, store_rows
 from ..simd.vectors import clamped, lanes, load, load_some, splat, store, store_some, zeros
@@ -119,8 +119,8 @@ def finish_cells(task: int, scratch: Buffer, added: Buffer, out: Buffer, _: Vari
     return 0
 
 
-def finish_apart(out: Array, finish: Finish) -> None:
+def finish_apart(out: Array, finish: Finish, report: Report = Report.IGNORED) -> None:
     """For a result that no one kernel stores whole."""
     if finish != Finish():
         job = Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, precise(out.dtype))
-        launch(finish_cells, job, bounds_of(finish), finish.add, out)
+        launch(finish_cells, job, bounds_of(finish), finish.add, out, report=report)

@@ -20,20 +20,27 @@ from .scattering import scatter_band, scatter_long_sums
 def scatter(
     x: Array, indices: Array, out: Array, planes: Planes, terms: int, fixed: bool, refuse: Refusal
 ) -> None:
+    _scatter(x, indices, out, planes, terms, terms > 1, refuse)
+
+
+def _scatter(
+    x: Array, indices: Array, out: Array, planes: Planes, terms: int, adds: bool, refuse: Refusal
+) -> None:
     if out.size == 0:
         return
     if is_float(out.dtype) and terms > (1 if is_half(out.dtype) else SINGLE_TERMS):
         job, plan, survey = prepare(indices, planes, FLOAT64, Indexing(), 16)
         launch(scatter_long_sums, job, plan, x, indices, survey, out, refuse=refuse)
     else:
-        job, plan, survey = prepare(indices, planes, UINT8, Indexing(adds=terms > 1), 0)
+        job, plan, survey = prepare(indices, planes, UINT8, Indexing(adds=adds), 0)
         launch(scatter_band, job, plan, x, indices, survey, out, refuse=refuse)
 
 
 def scatter_add(
     grad: Array, indices: Array, out: Array, window: Window, fixed: bool, refuse: Refusal
 ) -> None:
-    scatter(grad, indices, out, window.planes, most_windows(window.axes), fixed, refuse)
+    """It adds even where windows are apart, since an index may be outside its own."""
+    _scatter(grad, indices, out, window.planes, most_windows(window.axes), True, refuse)
 
 
 def gather(

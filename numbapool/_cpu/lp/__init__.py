@@ -39,7 +39,7 @@ def _scaled(
         powers=powers._replace(inner=max(min(powers.inner, _MOST_POWER), -_MOST_POWER))
     )
     report = Report.REPAIRS if repairs else Report.IGNORED
-    launch(pool_box, job, plan, arrays[0], out, None, *arrays[1:], report=report)
+    launch(pool_box, job, plan, arrays[0], out, None, *arrays[1:], None, report=report)
 
 
 def lp_dtype(dtype: Dtype, power: float) -> Dtype:

@@ -9,10 +9,11 @@ from ..._geometry.axes import Axes, Axis, each_axis, only_copies, sizes_of, with
 from ..._geometry.correlation import Walk, Walks
 from ..._geometry.dtypes import UINT8
 from ..._geometry.padding import repeated_cell
-from ..._geometry.rounding import ceil_div
+from ..._geometry.rounding import ceil_div, quick_divmod
 from ..._geometry.shapes import volume
 from ..._geometry.spans import as_unsigned
 from ..._geometry.windows import Window
+from ..._jit.compiler import inlined
 from ..runtime.jobs import Job, Variant, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, keep_loops, length
@@ -51,17 +52,21 @@ def pad_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> i
     return 0
 
 
+@inlined
+def _copied(axis: Axis, place: int) -> int:
+    return repeated_cell(place - axis.before, axis.size, axis.mode)
+
+
 def unpad_stretch(task: int, scratch: Buffer, indices: Buffer, _: Variant) -> int:
     """Change one stretch of `indices` in place."""
     keep_loops()
-    axes = read_plan(scratch, Bordered).axes
+    deep, down, across = read_plan(scratch, Bordered).axes
+    height, width = down.before + down.size + down.after, across.before + across.size + across.after
     for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(indices))):
-        rest, index, step = indices[at], 0, 1
-        for axis in axes[2], axes[1], axes[0]:
-            rest, place = divmod(rest, axis.before + axis.size + axis.after)
-            index += repeated_cell(place - axis.before, axis.size, axis.mode) * step
-            step *= axis.size
-        indices[at] = index
+        line, column = quick_divmod(indices[at], width)
+        front, row = quick_divmod(line, height) if line >= height else (0, line)
+        line = _copied(deep, front) * down.size + _copied(down, row)
+        indices[at] = line * across.size + _copied(across, column)
     return 0
 
 

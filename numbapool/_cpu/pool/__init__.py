@@ -13,8 +13,9 @@ from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divis
 from ..runtime.program import launch
 from ..sizes import DIRECT_LANES
 from .blocks import plan_blocks, spread_blocks, sum_blocks
-from .box import pool_box
+from .box import launch_boxes
 from .direct import pool_rows
+from .overflow import second_scale
 from .plan import plan_boxes
 from .reductions import Reduction
 from .repeat import repeat_rows
@@ -42,7 +43,7 @@ def window_extreme(
     if not (variant.absolute or variant.skips_nan) and is_direct(window, work, indexed):
         launch(pool_rows, *plan_rows(window, work, variant, 1, False), x, out, indices)
     else:
-        launch(pool_box, *plan_boxes(window, work, variant), x, out, indices, None, None)
+        launch_boxes(plan_boxes(window, work, variant), x, out, indices)
 
 
 def _sum_evenly(x: Array, out: Array, window: Window, divisor: int, spreads: bool) -> None:
@@ -54,17 +55,24 @@ def _sum_evenly(x: Array, out: Array, window: Window, divisor: int, spreads: boo
     is_repeated = (
         spreads and not flips and side_by_side(axes[2]) and most_windows(axes) <= _MOST_REPEATS
     )
+    scale = second_scale(axes, x.dtype, work) if divisor != 1 else 1.0
     if DIRECT_LANES <= cells <= _MOST_BLOCK_CELLS:
         job, blocks = plan_blocks(min(x.size, out.size), cells, work, divisor)
-        launch(spread_blocks if spreads else sum_blocks, job, blocks, x, out)
+        launch(
+            spread_blocks if spreads else sum_blocks,
+            job,
+            blocks._replace(second_scale=scale),
+            x,
+            out,
+        )
     elif is_repeated and fills_lanes(window, work):
         launch(repeat_rows, *plan_rows(window, work, variant, divisor, True), x, out)
     elif flips == spreads and is_direct(window, work, False):
         window = window._replace(axes=flipped(axes)) if flips else window
-        launch(pool_rows, *plan_rows(window, work, variant, divisor, False), x, out, None)
+        job, rows = plan_rows(window, work, variant, divisor, False)
+        launch(pool_rows, job, rows._replace(second_scale=scale), x, out, None)
     else:
-        job, boxes = plan_boxes(window, work, variant, spreads, Divisor(FIXED, divisor))
-        launch(pool_box, job, boxes, x, out, None, None, None)
+        launch_boxes(plan_boxes(window, work, variant, spreads, Divisor(FIXED, divisor)), x, out)
 
 
 def _sum(x: Array, out: Array, window: Window, divisor: Divisor, nan: int, spreads: bool) -> None:
@@ -75,10 +83,8 @@ def _sum(x: Array, out: Array, window: Window, divisor: Divisor, nan: int, sprea
         return
     skips, divides = nan != KEEP_NAN, divisor.kind != UNDIVIDED
     variant = Reduction(sums=True, skips_nan=skips, paired=skips and divides, divides_apart=divides)
-    job, plan = plan_boxes(
-        window, computed_as(out.dtype), variant, spreads, divisor, nan == DIVISORS
-    )
-    launch(pool_box, job, plan, x, out, None, None, None)
+    planned = plan_boxes(window, computed_as(out.dtype), variant, spreads, divisor, nan == DIVISORS)
+    launch_boxes(planned, x, out)
 
 
 def window_sum(x: Array, out: Array, window: Window, divisor: Divisor, nan: int) -> None:

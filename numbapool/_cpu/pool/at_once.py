@@ -7,12 +7,15 @@ from ..._geometry.axes import block_cells, kernel_of
 from ..._geometry.dtypes import Dtype, computed_as, floating, is_float, joint, native_order
 from ..._geometry.padding import repeats
 from ..._geometry.shapes import volume
+from ..._geometry.spans import as_unsigned
 from ..._geometry.views import Arranged
 from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
 from ..channels import scalar
+from ..gaps import with_neighbours
 from ..runtime.program import launch
 from ..sizes import DIRECT_LANES
-from .box import pool_box
+from .among_gaps import extreme_among_gaps
+from .box import launch_boxes
 from .lines import pool_lines
 from .lines.plan import plan_lines, shares_rows
 from .plan import plan_boxes
@@ -24,7 +27,7 @@ _HUGE_WINDOW = 2**18  # a copy of it would be worse than reading a cell at a tim
 
 
 def _box_in_place(x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> None:
-    kind, divisor, skipna, _ = pooling
+    kind, divisor, skipna = pooling.kind, pooling.divisor, pooling.gaps.skipna
     window = arranged.window
     strides = (arranged.source, arranged.result)
     work = computed_as(out.dtype)
@@ -38,15 +41,14 @@ def _box_in_place(x: Array, out: Array, arranged: Arranged, pooling: Pooling) ->
         paired=skips and divides,
         divides_apart=divides,
     )
-    job, plan = plan_boxes(window, work, variant, False, divisor, False, strides)
-    launch(pool_box, job, plan, x, out, None, None, None)
+    launch_boxes(plan_boxes(window, work, variant, False, divisor, False, strides), x, out)
 
 
 def _lines_pay(window: Window, x: Dtype, pooling: Pooling) -> bool:
     """Against the other paths, on contiguous arrays that they take as they are."""
     deep, down, across = window.axes
     is_wide = window.inner < DIRECT_LANES and across.size * window.inner >= _WIDE_ROW
-    is_usual = is_float(x) and not pooling.skipna  # what those paths are tuned for
+    is_usual = is_float(x) and not pooling.gaps.skipna  # what those paths are tuned for
     if (
         is_usual
         and not is_wide
@@ -62,29 +64,37 @@ def _lines_pay(window: Window, x: Dtype, pooling: Pooling) -> bool:
 
 
 def _by_lines(x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> bool:
-    dtype, nodata = native_order(x.dtype), pooling.nodata
+    dtype, (mask, nodata, _) = native_order(x.dtype), pooling.gaps
     if (planned := plan_lines(dtype, out.dtype, arranged, pooling)) is None:
         return False
-    scalars: tuple[Array, Array] = None, None
+    variant, gap, fills = planned[0].variant, None, None
     if nodata is not None:
-        scalars = scalar(nodata, dtype), scalar(nodata, out.dtype)
-    elif (variant := planned[0].variant).skips_nan:
+        gap = scalar(nodata, dtype)
+        fills = (with_neighbours if variant.divides else scalar)(nodata, out.dtype)
+    elif variant.has_gaps:
         is_nan = is_float(out.dtype) and (variant.divides or not variant.sums)
-        scalars = None, scalar(math.nan if is_nan else 0, out.dtype)
-    launch(pool_lines, *planned, x, *scalars, out)
+        fills = scalar(math.nan if is_nan else 0, out.dtype)
+    hollow = pooling.hollow and as_unsigned(pooling.hollow)
+    launch(pool_lines, *planned, x, mask, gap, fills, out, hollow)
     return True
 
 
 def pool_at_once(x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> bool:
-    window, dtype = arranged.window, native_order(x.dtype)
+    window, dtype, gaps = arranged.window, native_order(x.dtype), pooling.gaps
     is_cast = pooling.divisor.kind != UNDIVIDED and out.dtype != joint(floating(dtype), out.dtype)
-    if pooling.nodata is not None or is_cast or repeats(window.axes):
-        return _by_lines(x, out, arranged, pooling)
-    if arranged.is_dense and x.dtype.isnative:
+    is_clean = arranged.is_dense and x.dtype.isnative
+    has_gaps = gaps.nodata is not None or gaps.mask is not None
+    if is_clean and not (has_gaps or is_cast or repeats(window.axes)):
         return _lines_pay(window, dtype, pooling) and _by_lines(x, out, arranged, pooling)
     if _by_lines(x, out, arranged, pooling):
         return True
+    if is_clean or is_cast or repeats(window.axes) or (has_gaps and pooling.kind == SUM):
+        return False
     is_huge = window.inner == 1 and volume(kernel_of(window.axes)) > _HUGE_WINDOW
-    if fits := is_huge or arranged.source.steps[3 if window.inner == 1 else 4] == 1:
-        _box_in_place(x, out, arranged, pooling)
-    return fits
+    if not is_huge and arranged.source.steps[3 if window.inner == 1 else 4] != 1:
+        return False
+    if has_gaps:
+        results, strides = (out, None, pooling.hollow), (arranged.source, arranged.result)
+        return extreme_among_gaps(x, gaps, results, window, pooling.kind, strides)
+    _box_in_place(x, out, arranged, pooling)
+    return True

@@ -6,10 +6,11 @@ from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined
 from ..runtime.jobs import Job, Variant, read_plan
-from ..simd.buffers import Buffer, keep_loops
+from ..simd.buffers import Buffer, keep_loops, stack_ints
 from ..simd.spaced import lane_numbers
 from ..simd.vectors import Vector, lanes_like, load, splat, store, total, where, zero_lanes
 from ..sizes import DIRECT_LANES, SINGLE_TERMS, STREAM_CELLS
+from .overflow import guard_of, shrunk, verdict
 from .reductions import Reduction, for_indices
 
 _STRETCH = SINGLE_TERMS * DIRECT_LANES
@@ -20,12 +21,13 @@ class BlockPlan(NamedTuple):
     cells: int  # in a window: at least a vector
     task_windows: int
     divisor: int
+    second_scale: float = 1.0
 
 
 @inlined
-def _added(sums: Vector, x: Buffer, at: int, end: int) -> Vector:
+def _added(sums: Vector, x: Buffer, at: int, end: int, scale: float) -> Vector:
     while at < end:
-        sums, at = sums + load(x, at, sums), at + DIRECT_LANES
+        sums, at = sums + shrunk(load(x, at, sums), scale), at + DIRECT_LANES
     return sums
 
 
@@ -34,14 +36,21 @@ def sum_blocks(task: int, scratch: Buffer, x: Buffer, out: Buffer, variant: Vari
     plan, zero = read_plan(scratch, BlockPlan), zero_lanes(scratch, DIRECT_LANES)
     last, numbers = plan.cells - DIRECT_LANES, lanes_like(zero, for_indices(scratch, variant))
     repeated = lane_numbers((0,), numbers) < splat(-plan.cells % DIRECT_LANES, numbers)
-    first = task * plan.task_windows
+    guard = guard_of(scratch, plan.second_scale, stack_ints(1))
+    first, scale, poison = task * plan.task_windows, guard.scale, 0.0
     for window in range(first, min(first + plan.task_windows, plan.windows)):
         at = window * plan.cells
-        sums, end, earlier = where(repeated, zero, load(x, at + last, zero)), at + last, 0.0
+        sums, end, earlier = (
+            where(repeated, zero, shrunk(load(x, at + last, zero), scale)),
+            at + last,
+            0.0,
+        )
         while end - at > _STRETCH:
-            at, earlier = at + _STRETCH, earlier + total(_added(zero, x, at, at + _STRETCH))
-        out[window] = (earlier + total(_added(sums, x, at, end))) / plan.divisor
-    return 0
+            at, earlier = at + _STRETCH, earlier + total(_added(zero, x, at, at + _STRETCH, scale))
+        whole = earlier + total(_added(sums, x, at, end, scale))
+        out[window], poison = whole / (plan.divisor * scale), poison + (whole - whole)
+    guard.alarm[0] = poison != 0
+    return verdict(guard, plan.second_scale)
 
 
 def spread_blocks(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant) -> int:

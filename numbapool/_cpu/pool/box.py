@@ -7,18 +7,21 @@ box is first transposed, so that the vectors run across its rows.
 
 from typing import Any, NamedTuple
 
+from ..._backend import Array
 from ..._geometry.arguments import Triple
 from ..._geometry.axes import Axis, cells_in, windows_over
 from ..._geometry.rounding import round_up
 from ..._geometry.views import Strides
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import Five, Loop, copy_box, dense_steps
-from ..runtime.jobs import Variant, only_with, read_plan, region
-from ..simd.buffers import Buffer, as_ints, keep_loops, length, section
+from ..runtime.jobs import AGAIN, Job, Variant, only_with, read_plan, region
+from ..runtime.program import launch
+from ..simd.buffers import Buffer, as_ints, keep_loops, length, section, stack_ints, viewed_as
 from ..simd.instruction import Llvm, Site, Value, instruction
 from ..simd.vectors import lanes, zeros
 from ..sizes import take_block
-from .finish import count_row, divide_box, unscale_box
+from .finish import count_row, divide_box, fill_hollows, unscale_box, watch_box
+from .overflow import guard_of, second_scale
 from .plan import COMPANIONS, ROW_DIVISORS, SAVED_COMPANIONS, SAVED_VALUES, TABLES, VALUES, PoolPlan
 from .reductions import for_companions
 from .sweep import Pair, Sweep, sweep_box
@@ -128,17 +131,26 @@ def _halves(scratch: Buffer, variant: Variant) -> tuple[Pair, Pair]:
     return first, Pair(section(values, half, half), section(companions, other, other))
 
 
-@instruction(
-    lambda weights, companions, variant: weights if variant.constants.scaled else companions
-)
-def _beside_cells(site: Site, weights: Value, companions: Value, variant: Value) -> Llvm:
-    """Only a scaled sum reads these. The others share a type, and so a sweep's code."""
-    return (weights if variant.type.constants.scaled else companions).llvm
+def _reads_beside(variant: Any) -> bool:
+    return variant.constants.scaled or variant.constants.masked
+
+
+@instruction(lambda beside, companions, variant: beside if _reads_beside(variant) else companions)
+def _beside_cells(site: Site, beside: Value, companions: Value, variant: Value) -> Llvm:
+    """Weights or a mask. Variants that read neither share a type, and so a sweep's code."""
+    return (beside if _reads_beside(variant.type) else companions).llvm
 
 
 @inlined
 def _sweep_axes(
-    plan: PoolPlan, box: Reach, scratch: Buffer, x: Buffer, weights: Buffer, variant: Variant
+    plan: PoolPlan,
+    box: Reach,
+    scratch: Buffer,
+    x: Buffer,
+    weights: Buffer,
+    nodata: Buffer,
+    scale: float,
+    variant: Variant,
 ) -> tuple[Pair, Pair, Five]:
     """Returns the half of the scratch that holds the results, the other, and their steps."""
     (_, down, across), (held, spare) = plan.cuts, _halves(scratch, variant)
@@ -147,11 +159,11 @@ def _sweep_axes(
     cells, sizes = Pair(x, _beside_cells(weights, held.companions, variant)), box.spans
     steps, in_x, fresh = plan.source.steps, True, True
     at = _place(box.plane, box.lows, box.channel, plan.source)
-    divisor = 1 if variant.divides_apart else plan.divisor.value
+    divisor = 1.0 if variant.divides_apart else plan.divisor.value * scale
     if variant.divides_apart and plan.spreads:
         copy_box(x, at, steps, spare.values, 0, dense_steps(sizes), sizes)
         dividing = only_with(variant, "divides_apart")
-        divide_box(plan, spare, held.values, box.lows, sizes, scratch, dividing)
+        divide_box(plan, spare, held.values, box.lows, sizes, 1.0, scratch, dividing)
         in_x, at, steps = False, 0, dense_steps(sizes)
     flat = down.sources * across.sources, across.sources, 1
     rows = round_up(box.counts[0] * box.counts[1] * box.counts[2], lanes(zeros(scratch, 1)))
@@ -163,7 +175,7 @@ def _sweep_axes(
             pitches = _turned(sizes, rows)
             if in_x:
                 copy_box(x, at, steps, spare.values, 0, pitches, sizes)
-                if variant.scaled and length(weights):
+                if (variant.scaled or variant.masked) and length(weights):
                     copy_box(cells.companions, at, steps, spare.companions, 0, pitches, sizes)
             else:
                 copy_box(held.values, 0, steps, spare.values, 0, pitches, sizes)
@@ -174,12 +186,12 @@ def _sweep_axes(
             steps = dense_steps(sizes)
         sizes, loops, run = _arrange(axis, sizes, steps, count)
         # Divide once, where there is least to divide.
-        now, divisor = (divisor, 1) if plan.spreads or axis == 2 else (1, divisor)
+        now, divisor = (divisor, 1.0) if plan.spreads or axis == 2 else (1.0, divisor)
         step, pitches = steps[axis + 1], dense_steps(sizes)
         table = _table(plan, as_ints(region(scratch, TABLES)), axis, box.counts)
         sweep = Sweep(
             table, count, step, pitches[axis + 1], cut.gap, run, flat[axis], fresh, cut.saves, now,
-            plan.powers.inner, length(weights) > 0,
+            scale if fresh else 1.0, nodata, plan.powers.inner, length(weights) > 0,
         )  # fmt: skip
         if in_x:
             sweep_box(cells, at - box.lows[axis] * step, spare, loops, sweep, saved, variant)
@@ -197,17 +209,31 @@ def pool_box(
     indices: Buffer,
     weights: Buffer,
     bases: Buffer,
+    hollow: Buffer,
     variant: Variant,
 ) -> int:
     """Pool one box of `x`. The task owns that box of `out` and `indices`, and overwrites it.
 
     A scaled sum may have `weights`, laid out like `x`, and `bases`, laid out like `out`.
+    With gaps, `weights` is the mask and `bases` has `nodata`, and an extreme may write `hollow`.
     """
     keep_loops()
     plan = read_plan(scratch, PoolPlan)
     box, pitches = _locate(plan, task, scratch, variant), plan.result.steps
-    held, spare, steps = _sweep_axes(plan, box, scratch, x, weights, variant)
+    guard = guard_of(scratch, plan.second_scale, stack_ints(1))
+    nodata = viewed_as(bases, scratch)
+    held, spare, steps = _sweep_axes(plan, box, scratch, x, weights, nodata, guard.scale, variant)
     to, sizes = _place(box.plane, box.firsts, box.channel, plan.result), box.counts
+    if guard.scale != plan.second_scale:
+        rows, runs = sizes[0] * sizes[1] * sizes[2], sizes[3] * sizes[4]
+        shape = (runs, steps[4], rows) if plan.turns else (1, 0, rows * runs)
+        watch_box(guard, held.values, shape, only_with(variant, "sums"))
+        if guard.alarm[0]:
+            return AGAIN
+    if variant.has_gaps and not variant.sums:
+        fill_hollows(held, spare.companions, nodata, only_with(variant, "has_gaps"))
+        if length(hollow):
+            copy_box(spare.companions, 0, steps, hollow, to, pitches, sizes)
     if variant.scaled or (variant.divides_apart and not plan.spreads):
         if plan.turns:
             copy_box(held.values, 0, steps, spare.values, 0, dense_steps(sizes), sizes)
@@ -215,11 +241,20 @@ def pool_box(
                 copy_box(held.companions, 0, steps, spare.companions, 0, dense_steps(sizes), sizes)
             held, spare, steps = spare, held, dense_steps(sizes)
         dividing = only_with(variant, "divides_apart")
-        divide_box(plan, held, spare.values, box.firsts, sizes, scratch, dividing)
+        divide_box(plan, held, spare.values, box.firsts, sizes, guard.scale, scratch, dividing)
         scaling = only_with(variant, "scaled")
         unscale_box(plan.powers, held, bases, to, pitches, spare.values, steps, sizes, scaling)
         held = spare
     copy_box(held.values, 0, steps, out, to, pitches, sizes)
-    if variant.paired and not variant.sums:
+    if variant.paired and not variant.sums and length(indices):
         copy_box(held.companions, 0, steps, indices, to, pitches, sizes)
     return 0
+
+
+def launch_boxes(planned: tuple[Job, PoolPlan], x: Array, out: Array, *others: Array) -> None:
+    """`others` are as many of the kernel's further buffers as it has."""
+    job, plan = planned
+    divides_late = job.variant.divides_apart and not (plan.spreads or plan.gives_divisors)
+    if divides_late or (plan.divisor.value != 1 and not job.variant.divides_apart):
+        plan = plan._replace(second_scale=second_scale(plan.axes, x.dtype, job.work))
+    launch(pool_box, job, plan, x, out, *(*others, None, None, None, None)[:4])

@@ -12,9 +12,10 @@ from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
 from ..runtime.jobs import Variant, count_to, only_with, read_plan, region
-from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length
+from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length, section, stack_ints
 from ..simd.spaced import is_within, lane_numbers, load_spaced
 from ..simd.vectors import Vector, lanes, lanes_like, splat, store_parts, where
+from .overflow import Guard, guard_of, shrunk, verdict, watch
 from .reductions import State, for_indices, merge, neutral
 from .rows import (
     CELLS,
@@ -37,6 +38,7 @@ class Taps(NamedTuple):
     cells: Buffer
     columns: Buffer
     size: int
+    guard: Guard
 
 
 class Run(NamedTuple):
@@ -70,6 +72,8 @@ def _reduce(
     nothing = state[0]
     for tap in range(taps.size):
         value = load_spaced(x, at + taps.places[tap], parts, count_to(variant, "spacing"), nothing)
+        if variant.sums:
+            value = shrunk(value, taps.guard.scale)
         if width:
             columns = starts + splat(taps.columns[tap], starts)
             value = where(is_within(columns, splat(width, starts)), value, nothing)
@@ -78,13 +82,13 @@ def _reduce(
 
 
 @routine
-def _copy_taps(x: Buffer, at: int, taps: Taps, spare: Buffer, places: Buffer) -> None:
+def _copy_taps(x: Buffer, at: int, own: Buffer, spare: Buffer, places: Buffer) -> None:
     """For a tile that would read past an end of `x`, in lanes that are masked or unused."""
     keep_loops()
-    for tap in range(taps.size):
+    for tap in range(length(own)):
         places[tap] = tap * TILE_REACH
         for n in range(TILE_REACH):
-            spare[tap * TILE_REACH + n] = x[min(max(at + taps.places[tap] + n, 0), length(x) - 1)]
+            spare[tap * TILE_REACH + n] = x[min(max(at + own[tap] + n, 0), length(x) - 1)]
 
 
 @inlined
@@ -96,10 +100,14 @@ def _emit(
     state: State,
     firsts: Vector,
     divisor: int,
+    guard: Guard,
     variant: Variant,
 ) -> None:
-    divides = variant.sums and divisor != 1
-    store_parts(out, to, parts, state[0] / splat(divisor, state[0]) if divides else state[0])
+    value = state[0]
+    if variant.sums and divisor != 1:
+        watch(guard, value)
+        value = value / splat(divisor * guard.scale, value)
+    store_parts(out, to, parts, value)
     if variant.paired:
         store_parts(indices, to, parts, state[1] + firsts)
 
@@ -116,7 +124,7 @@ def _slide_run(
     end = at + (run.trips + 1) * run.step + run.stop * variant.spacing + across.kernel
     if taps.size != 3 * across.kernel or at < 0 or end > length(x):
         return False
-    row = Taps(taps.places, taps.cells, taps.columns, across.kernel)
+    row = Taps(taps.places, taps.cells, taps.columns, across.kernel, taps.guard)
     zero = lanes_like(tile, taps.cells)
     step, nothing = splat(run.step, zero), neutral(tile, variant)
     for lane in range(run.start, run.stop, lanes(tile)):
@@ -129,7 +137,7 @@ def _slide_run(
             own, firsts = (own[0], own[1] + firsts, own[2]), firsts + step
             if trip >= 2:
                 state, to = merge(pair, own, False, variant), run.to + (trip - 2) * run.pitch
-                _emit(out, indices, to, parts, state, zero, plan.divisor, variant)
+                _emit(out, indices, to, parts, state, zero, plan.divisor, taps.guard, variant)
             last, pair = own, merge(last, own, False, variant)
     return True
 
@@ -161,19 +169,35 @@ def _pool_run(
                     source = aligned(region(scratch, SPARE_CELLS), x)
                     first = -parts[0] * stride
                     listed = Taps(
-                        as_ints(region(scratch, SPARE_PLACES)), taps.cells, taps.columns, taps.size
+                        as_ints(region(scratch, SPARE_PLACES)),
+                        taps.cells,
+                        taps.columns,
+                        taps.size,
+                        taps.guard,
                     )
-                    _copy_taps(x, at - first, taps, source, listed.places)
+                    _copy_taps(
+                        x, at - first, section(taps.places, 0, taps.size), source, listed.places
+                    )
                 starts = shifts - splat(across.before, zero)
                 state = nothing, where(starts < zero, zero - starts, zero), tile
                 state = _reduce(source, first, parts, listed, starts, width, state, variant)
             _emit(
-                out, indices, to, parts, state, shifts + splat(origin, zero), plan.divisor, variant
+                out,
+                indices,
+                to,
+                parts,
+                state,
+                shifts + splat(origin, zero),
+                plan.divisor,
+                taps.guard,
+                variant,
             )
 
 
 @routine
-def _list_taps(window: Window, counts: Triple, taps: Taps) -> None:
+def _list_taps(
+    window: Window, counts: Triple, places: Buffer, cells: Buffer, columns: Buffer
+) -> None:
     keep_loops()
     (deep, down, across), tap = window.axes, 0
     for d in range(counts[0]):
@@ -181,7 +205,7 @@ def _list_taps(window: Window, counts: Triple, taps: Taps) -> None:
             line = (d * deep.dilation * down.size + h * down.dilation) * across.size
             for w in range(counts[2]):
                 cell = line + w * across.dilation
-                taps.places[tap], taps.cells[tap], taps.columns[tap] = cell * window.inner, cell, w
+                places[tap], cells[tap], columns[tap] = cell * window.inner, cell, w
                 tap += 1
 
 
@@ -201,6 +225,7 @@ def pool_rows(
     (row, end, low, high), places = owned(plan, task), as_ints(region(scratch, PLACES))
     cells = for_indices(region(scratch, CELLS), variant)
     columns = for_indices(region(scratch, COLUMNS), variant)
+    guard = guard_of(scratch, plan.second_scale, stack_ints(1))
     rest, h = divmod(row, down.windows)
     (plane, d), window = divmod(rest, deep.windows), low
     while row < end:
@@ -218,13 +243,13 @@ def pool_rows(
             counts, done, to = (slices, rows, width), 1, (row * across.windows + window) * inner
             run = Run(trips, before, line + left, across.stride, to, inner, 0, inner)
             window = window + trips
-        taps = Taps(places, cells, columns, volume(counts))
+        taps = Taps(places, cells, columns, volume(counts), guard)
         if counts != listed:
             listed = counts
-            _list_taps(plan.window, counts, taps)
+            _list_taps(plan.window, counts, places, cells, columns)
         if not _slide_run(scratch, run, taps, x, out, indices, only_with(variant, "slides")):
             _pool_run(scratch, run, taps, x, out, indices, variant)
         if window == high:
             row, window = row + done, low
             plane, d, h = next_row(plane, d, h + done - 1, deep.windows, down.windows)
-    return 0
+    return verdict(guard, plan.second_scale)

@@ -10,7 +10,19 @@ from ..memory.copy import Five, copy_box
 from ..runtime.jobs import Variant, region
 from ..simd.buffers import Buffer, as_ints, keep_loops, length
 from ..simd.exponents import scaled_power, scaled_root, unscaled
-from ..simd.vectors import lanes, load, magnitude, signed_by, splat, store, where, zeros
+from ..simd.vectors import (
+    lanes,
+    lanes_like,
+    load,
+    load_some,
+    magnitude,
+    signed_by,
+    splat,
+    store,
+    where,
+    zeros,
+)
+from .overflow import Guard, shrunk, watch
 from .plan import ROW_COUNTS, ROW_DIVISORS, PoolPlan, Powers
 from .sweep import Pair
 
@@ -39,6 +51,7 @@ def divide_box(
     target: Buffer,
     firsts: Triple,
     sizes: Five,
+    scale: float,
     scratch: Buffer,
     variant: Variant,
 ) -> None:
@@ -63,8 +76,9 @@ def divide_box(
             at = number * run + column
             cells = row_cells * load(row, column, zero)
             taps = row_taps * load(row, half + column, zero)
-            if not variant.skips_nan:
-                store(target, at, load(sums.values, at, zero) / (cells if kind == CELLS else taps))
+            if not (variant.skips_nan or variant.has_gaps):
+                divisor = shrunk(cells if kind == CELLS else taps, scale)
+                store(target, at, load(sums.values, at, zero) / divisor)
                 continue
             left = load(sums.companions, at, zero)
             divisor = left if kind == CELLS else left + (taps - cells)
@@ -73,8 +87,41 @@ def divide_box(
             if plan.gives_divisors:
                 store(target, at, where(left == zero, splat(math.inf, zero), divisor))
             else:
-                mean = load(sums.values, at, zero) / divisor
+                mean = load(sums.values, at, zero) / shrunk(divisor, scale)
                 store(target, at, where(left == zero, splat(math.nan, zero), mean))
+
+
+@routine
+def watch_box(guard: Guard, sums: Buffer, shape: Triple, variant: Variant) -> None:
+    """`shape` has its runs, their pitch and their length. Between them it holds anything."""
+    if variant is None:
+        return
+    keep_loops()
+    runs, pitch, count = shape
+    poison = zero = zeros(sums, 1)
+    rest = count % lanes(zero)
+    for run in range(runs):
+        for at in range(run * pitch, run * pitch + count - rest, lanes(zero)):
+            poison = poison + zero * load(sums, at, zero)
+        if rest:
+            poison = poison + zero * load_some(sums, run * pitch + count - rest, rest, zero)
+    watch(guard, poison)
+
+
+@routine
+def fill_hollows(extremes: Pair, hollows: Buffer, nodata: Buffer, variant: Variant) -> None:
+    """Give the windows that a gap won `nodata` or 0, that gap's index, and 1 in `hollows`."""
+    if variant is None:
+        return
+    keep_loops()
+    zero = zeros(extremes.values, 1)
+    fill, none = splat(nodata[0], zero) if variant.has_nodata else zero, lanes_like(zero, hollows)
+    for at in range(0, length(extremes.values) - lanes(zero) + 1, lanes(zero)):
+        index = load(extremes.companions, at, none)
+        is_hollow = index < none
+        store(extremes.values, at, where(is_hollow, fill, load(extremes.values, at, zero)))
+        store(extremes.companions, at, where(is_hollow, splat(-1, none) - index, index))
+        store(hollows, at, where(is_hollow, splat(1, none), none))
 
 
 @routine

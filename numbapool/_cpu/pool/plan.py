@@ -71,6 +71,7 @@ class PoolPlan(NamedTuple):
     powers: Powers
     source: Strides
     result: Strides
+    second_scale: float = 1.0
 
 
 def _taps(axis: Axis, spreads: bool) -> int:

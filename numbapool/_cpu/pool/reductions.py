@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..._geometry.dtypes import BOOL
 from ..._jit.compiler import inlined
 from ..compensated import two_sum
 from ..runtime.jobs import Variant, only_with
@@ -15,7 +16,17 @@ from ..simd.buffers import Buffer, BufferType
 from ..simd.elements import constant
 from ..simd.exponents import NO_SCALE, shrinking
 from ..simd.instruction import Llvm, Site, Value, instruction
-from ..simd.vectors import Vector, is_nan, lanes_like, larger, magnitude, nan_where, splat, where
+from ..simd.vectors import (
+    Vector,
+    VectorType,
+    is_nan,
+    lanes_like,
+    larger,
+    magnitude,
+    nan_where,
+    splat,
+    where,
+)
 from ..sizes import DIRECT_LANES
 
 State: TypeAlias = tuple[Vector, Vector, Vector]
@@ -34,8 +45,16 @@ class Reduction(NamedTuple):
     scaled: bool = False  # a sum is its value times 2 ** companion
     divides_apart: bool = False  # divisors differ from window to window
     slides: bool = False  # some axis reuses what its windows have in common
+    has_nodata: bool = False
+    masked: bool = False
     lanes: int = DIRECT_LANES  # of the kernels that make one pass
     spacing: int = 1  # the cells from one of those lanes to the next
+
+    @property
+    def has_gaps(self) -> bool:
+        """Other than NaN. An extreme's gap has its index's complement, which as an unsigned number
+        comes after every cell's, and before that of any earlier gap."""
+        return self.has_nodata or self.masked
 
 
 def _index_type(buffer: Any, variant: Any) -> Any:
@@ -66,6 +85,16 @@ def neutral(site: Site, like: Value, variant: Value) -> Llvm:
         (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     )
     return constant(like.llvm.type, 0 if kind.sums else most if kind.lowest else least)
+
+
+@instruction(lambda first, second, variant: VectorType(BOOL, first.lanes))
+def _is_before(site: Site, first: Value, second: Value, variant: Value) -> Llvm:
+    """Of indices. Sums, whose companions may be floats, bring only dead branches here."""
+    if first.type.element.kind == "f":
+        return site.result.llvm(None)
+    builder = site.builder
+    compare = builder.icmp_unsigned if variant.type.constants.has_gaps else builder.icmp_signed
+    return compare("<", first.llvm, second.llvm)
 
 
 @inlined
@@ -113,8 +142,8 @@ def merge(early: State, late: State, any_order: bool, variant: Variant) -> State
         if variant.skips_nan:
             return where((high > low) | is_nan(old), new, old), early[1], early[2]
         return nan_where(is_nan(new), where(high > low, new, old)), early[1], early[2]
-    if any_order:
-        sooner = late[1] < early[1]
+    if any_order or variant.has_gaps:
+        sooner = _is_before(late[1], early[1], variant)
         wins = (
             (high > low) | ((new == old) & sooner) | (is_nan(forcing) & ~(is_nan(other) & sooner))
         )

@@ -34,6 +34,7 @@ class RowPlan(NamedTuple):
     divisor: int
     whole_rows: tuple[int, int]  # the range of windows that have no tap on padding
     whole_columns: tuple[int, int]
+    second_scale: float = 1.0
 
 
 @instruction(

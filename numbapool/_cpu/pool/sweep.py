@@ -9,6 +9,7 @@ from ..simd.buffers import Buffer, keep_loops
 from ..simd.exponents import scaled_power
 from ..simd.vectors import (
     Vector,
+    is_nan,
     lanes,
     load,
     load_parts,
@@ -17,11 +18,13 @@ from ..simd.vectors import (
     splat,
     store,
     store_parts,
+    where,
     zero_lanes,
     zeros,
 )
 from ..sizes import POOL_REGISTERS
-from .reductions import State, blank, from_cell, merge, value_of
+from .overflow import shrunk
+from .reductions import State, blank, from_cell, merge, neutral, value_of
 
 
 class Pair(NamedTuple):
@@ -41,7 +44,9 @@ class Sweep(NamedTuple):
     flat: int  # what a cell adds to a flat index
     fresh: bool  # the source holds cells, not states
     saves: int  # the suffixes that are kept for later windows, if they slide
-    divisor: int
+    divisor: float
+    scale: float  # of the cells of a sum
+    nodata: Buffer
     exponent: float  # of the cells of a scaled sum
     weighted: bool  # their weights are in the place of companions
 
@@ -61,6 +66,25 @@ def _raised(
 
 
 @inlined
+def _unless_a_gap(
+    source: Pair, at: int, parts: Any, sweep: Sweep, cell: State, variant: Variant
+) -> State:
+    """The cell's mask is in the place of its companion."""
+    if variant is None:
+        return cell
+    value, none = cell[0], cell[1]
+    is_gap = is_nan(value) if variant.skips_nan else none < none
+    if variant.has_nodata:
+        is_gap = is_gap | (value == splat(sweep.nodata[0], value))
+    if variant.masked:
+        is_gap = is_gap | (load_parts(source.companions, at, parts, none) > none)
+    value = where(is_gap, neutral(value, variant), value)
+    if variant.sums:
+        return value, where(is_gap, none, splat(1, none)), cell[2]
+    return value, where(is_gap, splat(-1, none), none), cell[2]
+
+
+@inlined
 def _tap(
     source: Pair, at: int, cell: int, parts: Any, sweep: Sweep, zero: State, variant: Variant
 ) -> State:
@@ -68,13 +92,18 @@ def _tap(
     state = load_parts(source.values, place, parts, zero[0]), zero[1], zero[2]
     if sweep.fresh and variant.scaled:
         state = _raised(source, place, parts, sweep, state, only_with(variant, "scaled"))
+    elif sweep.fresh and variant.has_gaps:
+        state = _unless_a_gap(source, place, parts, sweep, state, only_with(variant, "has_gaps"))
     elif sweep.fresh:
         state = from_cell(state[0], zero, variant)
     elif variant.paired:
         state = state[0], load_parts(source.companions, place, parts, zero[1]), zero[2]
     if variant.sums:
-        return state
-    return state[0], state[1] + splat(cell * sweep.flat, zero[1]), zero[2]
+        return state if variant.scaled else (shrunk(state[0], sweep.scale), state[1], state[2])
+    offset = splat(cell * sweep.flat, zero[1])
+    if variant.has_gaps:
+        offset = where(state[1] < zero[1], zero[1] - offset, offset)
+    return state[0], state[1] + offset, zero[2]
 
 
 @inlined

@@ -35,14 +35,15 @@ from ..simd.buffers import (
 )
 from ..simd.instruction import I8, I64, Llvm, Site, Value, instruction
 from .entry import FAULT
-from .jobs import SCRATCH_BYTES, TASKS, begin
+from .flushing import swap_flushing
+from .jobs import AGAIN, SCRATCH_BYTES, TASKS, begin, mark_attempt
 
 BUFFERS = 6
 _LENGTH, _ADDRESS, _STOPS, _PLACES = range(4)
 HEAD_WORDS = _PLACES + 3 * BUFFERS
 OUT_OF_MEMORY, BUSY = FAULT + 1, FAULT + 2
 
-_SHARE = types.Tuple((types.int64,) * 3 + (INTS, INTS, BYTES))  # what all workers are told
+_SHARE = types.Tuple((types.int64,) * 4 + (INTS, INTS, BYTES))  # what all workers are told
 _LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to themselves
 
 
@@ -86,7 +87,12 @@ def _run_task(task: int, launch: Buffer, slots: Buffer, scratch: Buffer) -> int:
         _buffer(launch, slots, 4),
         _buffer(launch, slots, 5),
     )
-    return _call(launch[_ADDRESS], task, scratch, buffers)
+    report = _call(launch[_ADDRESS], task, scratch, buffers)
+    if report == AGAIN:
+        mark_attempt(scratch, True)
+        report = _call(launch[_ADDRESS], task, scratch, buffers)
+        mark_attempt(scratch, False)
+    return report
 
 
 @inlined
@@ -126,7 +132,8 @@ def _share_at(site: Site, address: Value) -> Llvm:
 
 def _work(worker: int, share: int) -> int:
     """Work through one's own run of tasks, which are neighbours in memory, then help the others."""
-    workers, first, count, launch, slots, shared = _share_at(share)
+    workers, first, count, flushing, launch, slots, shared = _share_at(share)
+    own_flushing = swap_flushing(flushing)
     counters, nbytes = as_ints(shared), launch[HEAD_WORDS + SCRATCH_BYTES]
     scratch, report = section(shared, workers * ALIGNMENT + worker * nbytes, nbytes), 0
     begin(scratch, section(launch, HEAD_WORDS, 1))
@@ -138,6 +145,7 @@ def _work(worker: int, share: int) -> int:
             report = max(report, _run_task(task, launch, slots, scratch))
             task = start + fetch_add(counters, owner * _LINE, 1)
     counters[worker * _LINE + 1] = report
+    swap_flushing(own_flushing)
     return 0
 
 
@@ -160,7 +168,6 @@ def _parallel_loop() -> Source:
 def _work_in_parallel(site: Site, share: Value) -> Llvm:
     """Gives whether that failed."""
     builder, two = site.builder, (types.int64,) * 2
-    private.start_threads()
     loop, work = symbol_for("parallel", (), _parallel_loop), symbol_of(_work, two, types.int64)
     site.context.active_code_library.calls |= {work: None, loop: None}
     places = (
@@ -186,7 +193,9 @@ def run_parallel(
     shared, report = aligned(memory, memory), BUSY
     if fetch_add(users, 0, 1) == 0:
         clear(shared, 0, workers * ALIGNMENT)
-        failed = _work_in_parallel((workers, first, end - first, launch, slots, shared))
+        flushing = swap_flushing(0)  # a thread that starts now would inherit it for good
+        failed = _work_in_parallel((workers, first, end - first, flushing, launch, slots, shared))
+        swap_flushing(flushing)
         report = FAULT if failed else 0
         for other in range(workers):
             report = max(report, as_ints(shared)[other * _LINE + 1])

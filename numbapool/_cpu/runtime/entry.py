@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 
 from ..._jit import private
-from ..._jit.compiler import Source, address_of, symbol_for, symbol_of, together
+from ..._jit.compiler import Source, addresses_of, symbol_for, symbol_of
 from ..._jit.private import cgutils
 from ..simd.buffers import ALIGNMENT, INTS, make_buffer
 from ..simd.instruction import I8, I64, Llvm, call
@@ -64,21 +64,21 @@ def _wrapper(symbol: str, letters: str, kinds: tuple[Any, ...]) -> Source:
     return Source([str(module)], function.name, [symbol])
 
 
-def wrapped(function: Callable[..., int], letters: str) -> str:
-    """The symbol of a wrapper that releases the GIL, and checks nothing.
+def builtin(function: Callable[..., int], letters: str) -> Callable[..., int]:
+    """The function compiled, in a wrapper that releases the GIL and checks nothing.
 
     Each argument has a letter: `n` for an int, `w` for a contiguous int64 array with one axis, and
     `s` for a tuple of arrays, which becomes their addresses, the first of them aligned.
     """
     kinds = tuple(_ARGUMENTS[letter][0] for letter in letters)
-    with together():
+
+    def wrapper() -> list[str]:
         symbol = symbol_of(function, kinds, types.int64)
-        return symbol_for("wrapper", (symbol, letters), lambda: _wrapper(symbol, letters, kinds))
+        return [symbol_for("wrapper", (symbol, letters), lambda: _wrapper(symbol, letters, kinds))]
 
-
-def builtin(symbol: str) -> Callable[..., int]:
-    name = ctypes.create_string_buffer(symbol.encode())
-    definition = (ctypes.c_void_p * 4)(ctypes.addressof(name), address_of(symbol), _FAST_CALL)
+    (address,) = addresses_of(wrapper)
+    name = ctypes.create_string_buffer(function.__name__.encode())
+    definition = (ctypes.c_void_p * 4)(ctypes.addressof(name), address, _FAST_CALL)
     _definitions.append((name, definition))
     new = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
     return new(("PyCFunction_NewEx", ctypes.pythonapi))(definition, None, None)

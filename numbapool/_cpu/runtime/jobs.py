@@ -1,9 +1,9 @@
 """What a kernel is, and how it learns its job.
 
 A kernel is `kernel(task, scratch, *buffers, variant) -> int`, with up to six buffers. It is
-serial, does the one numbered task, and returns 0 or a positive report. Its scratch leads to its
-regions and its plan, a `NamedTuple` of numbers. It is compiled once for each choice of dtypes and
-`variant`, a `NamedTuple` whose fields are constants to it; sizes are never part of that choice.
+serial, does the one numbered task, and returns 0, a positive report or `AGAIN`. Its scratch leads
+to its regions and its plan, a `NamedTuple` of numbers. It is compiled once for each choice of
+dtypes and `variant`, a `NamedTuple` whose fields are constants to it; sizes are never part of that.
 """
 
 import itertools
@@ -42,6 +42,9 @@ _REGIONS = 12
 # A worker's scratch starts with a memo, which is zero at its first task and its own from then on.
 # After that comes the address of the encoded job.
 _MEMO_WORDS, _HEAD_BYTES = 15, 2 * ALIGNMENT
+_ATTEMPT = _MEMO_WORDS - 1  # this word is not the kernel's to write
+
+AGAIN = -1  # a task's first attempt asks for a second
 
 
 class Plain(NamedTuple):
@@ -73,6 +76,16 @@ TASKS, _FIRST_REGION, SCRATCH_BYTES, _JOB_WORDS = 0, 1, _REGIONS + 1, _REGIONS +
 def begin(scratch: Buffer, words: Buffer) -> None:
     clear(as_ints(scratch), 0, _MEMO_WORDS)
     as_ints(scratch)[_MEMO_WORDS] = address(words)
+
+
+@inlined
+def mark_attempt(scratch: Buffer, is_second: bool) -> None:
+    as_ints(scratch)[_ATTEMPT] = is_second
+
+
+@inlined
+def is_second_attempt(scratch: Buffer) -> bool:
+    return as_ints(scratch)[_ATTEMPT] != 0
 
 
 @inlined

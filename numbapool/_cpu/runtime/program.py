@@ -17,7 +17,7 @@ from numba import types
 from ..._backend import Refusal
 from ..._geometry.dtypes import Dtype
 from ..._geometry.spans import Span, empty, lay_out, on_first_use
-from ..._jit.compiler import address_of, symbol_of, together
+from ..._jit.compiler import addresses_of, symbol_of
 from ..simd.buffers import ALIGNMENT, BufferType
 from ..sizes import WORKERS_BYTES
 from .driver import BUFFERS, HEAD_WORDS
@@ -33,9 +33,9 @@ class Report(enum.Enum):
     """What a launch has to do with the positive reports of kernels."""
 
     IGNORED = enum.auto()
-    ALERTS = enum.auto()  # one calls for the next launch that repairs
+    ALERTS = enum.auto()  # one calls for the next run of launches that repair
     REPAIRS = enum.auto()  # it runs only when called for
-    REFUSES = enum.auto()  # it is one more than the position of a bad element of the second array
+    REFUSES = enum.auto()  # one more than a bad position in the second array, modulo its size
 
 
 @dataclass
@@ -80,11 +80,9 @@ def _symbol(kernel: Callable[..., int], _: type, variant: Any, *dtypes: Dtype) -
 
 
 def load_kernels(launches: list[Launch]) -> None:
-    """Those that must be compiled take less time together than one by one."""
     if missing := [step.build for step in launches if step.build not in _addresses]:
-        with together():
-            symbols = [_symbol(*build) for build in missing]
-        _addresses.update(zip(missing, map(address_of, symbols), strict=True))
+        found = addresses_of(lambda: [_symbol(*build) for build in missing])
+        _addresses.update(zip(missing, found, strict=True))
 
 
 @dataclass

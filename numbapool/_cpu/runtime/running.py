@@ -1,8 +1,10 @@
 """Run a program from Python: in one compiled call if it is small, or else launch by launch."""
 
+import contextlib
 import functools
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ import numpy as np
 from ..._geometry.rounding import round_up
 from ..._jit import private
 from ..._jit.target import CHECKED
-from ..._jit.threads import thread_count
+from ..._jit.threads import may_use_threads, thread_count
 from ..simd.buffers import ALIGNMENT
 from ..sizes import TASK_CYCLES
 from . import driver
-from .entry import FAULT, builtin, wrapped
+from .entry import FAULT, builtin
+from .flushing import set_flushing
 from .program import Launch, Program, Report, load_kernels
 
 _PARALLEL_CYCLES = 60_000
@@ -28,18 +31,37 @@ _only_compiles = False
 
 @functools.cache
 def serial_loop() -> Callable[..., int]:
-    return builtin(wrapped(driver.run_serial, "nnws"))
+    return builtin(driver.run_serial, "nnws")
 
 
 @functools.cache
 def _replay() -> Callable[..., int]:
-    return builtin(wrapped(driver.replay, "ws"))
+    return builtin(driver.replay, "ws")
+
+
+@functools.cache
+def _set_flushing() -> Callable[..., int]:
+    return builtin(set_flushing, "n")
+
+
+@contextlib.contextmanager
+def keeping_subnormals() -> Iterator[None]:
+    """For work that outlasts the call, which the calling thread's mode must leave no trace in."""
+    if sys.float_info.min / 2:  # it does not flush, so nothing need be loaded
+        yield
+        return
+    mode = _set_flushing()(0)
+    try:
+        yield
+    finally:
+        _set_flushing()(mode)
 
 
 @functools.cache
 def parallel_loop() -> Callable[..., int]:
-    private.start_threads()  # this defines the symbols that the loop calls
-    return builtin(wrapped(driver.run_parallel, "wnnnws"))
+    with keeping_subnormals():  # the threads would inherit a mode for good
+        private.start_threads()  # this defines the symbols that the loop calls
+    return builtin(driver.run_parallel, "wnnnws")
 
 
 def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[Any, ...]) -> int:
@@ -57,16 +79,18 @@ def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[
 
 def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
     job, workers, first, report = launch.job, 1, 0, 0
-    if job.cycles > _PARALLEL_CYCLES:
+    if job.cycles > _PARALLEL_CYCLES and may_use_threads():
+        parallel_loop()
         workers = min(thread_count(), launch.most_workers)
     if job.cycles <= TASK_CYCLES:
         return _run_tasks(launch, workers, 0, job.tasks, slots)
-    count = job.tasks * TASK_CYCLES * workers // job.cycles
+    count = estimate = job.tasks * TASK_CYCLES * workers // job.cycles
     while first < job.tasks:
         end, began = min(first + round_up(max(count, 1), workers), job.tasks), time.perf_counter()
         report = max(report, _run_tasks(launch, workers, first, end, slots))
         growth = _TURN_SECONDS / max(time.perf_counter() - began, _TURN_SECONDS / 4)
-        first, count = end, int((end - first) * growth)
+        # Quick tasks say little of the next ones, if their work depends on the data.
+        first, count = end, min(int((end - first) * growth), 2 * estimate + workers)
     return report
 
 
@@ -76,15 +100,16 @@ def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
     )
     if CHECKED:
         arena.fill(0xFF)
-    slots, alerted = (arena, *arrays), False
+    slots, alerted, was_repair = (arena, *arrays), False, False
     for launch in program.launches:
-        if launch.report is Report.REPAIRS and not alerted:
+        if was_repair and launch.report is not Report.REPAIRS:
+            alerted = False
+        if (was_repair := launch.report is Report.REPAIRS) and not alerted:
             continue
         report = _run_launch(launch, slots)
         if report and launch.refuse and (checked := launch.arrays[1]):
-            launch.refuse(slots[checked.memory.slot].flat[report - 1])
-        if launch.report is Report.REPAIRS or (report and launch.report is Report.ALERTS):
-            alerted = launch.report is Report.ALERTS
+            launch.refuse(slots[checked.memory.slot].flat[(report - 1) % checked.size])
+        alerted = alerted or (report > 0 and launch.report is Report.ALERTS)
 
 
 def only_compile() -> None:

@@ -15,10 +15,10 @@ import numpy as np
 from numba import types
 
 from ..._jit import private, stamps
-from ..._jit.compiler import address_of, inlined, symbol_of
+from ..._jit.compiler import addresses_of, inlined, symbol_of
 from ..simd.buffers import Buffer, fetch_add, keep_loops, length, memory_at, section
 from .driver import replay
-from .entry import MOST_SLOTS, builtin, wrapped
+from .entry import MOST_SLOTS, builtin
 
 COUNT, BUCKET, FIRST_SLOT, KEY = 0, 1, 2, 2 + MOST_SLOTS
 STAMP, SERVE, _READERS, _FIRST_WAY = 0, 1, 8, 16
@@ -94,25 +94,25 @@ def _serve(table_at: int, block_at: int, runs: int) -> int:
 @functools.cache
 def _open() -> Callable[..., int]:
     """From now on callers look their programs up. Gives `_serve` for Python."""
-    serve = builtin(wrapped(_serve, "nnn"))
-    _table[SERVE] = address_of(symbol_of(_serve, SERVE_ARGUMENTS, types.int64))
+    serve = builtin(_serve, "nnn")
+    (_table[SERVE],) = addresses_of(lambda: [symbol_of(_serve, SERVE_ARGUMENTS, types.int64)])
     _table[STAMP] = STAMP_WORD
     return serve
 
 
-@private.compiling()
 def enter(
     block: Any, sizes: list[int], inputs: list[int], results: list[int], program: Any
 ) -> None:
     """For the key in `block`, unless another thread was first. It may have no `program`."""
     serve = _open()
-    if not _table[_READERS]:
-        _retired.clear()
-    if len(_retired) < _MOST_RETIRED and serve(_table.ctypes.data, block.ctypes.data, 0):
-        fields = [block[KEY : KEY + block[COUNT]], sizes, inputs, results, program]
-        bounds = [*itertools.accumulate(map(len, fields), initial=len(fields) + 1)]
-        entry = np.concatenate([np.array(words, np.int64) for words in (bounds, *fields)])
-        ways = range(block[BUCKET], block[BUCKET] + _WAYS)
-        way = next((way for way in ways if way not in _entries), ways[next(_turns) % _WAYS])
-        _retired.append(_entries.get(way))
-        _entries[way], _table[way] = entry, entry.ctypes.data
+    with private.compiling():
+        if not _table[_READERS]:
+            _retired.clear()
+        if len(_retired) < _MOST_RETIRED and serve(_table.ctypes.data, block.ctypes.data, 0):
+            fields = [block[KEY : KEY + block[COUNT]], sizes, inputs, results, program]
+            bounds = [*itertools.accumulate(map(len, fields), initial=len(fields) + 1)]
+            entry = np.concatenate([np.array(words, np.int64) for words in (bounds, *fields)])
+            ways = range(block[BUCKET], block[BUCKET] + _WAYS)
+            way = next((way for way in ways if way not in _entries), ways[next(_turns) % _WAYS])
+            _retired.append(_entries.get(way))
+            _entries[way], _table[way] = entry, entry.ctypes.data

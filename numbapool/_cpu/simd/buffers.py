@@ -28,6 +28,7 @@ ALIGNMENT = 64
 class BufferType(types.Type):
     def __init__(self, element: Dtype | str) -> None:
         self.element = np.dtype(element)
+        self.arguments = [str(self.element)]
         super().__init__(f"Buffer[{self.element}]")
 
 

@@ -182,6 +182,13 @@ def converted(site: Site, vector: Value, like: Value) -> Llvm:
     return convert(site.builder, vector.llvm, vector.type.element, like.type.element)
 
 
+@instruction(lambda vector, buffer: vector)
+def as_stored(site: Site, vector: Value, buffer: Value) -> Llvm:
+    """As a store to the buffer and a load would leave it."""
+    held, stored = vector.type.element, buffer.type.element
+    return convert(site.builder, convert(site.builder, vector.llvm, held, stored), stored, held)
+
+
 @instruction(lambda mask, chosen, other: chosen)
 def where(site: Site, mask: Value, chosen: Value, other: Value) -> Llvm:
     return site.builder.select(mask.llvm, chosen.llvm, other.llvm)

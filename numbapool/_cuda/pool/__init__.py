@@ -3,9 +3,9 @@
 Threads follow the result's order in memory, so they are coalesced in both layouts.
 """
 
-from ..._backend import KEEP_NAN, Array, Pooling
+from ..._backend import DIVISORS, KEEP_NAN, Array, Pooling
 from ..._geometry.axes import joined, whole_axis
-from ..._geometry.dtypes import computed_as
+from ..._geometry.dtypes import computed_as, may_overflow
 from ..._geometry.views import Arranged, each_cell
 from ..._geometry.windows import (
     BY_NOTHING,
@@ -18,6 +18,7 @@ from ..._geometry.windows import (
 )
 from ..memory.cellwise import clear
 from . import sweeps, tiles
+from .overflow import mend_means
 from .reductions import Arrays, Extreme, Numbers, Reduction, Total, numbers_of
 
 
@@ -47,6 +48,8 @@ def window_sum(x: Array, out: Array, window: Window, divisor: Divisor, nan: int)
     kind, value = _simplest(window, divisor) if nan == KEEP_NAN else divisor
     total = Total(computed_as(out.dtype), kind, nan)
     reduce(window, False, total, numbers_of(total.work, value), Arrays(x, out=out))
+    if kind != UNDIVIDED and nan != DIVISORS and may_overflow(x.dtype, total.work):
+        mend_means(x, out, window, total, numbers_of(total.work, value))
 
 
 def window_spread(grad: Array, out: Array, window: Window, divisor: Divisor) -> None:

@@ -51,7 +51,10 @@ class _Arguments:
 
 @dataclass
 class Launch:
-    """If it may `refuse`, its last array is 0, or one more than a bad position in its first."""
+    """If it may `refuse`, its last array is 0, or one more than a bad position in its first.
+
+    That position counts modulo the array's size.
+    """
 
     kernel: Kernel
     blocks: int
@@ -91,7 +94,8 @@ class Program:
         for step in self.launches:
             step.fire(slots, stream, capability)
             if step.refuse and (position := int(_item(step.arrays[-1], 0, slots, stream))):
-                step.refuse(_item(step.arrays[0], position - 1, slots, stream))
+                first: Any = step.arrays[0]
+                step.refuse(_item(first, (position - 1) % first.size, slots, stream))
 
 
 _current: ContextVar[Program] = ContextVar("program")

@@ -15,7 +15,7 @@ from ..._dispatch.routing import call_with, outs_of
 from ..._geometry.errors import bad_value
 from ..._ops.family import Chunking, Operation, Options, Part
 from . import halos, leading, unpool
-from .blocks import Lazy, is_lazy, masked
+from .blocks import Lazy, is_lazy, with_mask
 
 _PARTS = {"x": Part.BACKWARD_INPUT, "weight": Part.BACKWARD_WEIGHT, "bias": Part.BACKWARD_BIAS}
 
@@ -46,7 +46,7 @@ def apply(operation: Operation, arguments: Options) -> Any:
         )
     if _cuts_windows(lazy):
         y, counts = through_sums(lazy.call, known, call_with)
-        return masked(y, counts == 0) if lazy.is_masked else y
+        return with_mask(lazy, y, counts == 0) if lazy.may_be_masked else y
     if operation.family.chunking is Chunking.SCATTERED:
         return unpool.apply(lazy)
     return (halos if operation.family.chunking in HALOED else leading).apply(lazy)

@@ -12,8 +12,9 @@ from dask.layers import ArrayBlockIdDep
 
 from ..._cpu.arrays import accept, split_mask
 from ..._dispatch.blocks import is_on_windows, settings_of
+from ..._dispatch.masks import masked_like, run_masked
 from ..._dispatch.outlines import may_be_masked
-from ..._dispatch.routing import dispatch, members_of, one_or_all
+from ..._dispatch.routing import dispatch
 from ..._jit.threads import within_threads
 from ..._ops.call import Call
 from ..._ops.family import PLANES, Operation, Options, Part, Role
@@ -30,7 +31,9 @@ def _lazy(name: str, argument: str, arguments: Options) -> Any:
         array, mask = split_mask(name, argument, array)
     if not is_lazy(array):
         array = accept(name, argument, array)
-        array = da.from_array(array if mask is None else np.ma.masked_array(array, mask))
+        if mask is not None:
+            array = masked_like(arguments[argument], array, mask, None)
+        array = da.from_array(array)
     chunks = tuple(tuple(filter(None, sizes)) or (0,) for sizes in array.chunks)
     return array if chunks == array.chunks else array.rechunk(chunks)
 
@@ -54,7 +57,8 @@ class Lazy:
         self.cell_chunks: Any = chunks.get(False)
         self.window_chunks: Any = chunks.get(True)
         is_public = self.operation.part is Part.FORWARD and bool(self.operation.member.doc)
-        self.is_masked = is_public and hasattr(self.arrays["x"]._meta, "mask")
+        self.may_be_masked = is_public and may_be_masked("x", arguments)
+        self.is_masked = self.may_be_masked and hasattr(self.arrays["x"]._meta, "mask")
         self.like = next(
             array._meta for array in (*self.arrays.values(), *arguments.values()) if is_lazy(array)
         )
@@ -72,44 +76,44 @@ class Lazy:
 
     @property
     def dtype(self) -> Any:
-        """Of what a task gives: a record for each cell if there are several results, or a mask."""
-        dtypes = [result.dtype for result in self.call.results if result]
-        fields = zip(("values", "indices"), dtypes, strict=False)
-        record = np.dtype([*fields, *[("mask", bool)] * self.is_masked])
-        return record if len(dtypes) + self.is_masked > 1 else dtypes[0]
+        return self.call.result.dtype
 
-    def unpacked(self, records: Any) -> Any:
-        if not records.dtype.names:
-            return records
-        fields = {
-            name: records.map_blocks(
-                operator.itemgetter(name), meta=np.empty((0,) * records.ndim, records.dtype[name])
-            )
-            for name in records.dtype.names
-        }
+    def unpacked(self, blocks: Any) -> Any:
+        """The results, from an array whose blocks are what the tasks give: tuples, for several."""
+        metas = [self.meta(blocks.ndim, result.dtype) for result in self.call.results if result]
         if self.is_masked:
-            fields["values"] = masked(fields["values"], fields.pop("mask"))
-        return one_or_all([*fields.values()])
+            metas[0] = np.ma.masked_array(metas[0])
+        if len(metas) == 1:
+            return blocks.map_blocks(_as_it_is, meta=metas[0]) if self.is_masked else blocks
+        return tuple(blocks.map_blocks(operator.itemgetter(n), meta=m) for n, m in enumerate(metas))
 
 
-def masked(values: Any, mask: Any) -> Any:
-    meta = np.ma.masked_array(values._meta)
-    return da.map_blocks(np.ma.masked_array, values, mask.rechunk(values.chunks), meta=meta)
+def _as_it_is(block: Any) -> Any:
+    return block
 
 
-def packed(result: Any, dtype: Any) -> Any:
-    """A block's results as one array, so that one task makes them all."""
-    values, *indices = members_of(result)
-    if not dtype.names:
-        return values
-    records = np.empty(values.shape, dtype)
-    for name, field in zip(dtype.names, (values, *indices, np.ma.getmask(values)), strict=False):
-        records[name] = field
-    return records
+def _masked_if(y: Any, hollow: Any, sample: Any, nodata: Any, is_masked: bool) -> Any:
+    is_masked = is_masked or np.ma.isMaskedArray(sample)
+    return masked_like(sample, y, hollow, nodata) if is_masked else y
 
 
-def run_block(operation: Operation, arguments: Options) -> Any:
-    return within_threads(1, dispatch, operation, arguments)  # Dask runs a task on each core
+def with_mask(lazy: Lazy, y: Any, hollow: Any) -> Any:
+    """For windows that span chunks. One cell of each plane shows whether `x` is masked."""
+    axes, x = lazy.frame.spatial_axes(y.ndim), lazy.arrays["x"]
+    sample = x[tuple(slice(1 if n in axes else None) for n in range(y.ndim))]
+    sample = sample.rechunk({n: own for n, own in enumerate(y.chunks) if n not in axes})
+    arrays = y, hollow.rechunk(y.chunks), sample
+    meta = np.ma.masked_array(y._meta) if lazy.is_masked else y._meta
+    return da.map_blocks(
+        _masked_if, *arrays, lazy.call.nodata, lazy.is_masked, chunks=y.chunks, meta=meta
+    )
+
+
+def run_block(operation: Operation, arguments: Options, is_masked: bool = False) -> Any:
+    """Dask runs a task on each core. Its `meta` may not know that the chunks are masked."""
+    if arguments.get("skipna") and (is_masked or np.ma.isMaskedArray(arguments["x"])):
+        return within_threads(1, run_masked, operation, arguments, True)
+    return within_threads(1, dispatch, operation, arguments)
 
 
 def ranges_of(chunks: Sequence[int]) -> list[range]:

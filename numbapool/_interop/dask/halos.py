@@ -26,23 +26,25 @@ from ..._dispatch.blocks import (
     plain_stretches,
     runs_of,
 )
+from ..._dispatch.routing import call_with, members_of, one_or_all
 from ..._geometry.axes import Axis
-from ..._geometry.dtypes import precise
+from ..._geometry.dtypes import FLOAT32, is_half
 from ..._ops.family import Chunking, Part, Role
-from .blocks import Lazy, map_numbered, packed, ranges_of, run_block, take_runs
+from .blocks import Lazy, map_numbered, ranges_of, run_block, take_runs
 
 
 @dataclass(frozen=True)
 class _Task:
     blocks: Blocks
     names: list[str]
-    dtype: Any
+    is_masked: bool
     units: int  # the axes to put before a result that is summed over the blocks
 
     def __call__(self, numbers: tuple[int, ...], *arrays: Any) -> Any:
         mine = {place: own[numbers[place]] for place, own in self.blocks.cuts.items()}
-        result = self.blocks.run(run_block, mine, dict(zip(self.names, arrays, strict=True)))
-        return packed(result, self.dtype)[(None,) * self.units + (...,)]
+        execute = functools.partial(run_block, is_masked=self.is_masked)
+        result = self.blocks.run(execute, mine, dict(zip(self.names, arrays, strict=True)))
+        return result[(None,) * self.units] if self.units else result
 
 
 def _edges(chunks: tuple[int, ...]) -> list[int]:
@@ -165,6 +167,9 @@ def apply(lazy: Lazy) -> Any:
     if operation.part is Part.BIAS_TANGENT:
         bias = along_channels(call, arrays["grad_grad"]).astype(lazy.dtype)
         return da.zeros(shape, dtype=lazy.dtype) + bias
+    if is_half(lazy.dtype) and (role is Role.SHARED or not is_on_windows(operation, role)):
+        wider = {(first := operation.arrays[0]): arrays[first].astype(FLOAT32)}  # parts are summed
+        return call_with(operation, settings | lazy.planes | arrays | wider).astype(lazy.dtype)
     if "bias" in arrays and not is_on_windows(operation, role):  # blocks would each add it
         once, settings["bias"] = arrays.pop("bias"), None
     places = *leading_axes(call, Role.INPUT, ndim), *axes
@@ -172,20 +177,17 @@ def apply(lazy: Lazy) -> Any:
     blocks = Blocks(operation, call.frame, settings, cuts)
     keys = [k for k in arrays if operation.roles[k] is not Role.SHARED]
     planes = [_taken(lazy, blocks, arrays.pop(key), operation.roles[key]) for key in keys]
-    task = _Task(blocks, [*keys, *arrays], lazy.dtype, ndim if role is Role.SHARED else 0)
+    task = _Task(blocks, [*keys, *arrays], lazy.is_masked, ndim if role is Role.SHARED else 0)
     if role is Role.SHARED:
         units = [*((1,) * len(cuts.get(n, [0])) for n in range(ndim)), *zip(shape)]
         parts = map_numbered(lazy, task, planes, [*arrays.values()], units, lazy.dtype)
-        return parts.sum(tuple(range(ndim)), precise(lazy.dtype)).astype(lazy.dtype)
+        return parts.sum(tuple(range(ndim)), lazy.dtype)
     chunks = [
         (*(len(blocks.side(role, s)) for s in cuts[n]),) if n in cuts else (shape[n],)
         for n in range(ndim)
     ]
-    y = _joined(
-        lazy, blocks, map_numbered(lazy, task, planes, [*arrays.values()], chunks, lazy.dtype), role
-    )
-    return (
-        lazy.unpacked(y)
-        if once is None
-        else (y + along_channels(call, once).astype(y.dtype)).rechunk(y.chunks)
-    )
+    parts = lazy.unpacked(map_numbered(lazy, task, planes, [*arrays.values()], chunks, lazy.dtype))
+    y = one_or_all([_joined(lazy, blocks, part, role) for part in members_of(parts)])
+    if once is None:
+        return y
+    return (y + along_channels(call, once).astype(y.dtype)).rechunk(y.chunks)

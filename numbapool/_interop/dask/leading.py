@@ -7,7 +7,7 @@ import dask.array as da
 
 from ..._dispatch.blocks import leading_axes
 from ..._ops.family import Operation, Options, Role
-from .blocks import Lazy, packed, run_block
+from .blocks import Lazy, run_block
 
 
 def _labels(lazy: Lazy, name: str, role: Role, ndim: int) -> list[str]:
@@ -22,13 +22,13 @@ class _Task:
     settings: Options
     names: list[str]
     leading: dict[int, int]  # an axis of `x`, and that axis of the first block
-    dtype: Any
+    is_masked: bool
 
     def __call__(self, *blocks: Any) -> Any:
         sizes = {axis: blocks[0].shape[own] for axis, own in self.leading.items()}
         shape = tuple(sizes.get(axis, size) for axis, size in enumerate(self.settings["x"]))
         arrays = {"x": shape} | dict(zip(self.names, blocks, strict=True))
-        return packed(run_block(self.operation, self.settings | arrays), self.dtype)
+        return run_block(self.operation, self.settings | arrays, self.is_masked)
 
 
 def apply(lazy: Lazy) -> Any:
@@ -52,7 +52,7 @@ def apply(lazy: Lazy) -> Any:
         )
     ]
     leading = {x.index(label): first.index(label) for label in cuts}
-    task = _Task(operation, settings, list(lazy.arrays), leading, lazy.dtype)
+    task = _Task(operation, settings, list(lazy.arrays), leading, lazy.is_masked)
     return lazy.unpacked(da.blockwise(
         task, index, *operands, token=operation.name, meta=lazy.meta(len(index), lazy.dtype),
         new_axes=new_axes, concatenate=True,

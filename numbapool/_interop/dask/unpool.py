@@ -16,11 +16,10 @@ import numpy as np
 
 from ..._cpu.arrays import accept
 from ..._dispatch.routing import call_with
-from ..._geometry.axes import fit_axis
-from ..._geometry.errors import bad_index
+from ..._geometry.errors import bad_index, needs_output_size
 from ..._geometry.rounding import ceil_div
-from ..._geometry.windows import pool_sliding
 from ..._ops.family import Operation, Part
+from ..._ops.unpool import checks_windows
 from .blocks import Lazy, map_numbered, ranges_of, run_block, take_runs
 
 Ranges = list[list[range]]
@@ -28,33 +27,37 @@ Ranges = list[list[range]]
 
 @dataclass(frozen=True)
 class _Unpooling:
-    """`windows` has each spatial axis's `(stride, before, extent)`."""
+    """`windows` has each spatial axis's `(stride, before, extent, dilation)`."""
 
     name: str
     flat: Operation  # of rank 1
     pooled: tuple[int, ...]
     shape: tuple[int, ...]
-    windows: dict[int, tuple[int, int, int]]
+    windows: dict[int, tuple[int, int, int, int]]
     duplicates: str
     check: bool
+    refuses_strays: bool
 
     def picks(self, corner: list[int], x: Any, indices: Any, strays: bool) -> Any:
         """A block's valid picks that are strays, or those that are not, in row-major order."""
         x, indices = accept(self.name, "x", x), accept(self.name, "indices", indices)
         sizes = [self.shape[place] for place in self.windows]
         valid = (indices >= 0) & (indices < np.prod(sizes))
-        if self.check and not valid.all():
+        if self.check and not self.refuses_strays and not valid.all():
             bad_index(self.name, math.prod(sizes), indices[~valid][0])
         sources = [
             grid + low for grid, low in zip(np.indices(x.shape, sparse=True), corner, strict=True)
         ]
         targets, near = list(sources), valid.copy()
         cells = np.unravel_index(np.where(valid, indices, 0).astype(np.int64), sizes)
-        for cell, (place, (stride, before, extent)) in zip(
+        for cell, (place, (stride, before, extent, dilation)) in zip(
             cells, self.windows.items(), strict=True
         ):
             offset, targets[place] = cell - (sources[place] * stride - before), cell
-            near &= (offset >= 0) & (offset < extent)
+            near &= (offset >= 0) & (offset < extent) & (offset % dilation == 0)
+        if self.refuses_strays and not near.all():
+            index = indices[~near if valid.all() else ~valid][0]
+            needs_output_size(self.name, math.prod(sizes), index)
         chosen = valid & ~near if strays else near
         picks = np.empty(chosen.sum(), [("source", "i8"), ("target", "i8"), ("value", x.dtype)])
         picks["source"] = np.ravel_multi_index(sources, self.pooled)[chosen]
@@ -146,7 +149,7 @@ def _taken(array: Any, task: _Unpooling, ranges: Ranges) -> Any:
 
 def _scatter(lazy: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> Any:
     sources, targets = ([*map(ranges_of, x.chunks)] for _ in range(2))
-    for place, (stride, before, extent) in task.windows.items():
+    for place, (stride, before, extent, _) in task.windows.items():
         size, count = task.shape[place], x.shape[place]
         starts = {min(max(run.start * stride - before, 0), size) for run in sources[place]}
         targets[place] = [range(*pair) for pair in itertools.pairwise(sorted(starts | {0, size}))]
@@ -164,7 +167,7 @@ def _scatter(lazy: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> 
 
 def _gather(lazy: Lazy, task: _Unpooling, cells: Any, indices: Any) -> Any:
     sources, targets = ([*map(ranges_of, indices.chunks)] for _ in range(2))
-    for place, (stride, before, extent) in task.windows.items():
+    for place, (stride, before, extent, _) in task.windows.items():
         size = task.shape[place]
         lows = [min(max(run.start * stride - before, 0), size - 1) for run in sources[place]]
         highs = [min((run.stop - 1) * stride - before + extent, size) for run in sources[place]]
@@ -192,10 +195,9 @@ def _unshuffled(lazy: Lazy) -> Any:
     """The last of repeated indices is that in the order of `axes`."""
     frame, ndim = lazy.frame, len(lazy.call.fit.y)
     order = frame.order(ndim)
-    known: Any = lazy.settings | {
-        "axes": None,
-        "output_size": frame.sizes(lazy.call.fit.y)[-frame.rank :],
-    }
+    known: Any = lazy.settings | {"axes": None}
+    if known["output_size"] is not None:
+        known["output_size"] = frame.sizes(lazy.call.fit.y)[-frame.rank :]
     known |= {key: array.transpose(order) for key, array in lazy.arrays.items()}
     known["x"] = known["x"] if "x" in lazy.arrays else known["indices"].shape
     return call_with(lazy.operation, known).transpose(np.argsort(order).tolist())
@@ -207,13 +209,13 @@ def apply(lazy: Lazy) -> Any:
         return da.zeros(lazy.call.result.shape, dtype=dtype)
     if frame.is_shuffled:
         return _unshuffled(lazy)
-    window = (given[key] for key in ("kernel_size", "stride", "padding", "dilation"))
-    slide, windows = pool_sliding(frame.name, frame.rank, *window), {}
-    for number, place in enumerate(frame.spatial_axes(len(shape)), 3 - frame.rank):
-        axis = fit_axis(slide, number, shape[place], False)
-        windows[place] = axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1
+    places, axes = frame.spatial_axes(len(shape)), lazy.call.geometry.axes[-frame.rank :]
+    windows = {
+        place: (axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1, axis.dilation)
+        for place, axis in zip(places, axes, strict=True)
+    }
     flat, indices = lazy.operation.family.operations[Part.FORWARD, 1], lazy.arrays["indices"]
-    rules = given["duplicates"], bool(given["check_indices"])
+    rules = given["duplicates"], bool(given["check_indices"]), checks_windows(lazy.call)
     task = _Unpooling(frame.name, flat, indices.shape, shape, windows, *rules)
     if lazy.operation.part is Part.FORWARD:
         x = lazy.arrays["x"]

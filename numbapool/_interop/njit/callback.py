@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import marshal
+import sys
 import threading
 from typing import Any
 
@@ -17,9 +18,13 @@ from ..._geometry.results import array_at
 from ..._jit.threads import within_threads
 from ..._ops import OPERATIONS
 from ..._ops.family import Operation, Options
+from . import loops
 from .words import read
 
-CALLBACK_SYMBOL = "numbapool_callback"
+CALLBACK_SYMBOL, POSTED_SYMBOL = "numbapool_callback", "numbapool_posted"
+
+# What the site does next. With `POSTS` it also posts an error to its own thread.
+GOES_ON, RAISES, LEAVES_THE_LOOP, POSTS = 0, 1, 2, 4
 _STALE = "numbapool has changed since this function was cached: clear Numba's cache of it"
 
 _raised: dict[int, BaseException] = {}
@@ -29,7 +34,10 @@ class Pending(Exception):
     """Compiled code raises this class, and Python sees what the callback met in that thread."""
 
     def __new__(cls) -> "Pending":
-        raise _raised.pop(threading.get_ident(), KeyboardInterrupt())
+        error = _raised.pop(threading.get_ident(), KeyboardInterrupt())
+        if sys._getframe().f_back is None:  # one of Numba's workers, which drops what it raises
+            loops.post_from_a_worker(error)
+        raise error
 
 
 class Freshness:
@@ -75,22 +83,37 @@ def _run(operation: Operation, arguments: Options, block: Any, expected: Any) ->
     within_threads(1, execute, operation, arguments | {"out": one_or_all(outs)})
 
 
-@ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
-def _callback(site: int, nbytes: int, block_at: int, words: int, runs: int) -> int:
-    """Gives 1 if all went well."""
+def _serve(site: int, nbytes: int, block_at: int, words: int, runs: int) -> None:
+    stamp, *details = marshal.loads(ctypes.string_at(site, nbytes))
+    if stamp != STAMP_WORD:
+        raise RuntimeError(_STALE)
+    name, forms, expected = details
+    block = array_at(block_at, (words,), INT64, None, True)
+    key, addresses = iter(block[KEY + 1 :].tolist()), iter(block[::-1].tolist())
+    arguments = OPERATIONS[name].defaults | {n: read(form, key, addresses) for n, form in forms}
+    (_run if runs else _plan)(OPERATIONS[name], arguments, block, expected)
+
+
+def _callback(is_in_a_loop: int, lacked_the_gil: int, *call: int) -> int:
+    """`is_in_a_loop` says that the site itself is in the body of a `prange` loop."""
+    thread, caller, step = threading.get_ident(), sys._getframe().f_back, GOES_ON
+    is_posted_to = thread != threading.main_thread().ident
+    if is_in_a_loop and not is_posted_to and thread in loops.posted:
+        return LEAVES_THE_LOOP
     try:
-        stamp, *details = marshal.loads(ctypes.string_at(site, nbytes))
-        if stamp != STAMP_WORD:
-            raise RuntimeError(_STALE)
-        name, forms, expected = details
-        block = array_at(block_at, (words,), INT64, None, True)
-        key, addresses = iter(block[KEY + 1 :].tolist()), iter(block[::-1].tolist())
-        arguments = OPERATIONS[name].defaults | {n: read(form, key, addresses) for n, form in forms}
-        (_run if runs else _plan)(OPERATIONS[name], arguments, block, expected)
+        _serve(*call)
+    except loops.Posted:
+        raise  # the site calls again
     except BaseException as error:
-        _raised[threading.get_ident()] = error.with_traceback(None)
-        return 0
-    return 1
+        step = LEAVES_THE_LOOP
+        if not (is_in_a_loop or (lacked_the_gil and loops.is_uncaught_in_a_loop(caller))):
+            step, _raised[thread] = RAISES, error.with_traceback(None)
+        elif caller:
+            loops.post(error.with_traceback(None), thread, caller)
+        else:
+            loops.post_from_a_worker(error.with_traceback(None))
+    return step + POSTS * (is_posted_to and thread in loops.posted)
 
 
-llvm.add_symbol(CALLBACK_SYMBOL, ctypes.cast(_callback, ctypes.c_void_p).value)
+llvm.add_symbol(CALLBACK_SYMBOL, id(_callback))
+llvm.add_symbol(POSTED_SYMBOL, id(loops.Posted))

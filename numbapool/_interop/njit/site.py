@@ -11,13 +11,21 @@ from llvmlite import ir
 from numba import from_dtype, types
 
 from ..._cpu.runtime.table import KEY, SERVE, SERVE_ARGUMENTS, STAMP, STAMP_WORD, TABLE_SYMBOL
-from ..._cpu.simd.instruction import I64, Llvm, Site, Value
+from ..._cpu.simd.instruction import I8, I32, I64, Llvm, Site, Value, call
 from ..._geometry.dtypes import DTYPES, FLOAT64, asked_dtype
 from ..._jit import private
 from ..._jit.private import TypingError, as_dtype, cgutils
 from ..._ops.call import Outline
 from ..._ops.family import Operation, Role
-from .callback import CALLBACK_SYMBOL, Freshness, Pending
+from .callback import (
+    CALLBACK_SYMBOL,
+    LEAVES_THE_LOOP,
+    POSTED_SYMBOL,
+    POSTS,
+    RAISES,
+    Freshness,
+    Pending,
+)
 from .words import Words, array_type, is_shape_type, spell, spell_array
 
 
@@ -80,6 +88,51 @@ def _result_type(operation: Operation, kinds: dict[str, Any]) -> Any:
     return types.Tuple(results) if len(results) > 1 else results[0]
 
 
+def _calling_python(site: Site) -> Any:
+    """The module's function that takes the GIL and calls back. It gives the site's next step."""
+    module, name = site.builder.module, "numbapool_call_python"
+    if name in module.globals:
+        return module.globals[name]
+    function = ir.Function(module, ir.FunctionType(I64, [I64] * 6), name)
+    function.linkage = "internal"
+    callback, posted = (ir.GlobalVariable(module, I8, s) for s in (CALLBACK_SYMBOL, POSTED_SYMBOL))
+    entry, calling, failed, called, done = (function.append_basic_block() for _ in range(5))
+    builder = ir.IRBuilder(entry)
+    python = site.context.get_python_api(builder)
+    gil = python.gil_ensure()
+    lacked_the_gil = builder.zext(builder.load(gil), I64)
+    words = function.args[0], lacked_the_gil, *function.args[1:]
+    numbers = [*map(python.long_from_longlong, words)]
+    builder.branch(calling)
+
+    builder.position_at_end(calling)
+    result = python.call_function_objargs(callback, numbers)
+    builder.cbranch(cgutils.is_null(builder, result), failed, called)
+
+    builder.position_at_end(failed)  # by a posted error, or by Ctrl-C before its first line
+    was_posted = call(builder, "PyErr_ExceptionMatches", I32, posted)
+    python.err_clear()
+    builder.cbranch(cgutils.is_not_null(builder, was_posted), calling, done)
+
+    builder.position_at_end(called)
+    answer = python.long_as_longlong(result)
+    python.decref(result)
+    builder.branch(done)
+
+    builder.position_at_end(done)
+    step = builder.phi(I64)
+    step.add_incoming(I64(RAISES), failed)
+    step.add_incoming(answer, called)
+    for number in numbers:
+        python.decref(number)
+    with builder.if_then(cgutils.is_not_null(builder, builder.and_(step, I64(POSTS)))):
+        thread = call(builder, "PyThread_get_thread_ident", python.long)
+        call(builder, "PyThreadState_SetAsyncExc", I32, thread, posted)
+    python.gil_release(gil)
+    builder.ret(builder.and_(step, I64(POSTS - 1)))
+    return function
+
+
 def _ask(site: Site, description: bytes, block: Llvm, runs: int, owned: list[Value]) -> None:
     """Ask the table of programs, and then Python. If that raises, release what is `owned`."""
     builder, module = site.builder, site.builder.module
@@ -93,11 +146,13 @@ def _ask(site: Site, description: bytes, block: Llvm, runs: int, owned: list[Val
     with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.load(status))):
         text = builder.ptrtoint(site.context.insert_const_bytes(module, description), I64)
         numbers = I64(len(description)), at, I64(block.type.pointee.count), I64(runs)
-        with builder.if_then(
-            cgutils.is_null(builder, site.call(CALLBACK_SYMBOL, I64, text, *numbers))
-        ):
+        is_in_a_loop = I64(int(private.is_loop_body(builder.function)))
+        step = builder.call(_calling_python(site), [is_in_a_loop, text, *numbers])
+        with builder.if_then(cgutils.is_not_null(builder, step)):
             for value in owned:
                 site.context.nrt.decref(builder, *value)
+            with builder.if_then(builder.icmp_signed("==", step, I64(LEAVES_THE_LOOP))):
+                private.emit_silent_failure(site.context, builder)
             private.emit_raise(site.context, builder, Pending)
 
 

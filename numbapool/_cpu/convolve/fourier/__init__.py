@@ -8,24 +8,27 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
-from ...._backend import Array, Finish
+from ...._backend import ADD, Array, Finish
 from ...._geometry.arguments import Triple
 from ...._geometry.axes import each_axis
 from ...._geometry.correlation import NO_TRANSFORMS, Correlation, Side, Walk, Weights, taps_of
-from ...._geometry.dtypes import FLOAT64, Dtype, precise
+from ...._geometry.dtypes import FLOAT64, INT64, Dtype, precise
 from ...._geometry.rounding import ceil_div
 from ...._geometry.spans import empty, made_from
+from ...elementwise import combine
 from ...memory.copy import row_major
-from ...runtime.program import launch, workspace
+from ...runtime.program import Report, launch, workspace
+from ...sizes import lanes_of
 from ...totals import Totals, add_up
 from .. import bands
-from ..store import bounds_of
+from ..store import bounds_of, finish_apart
 from . import plan as planner
+from .direct import list_words, sum_deferred
 from .gradient import weight_gradient_part
 from .results import correlate_pairs
 from .tiles import TilePlan
 from .transform import list_roots
-from .weights import packed_sizes, table_size, transform_filter
+from .weights import filter_words, packed_sizes, transform_filter
 
 _LEAST_TAPS, _MOST_TERMS = 32, 256
 
@@ -107,13 +110,33 @@ def correlate(
     each = len(terms) // problem.filters
     for number, term in enumerate(terms):
         plan = planner.plan_tiles(_problem_of(problem, term), work, False)
-        size = sum(packed_sizes(plan)) + 2 * plan.filters * table_size(plan)
+        size = sum(packed_sizes(plan)) + 2 * plan.filters * filter_words(plan)
         _list_roots(plan, packed := made_from(weight, empty((size,), work)))
         launch(transform_filter, planner.filters_job(plan, work), plan, weight, packed)
         bounds = bounds_of(finish if (number + 1) % each == 0 else Finish())
         plan = plan._replace(biases=(term.filter, problem.filters), bounds=bounds)
         added = (None, out) if number % each else (bias, finish.add)
-        launch(correlate_pairs, planner.results_job(plan, work), plan, x, packed, *added, out)
+        lists = empty((plan.planes * plan.pairs * list_words(plan, lanes_of(work)),), INT64)
+        job, arrays = planner.results_job(plan, work), (x, packed, *added, lists, out)
+        launch(correlate_pairs, job, plan, *arrays, report=Report.ALERTS)
+        job = planner.direct_job(plan, work)
+        launch(sum_deferred, job, plan, x, packed, lists, out, report=Report.REPAIRS)
+        finish_apart(out, Finish(None, *bounds), Report.REPAIRS)
+
+
+def _term_gradient(plan: TilePlan, x: Array, grad: Array, out: Array) -> None:
+    work, taps = precise(out.dtype), math.prod(plan.taps)
+    _list_roots(plan, roots := empty((packed_sizes(plan)[0],), work))
+    jobs = planner.gradient_jobs(plan, work)
+    partials = workspace(jobs[0].tasks * taps, FLOAT64)
+    total, more = (empty(out.shape, FLOAT64) for _ in range(2))
+    for number, job in enumerate(jobs):
+        own = plan._replace(first_task=number * jobs[0].tasks)
+        launch(weight_gradient_part, job, own, x, grad, roots, partials)
+        totals = Totals(job.tasks // plan.filters, plan.filters, 1, taps, taps, (taps, taps, 1))
+        add_up(partials, out if len(jobs) == 1 else more if number else total, totals)
+        if number:
+            combine(total, more, out if number + 1 == len(jobs) else total, ADD)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
@@ -127,15 +150,7 @@ def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> 
     )
     for term in _terms(dense):
         own = _problem_of(dense, term)
-        plan, taps = planner.plan_tiles(own, work, True), taps_of(own.walks)
-        _list_roots(plan, roots := empty((packed_sizes(plan)[0],), work))
-        job = planner.gradient_job(plan, work)
-        partials = workspace(job.tasks * taps, FLOAT64)
-        part = empty((plan.filters * taps,), out.dtype)
-        launch(weight_gradient_part, job, plan, x, grad, roots, partials)
-        add_up(
-            partials,
-            part,
-            Totals(job.tasks // plan.filters, plan.filters, 1, taps, taps, (taps, taps, 1)),
-        )
+        plan = planner.plan_tiles(own, work, True)
+        part = empty((plan.filters * taps_of(own.walks),), out.dtype)
+        _term_gradient(plan, x, grad, part)
         bands.place(own, dense.weights.group, part, out)

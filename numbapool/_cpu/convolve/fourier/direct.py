@@ -1,9 +1,19 @@
-"""The windows of a staged pair that no transform computed, a vector of neighbours at a time."""
+"""The windows that no transform may compute, a vector of neighbours at a time.
+
+They may cost thousands of times what the transforms did. So the forward kernel only lists them, and
+a second launch sums them in tasks that are short enough for Ctrl-C. A pair's list is a count,
+and then a byte for each vector of windows.
+"""
+
+from typing import NamedTuple
 
 from ...._geometry.arguments import Triple
+from ...._geometry.rounding import ceil_div, round_up
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
-from ...simd.buffers import Buffer, as_doubles, keep_loops
+from ...runtime.jobs import Variant, read_plan, region
+from ...simd.buffers import Buffer, as_bytes, as_doubles, as_ints, keep_loops, length, section
+from ...simd.tiles import offsets_from
 from ...simd.vectors import (
     Vector,
     any_lane,
@@ -11,73 +21,205 @@ from ...simd.vectors import (
     lanes,
     lanes_like,
     load,
+    load_parts,
     splat,
     store,
-    where,
     zeros,
 )
 from ...sizes import SINGLE_TERMS
-from .tiles import Tile, TilePlan, place_of, windows_in
+from .tiles import (
+    SECOND,
+    SPARE,
+    TILE,
+    Tile,
+    TilePlan,
+    pair_of,
+    place_of,
+    result_steps,
+    stage_pair,
+    taps_on_cells,
+    windows_in,
+)
+from .weights import filter_in
+
+_BATCH = tuple(range(8))  # vectors that share each tap, so that no multiply-add waits for another
+_STRIP = 4  # vectors wide. A batch lies in one strip or two, so its windows meet the same padding.
+BATCH_BYTES = 5 * 8 * len(_BATCH)
+
+
+class _Batch(NamedTuple):
+    places: Buffer
+    lows: Triple  # the box of taps that any of its windows has on cells
+    highs: Triple
 
 
 @inlined
-def _row_sums(cells: Buffer, at: int, weights: Buffer, to: int, count: int, zero: Vector) -> Vector:
-    """In four parts, so that no multiply-add waits for the one before."""
-    first = second = third = fourth = zero
-    for n in range(0, count - 3, 4):
-        first = first + load(cells, at + n, zero) * splat(weights[to + n], zero)
-        second = second + load(cells, at + n + 1, zero) * splat(weights[to + n + 1], zero)
-        third = third + load(cells, at + n + 2, zero) * splat(weights[to + n + 2], zero)
-        fourth = fourth + load(cells, at + n + 3, zero) * splat(weights[to + n + 3], zero)
-    for n in range(count & ~3, count):
-        first = first + load(cells, at + n, zero) * splat(weights[to + n], zero)
-    return (first + second) + (third + fourth)
+def vectors_of(plan: TilePlan, width: int) -> Triple:
+    """The vectors of windows in a whole tile."""
+    sides, taps = plan.sides, plan.taps
+    return sides[0] - taps[0] + 1, sides[1] - taps[1] + 1, ceil_div(sides[2] - taps[2] + 1, width)
 
 
 @inlined
-def _sums(plan: TilePlan, tile: Tile, cells: Buffer, weights: Buffer, window: Triple) -> Vector:
-    """Over the taps that any of them has on a cell."""
-    (deep, down, across), taps, (d, h, w), zero = tile.spans, plan.taps, window, zeros(cells, 1)
-    low, high = max(across.low - w - lanes(zero) + 1, 0), min(across.high - w, taps[2])
-    whole = lanes_like(zero, as_doubles(cells))
-    for i in range(max(deep.low - d, 0), min(deep.high - d, taps[0])):
-        for j in range(max(down.low - h, 0), min(down.high - h, taps[1])):
-            at, to = place_of(plan, tile, d + i, h + j, w), (i * taps[1] + j) * taps[2]
-            for n in range(low, high, SINGLE_TERMS):
-                sums = _row_sums(cells, at + n, weights, to + n, min(high - n, SINGLE_TERMS), zero)
-                whole = whole + converted(sums, whole)
-    return converted(whole, zero)
+def _flag_of(plan: TilePlan, tile: Tile, d: int, h: int, width: int) -> int:
+    """Of a row's first vector."""
+    slices, rows, columns = vectors_of(plan, width)
+    return ((d + slices * (tile.offset > 0)) * rows + h) * columns
+
+
+@inlined
+def list_words(plan: TilePlan, width: int) -> int:
+    return 1 + ceil_div(2 * volume(vectors_of(plan, width)), 8)
+
+
+@inlined
+def list_of(plan: TilePlan, lists: Buffer, unit: int, width: int) -> tuple[Buffer, Buffer]:
+    """A pair's count, and its flags."""
+    size = list_words(plan, width)
+    return section(lists, unit * size, 1), as_bytes(section(lists, unit * size + 1, size - 1))
 
 
 @routine
-def any_direct(sizes: Buffer, end: int) -> bool:
+def defer(
+    plan: TilePlan, pair: tuple[Tile, Tile], sizes: Buffer, results: Buffer, flags: Buffer
+) -> int:
+    """List the vectors with a size above 0, or all without sizes. Their results become 0."""
     keep_loops()
-    zero = zeros(sizes, 1)
-    found = zero < zero
-    for at in range(0, end, lanes(zero)):
-        found = found | (load(sizes, at, zero) > zero)
-    return any_lane(found)
-
-
-@routine
-def sum_directly(
-    plan: TilePlan,
-    pair: tuple[Tile, Tile],
-    cells: Buffer,
-    weights: Buffer,
-    sizes: Buffer,
-    results: Buffer,
-) -> None:
-    """Those whose size is above 0."""
-    keep_loops()
-    zero = zeros(sizes, 1)
+    zero, count = zeros(results, 1), 0
     for tile in pair:
         windows = windows_in(tile)
-        for d in range(windows[0] if volume(windows) else 0):
+        for d in range(windows[0]):
             for h in range(windows[1]):
-                for w in range(0, windows[2], lanes(zero)):
-                    at = place_of(plan, tile, d, h, w)
-                    own = load(sizes, at, zero) > zero
-                    if any_lane(own):
-                        sums = _sums(plan, tile, cells, weights, (d, h, w))
-                        store(results, at, where(own, sums, load(results, at, zero)))
+                flag, row = _flag_of(plan, tile, d, h, lanes(zero)), place_of(plan, tile, d, h, 0)
+                for at in range(row, row + windows[2], lanes(zero)):
+                    is_direct = length(sizes) == 0 or any_lane(load(sizes, at, zero) > zero)
+                    flags[flag], flag, count = is_direct, flag + 1, count + is_direct
+                    if is_direct:
+                        store(results, at, zero)
+    return count
+
+
+@routine
+def sum_all(
+    plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, taps: Buffer, results: Buffer
+) -> None:
+    """At once, for a filter so small that listing its windows would cost as much as their sums."""
+    keep_loops()
+    zero, (slices, rows, columns) = zeros(cells, 8), plan.taps
+    for tile in pair:
+        windows = windows_in(tile)
+        runs, run = windows[1], windows[2]
+        if round_up(run, lanes(zero)) >= plan.sides[2]:  # a slice is one run, with gaps
+            runs, run = min(runs, 1), (runs - 1) * plan.sides[2] + run
+        for d in range(windows[0]):
+            for h in range(runs):
+                first = place_of(plan, tile, d, h, 0)
+                for at in range(first, first + run, lanes(zero)):
+                    sums, terms, tap, is_first = zero, 0, 0, True
+                    for i in range(slices):
+                        for j in range(rows):
+                            row = at + (i * plan.sides[1] + j) * plan.sides[2] - tap
+                            for n in range(tap, tap + columns):
+                                sums = sums + load(cells, row + n, zero) * splat(taps[n], zero)
+                            tap, terms = tap + columns, terms + columns
+                            if terms + columns > SINGLE_TERMS or tap == length(taps):
+                                store(
+                                    results,
+                                    at,
+                                    sums if is_first else sums + load(results, at, zero),
+                                )
+                                sums, terms, is_first = zero, 0, False
+
+
+@inlined
+def is_small(plan: TilePlan) -> bool:
+    """Whether `sum_all` is short and accurate enough."""
+    return volume(plan.taps) <= 4 * SINGLE_TERMS and plan.taps[2] <= SINGLE_TERMS
+
+
+@inlined
+def _sums(plan: TilePlan, cells: Buffer, taps: Buffer, batch: _Batch) -> Vector:
+    sums = zero = zeros(cells, 8)
+    whole, terms, places = (
+        lanes_like(zero, as_doubles(cells)),
+        0,
+        offsets_from(batch.places, 0, _BATCH),
+    )
+    (front, top, left), (back, bottom, right) = batch.lows, batch.highs
+    for i in range(front, back):
+        for j in range(top, bottom):
+            at, to = (i * plan.sides[1] + j) * plan.sides[2], (i * plan.taps[1] + j) * plan.taps[2]
+            for first in range(left, right, SINGLE_TERMS // 2):
+                end = min(first + SINGLE_TERMS // 2, right)
+                if terms >= SINGLE_TERMS // 2:
+                    whole, sums, terms = whole + converted(sums, whole), zero, 0
+                for n in range(first, end):
+                    sums = sums + load_parts(cells, at + n, places, zero) * splat(
+                        taps[to + n], zero
+                    )
+                terms += end - first
+    return converted(whole + converted(sums, whole), zero)
+
+
+@routine
+def _add_batch(
+    scratch: Buffer, tile: Tile, taps: Buffer, listed: Buffer, count: int, out: Buffer
+) -> None:
+    """`listed` has five rows: each vector's place in the pair and in `out`, and d, h and w."""
+    keep_loops()
+    plan, zero, size = read_plan(scratch, TilePlan), zeros(scratch, 1), len(_BATCH)
+    firsts = lasts = listed[2 * size], listed[3 * size], listed[4 * size]
+    for n in range(count):
+        d, h, w = listed[2 * size + n], listed[3 * size + n], listed[4 * size + n]
+        firsts = min(firsts[0], d), min(firsts[1], h), min(firsts[2], w)
+        lasts = max(lasts[0], d), max(lasts[1], h), max(lasts[2], w + lanes(zero) - 1)
+    for n in range(count, size):
+        listed[n] = listed[0]
+    lows, highs = taps_on_cells(plan, tile, firsts, lasts)
+    sums, step = region(scratch, SPARE), result_steps(plan)[4]
+    store(sums, 0, _sums(plan, region(scratch, TILE), taps, _Batch(listed, lows, highs)))
+    for n in range(count):
+        to, windows = listed[size + n], min(windows_in(tile)[2] - listed[4 * size + n], lanes(zero))
+        if step == 1 and windows == lanes(zero):
+            store(out, to, load(out, to, zero) + load(sums, n * lanes(zero), zero))
+        else:
+            for lane in range(windows):
+                out[to + lane * step] += sums[n * lanes(zero) + lane]
+
+
+def sum_deferred(
+    task: int, scratch: Buffer, x: Buffer, packed: Buffer, lists: Buffer, out: Buffer, _: Variant
+) -> int:
+    """Add to `out` one share of a pair's listed vectors."""
+    keep_loops()
+    plan, width, size = read_plan(scratch, TilePlan), lanes(zeros(scratch, 1)), len(_BATCH)
+    unit, share = divmod(task, plan.shares)
+    each = ceil_div(2 * volume(vectors_of(plan, width)), plan.shares)
+    listed_count, flags = list_of(plan, lists, unit, width)
+    if share * each >= listed_count[0]:
+        return 0
+    pair, listed = pair_of(plan, unit), as_ints(region(scratch, SECOND))
+    taps = filter_in(plan, packed, pair[0].group % plan.filters).taps
+    stage_pair(plan, pair, x, region(scratch, TILE))
+    steps, number = result_steps(plan), -share * each
+    for tile in pair:
+        windows, count = windows_in(tile), 0
+        for strip in range(0, windows[2], _STRIP * width):
+            for d in range(windows[0]):
+                for h in range(windows[1]):
+                    flag = _flag_of(plan, tile, d, h, width)
+                    for w in range(strip, min(strip + _STRIP * width, windows[2]), width):
+                        if flags[flag + w // width] and 0 <= number < each:
+                            listed[count] = place_of(plan, tile, d, h, w)
+                            listed[size + count] = (
+                                tile.to + d * steps[2] + h * steps[3] + w * steps[4]
+                            )
+                            listed[2 * size + count], listed[3 * size + count] = d, h
+                            listed[4 * size + count], count = w, count + 1
+                        number += flags[flag + w // width]
+                        if count == size:
+                            _add_batch(scratch, tile, taps, listed, count, out)
+                            count = 0
+        if count:
+            _add_batch(scratch, tile, taps, listed, count, out)
+    return 0

@@ -28,6 +28,7 @@ from .tiles import (
     pair_at,
     pair_norms,
     place_of,
+    rescale,
     result_steps,
     stage_pair,
     tile_steps,
@@ -100,7 +101,12 @@ def _add_cell(
 
 @routine
 def _peel(
-    scratch: Buffer, pair: tuple[Tile, Tile], of_grads: bool, floor: float, clears: bool
+    scratch: Buffer,
+    pair: tuple[Tile, Tile],
+    of_grads: bool,
+    floor: float,
+    clears: bool,
+    unit: float,
 ) -> bool:
     """Take the cells of one side that are not below `floor`. Tells whether all sums are now NaN.
 
@@ -123,7 +129,7 @@ def _peel(
                     if value != 0 and not abs(value) < floor:
                         firsts = d - back[0], h - back[1], w - back[2]
                         if (
-                            _add_cell(plan, tile, value, others, firsts, sides, sums)
+                            _add_cell(plan, tile, value * unit, others, firsts, sides, sums)
                             and value != value
                         ):
                             return True
@@ -131,43 +137,72 @@ def _peel(
     return False
 
 
+@inlined
+def _into_range(plan: TilePlan, top: float) -> float:
+    """A factor for a side of a pair. Fill values are left to be peeled: the rest would vanish."""
+    if top <= 1 / plan.limit:
+        return plan.limit
+    return 1 / plan.limit if plan.limit <= top < plan.limit * plan.limit else 1.0
+
+
 @routine
-def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[float, bool]:
-    """Peel a pair until it may join. Gives the room for errors, or NaN, and if any is left."""
+def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[float, float]:
+    """Peel a pair until it may join.
+
+    Gives the room for errors, or NaN; and the unit of its products, or 0 if none is left.
+    """
     keep_loops()
     plan = read_plan(scratch, TilePlan)
     cells = region(scratch, TILE)
     grads = region(scratch, SECOND)
+    unit = 1.0
     while True:
         top = top_of(plan, cells, region(scratch, SPARE))
         force = top_of(plan, grads, region(scratch, SPARE))
         if not (top < math.inf and force < math.inf):
             # An infinity must meet the other side's before either is cleared.
-            if _peel(scratch, pair, True, math.inf, False) or _peel(
-                scratch, pair, False, math.inf, True
+            if _peel(scratch, pair, True, math.inf, False, unit) or _peel(
+                scratch, pair, False, math.inf, True, unit
             ):
-                return math.nan, False
+                return math.nan, 0.0
             for at in range(2 * plan.grid.apart):
                 grads[at] = grads[at] if abs(grads[at]) < math.inf else 0
             continue
         if top == 0 or force == 0:
-            return room, False
+            return room, 0.0
+        shift, other = _into_range(plan, top), _into_range(plan, force)
+        if shift != 1 or other != 1:
+            rescale(cells, 2 * plan.grid.apart, shift, 1.0)
+            rescale(grads, 2 * plan.grid.apart, other, 1.0)
+            unit = unit / shift / other
+            continue
         of_grads = not 1 / plan.limit < force < plan.limit
         if not of_grads and 1 / plan.limit < top < plan.limit:
-            if plan.ratio == math.inf:
-                return room, True
+            if not plan.checks:
+                return room, unit
             sums, norm = pair_norms(plan, pair, cells)
             forces, size = pair_norms(plan, pair, grads)
             bound = min(norm * size * math.sqrt(volume(plan.taps)), sums * size, norm * forces)
-            left = room + _NORM_RATIO * _least_norm(plan, pair, cells, grads) - bound
+            left = room + (_NORM_RATIO * _least_norm(plan, pair, cells, grads) - bound) * unit
             if left >= 0:
-                return left, True
+                return left, unit
             of_grads = forces / size < sums / norm  # the side with fewer cells that matter
-        _peel(scratch, pair, of_grads, (force if of_grads else top) / _PEELED, True)
+        _peel(scratch, pair, of_grads, (force if of_grads else top) / _PEELED, True, unit)
+
+
+@inlined
+def _add_tile(plan: TilePlan, cells: Buffer, unit: float, sums: Buffer) -> None:
+    """`cells` is an inverse transform, which has the taps' sums at its start."""
+    taps, factor = plan.taps, 1 / volume(plan.sides)
+    for row in range(taps[0] * taps[1]):
+        at = (row // taps[1] * plan.sides[1] + row % taps[1]) * plan.sides[2] - row * taps[2]
+        for n in range(row * taps[2], (row + 1) * taps[2]):
+            sums[n] += cells[at + n] * factor * unit
 
 
 @routine
-def _add_spectra(scratch: Buffer, roots: Buffer) -> None:
+def _add_spectra(scratch: Buffer, roots: Buffer, unit: float) -> None:
+    """A pair in another unit than 1 cannot join the others, and is transformed back alone."""
     keep_loops()
     plan = read_plan(scratch, TilePlan)
     cells = region(scratch, TILE)
@@ -179,7 +214,14 @@ def _add_spectra(scratch: Buffer, roots: Buffer) -> None:
     for first in range(0, 2 * volume(plan.sides), size):
         transform_rows(plan.grid, cells, first, block, roots, False)
         transform_rows(plan.grid, grads, first, other, roots, False)
-        multiply(block, other, section(region(scratch, THIRD), first, size), True, True)
+        if unit == 1:
+            multiply(block, other, section(region(scratch, THIRD), first, size), True, True)
+        else:
+            multiply(block, other, block, True, False)
+            transform_rows(plan.grid, cells, first, block, roots, True)
+    if unit != 1:
+        transform_columns(plan.grid, cells, spare, roots, True)
+        _add_tile(plan, cells, unit, as_doubles(region(scratch, SUMS)))
 
 
 def weight_gradient_part(
@@ -191,31 +233,28 @@ def weight_gradient_part(
     cells = region(scratch, TILE)
     grads = region(scratch, SECOND)
     spectrum, sums, taps = region(scratch, THIRD), as_doubles(region(scratch, SUMS)), plan.taps
-    part, which = divmod(task, plan.filters)
+    part, which = divmod(plan.first_task + task, plan.filters)
     units = plan.planes // plan.filters * plan.pairs
     room = 0.0
     clear(spectrum, 0, length(spectrum))
     clear(sums, 0, length(sums))
-    for unit in range(part * plan.block, min((part + 1) * plan.block, units)):
-        pair = pair_at(plan, unit // plan.pairs * plan.filters + which, unit % plan.pairs)
+    for number in range(part * plan.block, min((part + 1) * plan.block, units)):
+        pair = pair_at(plan, number // plan.pairs * plan.filters + which, number % plan.pairs)
         stage_pair(plan, pair, x, cells)
         clear(grads, 0, length(grads))
         for tile in pair:
             trips = with_channels(1, windows_in(tile))
             copy_box(grad, tile.to, result_steps(plan), grads, tile.offset, tile_steps(plan), trips)
-        room, is_left = _settle(scratch, pair, room)
+        room, unit = _settle(scratch, pair, room)
         if room != room:
             break
-        if is_left:
-            _add_spectra(scratch, roots)
+        if unit:
+            _add_spectra(scratch, roots, unit)
     size, count = block_size(plan.grid, cells), volume(taps)
     for first in range(0, 2 * volume(plan.sides), size):
         transform_rows(plan.grid, cells, first, section(spectrum, first, size), roots, True)
     transform_columns(plan.grid, cells, region(scratch, SPARE), roots, True)
-    for row in range(taps[0] * taps[1]):
-        at = (row // taps[1] * plan.sides[1] + row % taps[1]) * plan.sides[2] - row * taps[2]
-        for n in range(row * taps[2], (row + 1) * taps[2]):
-            partials[task * count + n] = (
-                cells[at + n] / volume(plan.sides) + sums[n] + sums[2 * count - 1 - n]
-            )
+    _add_tile(plan, cells, 1.0, sums)
+    for n in range(count):
+        partials[task * count + n] = sums[n] + sums[2 * count - 1 - n]
     return 0

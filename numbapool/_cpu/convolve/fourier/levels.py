@@ -1,12 +1,11 @@
 """A pair whose windows differ widely in magnitude, a level at a time.
 
-A window's strength is its greatest magnitude, times the share of the weight that it has on cells.
-Those whose strength is within a ratio of the greatest magnitude take one transform. The rest do not
-hold the greatest cells, so these are cleared, and they start again. Windows of zeros, or with NaN,
-need no arithmetic. Those that no transform may compute, or too few for one, are summed directly.
+A transform serves the windows whose sums on absolute values turn out to reach its floor. Of the
+rest, those that hold its greatest cells are left to `direct`. Those cells are then cleared, and the
+others start again. Windows of zeros, or with NaN, need no arithmetic.
 
-In the place of each result, `sizes` has that magnitude: 0 once it is done, and infinity for direct.
-Until then, `results` has the share.
+In the place of each result, `sizes` has its window's greatest magnitude: 0 once it is done, and
+infinity for direct.
 """
 
 import math
@@ -15,6 +14,7 @@ from ...._jit.compiler import inlined, routine
 from ...simd.buffers import Buffer, as_bits, clear, keep_loops, length
 from ...simd.vectors import (
     Vector,
+    any_lane,
     greatest,
     is_nan,
     lanes,
@@ -27,18 +27,17 @@ from ...simd.vectors import (
     where,
     zeros,
 )
-from .checks import weight_on_cells
 from .tiles import Tile, TilePlan, place_of, windows_in
-from .weights import whole_weight
 
 _STEP = 4  # each level is at least this far below the last
+_DEPTH = 128  # windows this far below a level's greatest cell seldom reach its floor
 
 
 @routine
 def measure(
     plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, sizes: Buffer, results: Buffer
 ) -> None:
-    """Overwrite `sizes`. `results` has the shares, and those that need no arithmetic are done."""
+    """Overwrite `sizes`. `results` gets those that need no arithmetic."""
     keep_loops()
     zero, bits, end, step = zeros(sizes, 1), as_bits(sizes), 2 * plan.grid.apart, 1
     like = zeros(bits, 1)
@@ -70,86 +69,78 @@ def measure(
                 clear(sizes, place_of(plan, tile, d, h, kept), plan.sides[2] - kept)
     for at in range(0, end, lanes(zero)):
         size = load(sizes, at, zero)
-        store(results, at, where(size > zero, load(results, at, zero), size))
-
-
-@inlined
-def fill(cells: Buffer, end: int, value: float) -> None:
-    like = zeros(cells, 1)
-    for at in range(0, end, lanes(like)):
-        store(cells, at, splat(value, like))
+        store(results, at, where(is_nan(size), size, zero))
 
 
 @routine
-def list_shares(plan: TilePlan, pair: tuple[Tile, Tile], table: Buffer, shares: Buffer) -> None:
+def finite_top(values: Buffer, end: int) -> float:
     keep_loops()
-    like, scale = zeros(shares, 1), 1 / whole_weight(table)
-    for tile in pair:
-        (_, down, across), windows = tile.spans, windows_in(tile)
-        first, last = across.low, across.high - plan.taps[2]
-        for d in range(windows[0]):
-            for h in range(windows[1]):
-                row = place_of(plan, tile, d, h, 0)
-                if max(down.low, 0) < h <= down.high - plan.taps[1]:  # as the row before
-                    for at in range(row, row + windows[2], lanes(like)):
-                        store(shares, at, load(shares, at - plan.sides[2], like))
-                    continue
-                inside = weight_on_cells(plan, tile, table, (d, h, first), (d, h, last))
-                for w in range(windows[2]):
-                    own = (
-                        inside
-                        if first <= w <= last
-                        else weight_on_cells(plan, tile, table, (d, h, w), (d, h, w))
-                    )
-                    shares[row + w] = own * scale
-
-
-@inlined
-def _is_strong(size: Vector, share: Vector, floor: float) -> Vector:
-    return (
-        (size * share > splat(floor, size))
-        & (size < splat(math.inf, size))
-        & (size > splat(0, size))
-    )
-
-
-@routine
-def next_level(sizes: Buffer, shares: Buffer, end: int, ratio: float) -> tuple[float, int]:
-    """The greatest finite size, and the windows that are strong beside it."""
-    keep_loops()
-    zero = zeros(sizes, 1)
-    tops, counts = zero, zero
+    tops = zero = zeros(values, 1)
     for at in range(0, end, lanes(zero)):
-        size = load(sizes, at, zero)
+        size = magnitude(load(values, at, zero))
         tops = larger(tops, where(size < splat(math.inf, zero), size, zero))
-    top = float(greatest(tops))
-    for at in range(0, end if top else 0, lanes(zero)):
-        is_strong = _is_strong(load(sizes, at, zero), load(shares, at, zero), top / ratio)
-        counts = counts + where(is_strong, splat(1, zero), zero)
-    return top, int(total(counts))
+    return float(greatest(tops))
+
+
+@inlined
+def _is_open(size: Vector, low: float) -> Vector:
+    return (size > splat(low, size)) & (size < splat(math.inf, size))
 
 
 @routine
-def keep_up_to(cells: Buffer, end: int, top: float) -> None:
-    """Clear the greater cells. The others are divided by `top`, so that no sum overflows."""
+def open_vectors(sizes: Buffer, end: int, top: float) -> int:
+    """Those with a window that a transform at this level may serve."""
     keep_loops()
-    zero = zeros(cells, 1)
+    zero, count = zeros(sizes, 1), 0
+    for at in range(0, end, lanes(zero)):
+        count += any_lane(_is_open(load(sizes, at, zero), top / _DEPTH))
+    return count
+
+
+@routine
+def keep_up_to(cells: Buffer, end: int, top: float, absolute: bool) -> tuple[float, bool]:
+    """Clear the greater cells. The others are divided by `top`, so that no sum overflows.
+
+    Gives their norm, and whether they have both signs.
+    """
+    keep_loops()
+    squares = above = below = zero = zeros(cells, 1)
     for at in range(0, end, lanes(zero)):
         value, most = load(cells, at, zero), splat(top, zero)
-        store(cells, at, where((magnitude(value) > most) | is_nan(value), zero, value / most))
+        value = where((magnitude(value) > most) | is_nan(value), zero, value / most)
+        squares = squares + value * value
+        above, below = larger(value, above), larger(zero - value, below)
+        store(cells, at, magnitude(value) if absolute else value)
+    return math.sqrt(total(squares)), any_lane(above > zero) and any_lane(below > zero)
 
 
 @routine
-def close_level(
-    sizes: Buffer, cells: Buffer, results: Buffer, end: int, top: float, ratio: float, is_done: bool
-) -> None:
-    """Strong windows take their results from `cells`, or are direct. So are great, weak ones."""
+def accept(sizes: Buffer, bounds: Buffer, end: int, floor: float) -> None:
+    """The magnitudes of `bounds` are at most the windows' sums on absolute values."""
     keep_loops()
     zero = zeros(sizes, 1)
-    infinity = splat(math.inf, zero)
     for at in range(0, end, lanes(zero)):
-        size, share = load(sizes, at, zero), load(results, at, zero)
-        is_strong = _is_strong(size, share, top / ratio)
-        size = where(size > splat(top / _STEP, zero), infinity, size)
-        store(sizes, at, where(is_strong, zero if is_done else infinity, size))
-        store(results, at, where(is_strong, load(cells, at, zero) * splat(top, zero), share))
+        size, is_weak = (
+            load(sizes, at, zero),
+            magnitude(load(bounds, at, zero)) < splat(floor, zero),
+        )
+        store(sizes, at, where(_is_open(size, 0.0) & ~is_weak, zero, size))
+
+
+@routine
+def take_open(sizes: Buffer, values: Buffer, results: Buffer, end: int, root: float) -> None:
+    """Results that are not done become `values * root**2`. That square itself may overflow."""
+    keep_loops()
+    zero = zeros(sizes, 1)
+    for at in range(0, end, lanes(zero)):
+        value = load(values, at, zero) * splat(root, zero) * splat(root, zero)
+        store(results, at, where(load(sizes, at, zero) > zero, value, load(results, at, zero)))
+
+
+@routine
+def close_level(sizes: Buffer, end: int, top: float) -> None:
+    keep_loops()
+    zero = zeros(sizes, 1)
+    for at in range(0, end, lanes(zero)):
+        size = load(sizes, at, zero)
+        store(sizes, at, where(size > splat(top / _STEP, zero), splat(math.inf, zero), size))

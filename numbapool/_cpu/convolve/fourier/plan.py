@@ -5,6 +5,8 @@ import itertools
 import math
 from typing import Any
 
+import numpy as np
+
 from ...._geometry.arguments import Triple
 from ...._geometry.axes import each_axis
 from ...._geometry.correlation import LOCAL_TRANSFORMS, Correlation, Walk
@@ -12,10 +14,20 @@ from ...._geometry.dtypes import FLOAT32, FLOAT64, Dtype
 from ...._geometry.rounding import ceil_div
 from ...._geometry.shapes import volume
 from ...runtime.jobs import Job
-from ...sizes import KB, LEAST_TASKS, TASK_BYTES, TRANSFORMED_BYTES, even_block, lanes_of
+from ...sizes import (
+    KB,
+    LEAST_TASKS,
+    PARTIALS_BYTES,
+    TASK_BYTES,
+    TASK_CYCLES,
+    TRANSFORMED_BYTES,
+    even_block,
+    lanes_of,
+)
 from ..locality import bits_of
 from ..tasks import LAUNCH_CYCLES
-from .tiles import TilePlan, interleaved
+from .direct import BATCH_BYTES, vectors_of
+from .tiles import Accuracy, TilePlan, interleaved
 from .transform import FINE_TURNS, Grid
 from .weights import packed_sizes
 
@@ -23,11 +35,14 @@ _LEAST_SIDE, _LEAST_SIGNAL = 16, 256
 _CACHED_BYTES = 512 * KB  # of a pair
 _LEVEL_CYCLES, _VECTOR_CYCLES = 2.2, 20.0  # for a vector of a pair: for each halving, and once
 _PAIR_CYCLES, _ROW_CYCLES, _CELL_CYCLES = 2000, 20, 4
+_SHARE_CYCLES = 4_000_000  # a task of direct sums, if that dwarfs staging its pair
 _MOST_PAIRS = 64  # whose spectra are added one after another
 
-# How far below its pair's greatest magnitude a window's may be, if all its weight is on cells
-_RATIOS = {FLOAT32: 128.0, FLOAT64: 512.0}
-_LIMITS = {FLOAT32: 1e12, FLOAT64: 1e100}
+# Of the greatest result that a pair's cells could give. On flat data, the worst that was found, a
+# transform erred by 8.6 of these in weak windows, and by 11.5 in strong ones.
+_ROUNDINGS = 12
+_ALLOWED = {FLOAT32: 1e-4, FLOAT64: 1e-12}
+_LIMITS = {FLOAT32: 2.0**40, FLOAT64: 2.0**332}
 
 
 def _walks(problem: Correlation) -> Any:
@@ -103,18 +118,34 @@ def plan_tiles(problem: Correlation, work: Dtype, weights: bool) -> TilePlan:
     block = max(int(200_000 / cycles), 1)
     if weights:
         units = planes // filters * pairs
-        block = even_block(units, min(_MOST_PAIRS, ceil_div(units * filters, LEAST_TASKS // 2)))
-    ratio = _RATIOS[work] if problem.transforms == LOCAL_TRANSFORMS else math.inf
-    direct = taps[0] * taps[1] * (taps[2] + 8) / 4  # for a window, if a few share a vector
-    return TilePlan(
+        most = min(_MOST_PAIRS, max(int(TASK_CYCLES / cycles), 1))
+        block = even_block(units, min(most, ceil_div(units * filters, LEAST_TASKS // 2)))
+    exact = 2.0 ** (np.finfo(work).nmant + 1)
+    plan = TilePlan(
         problem._replace(walks=walks), grid, sides, taps, tiles, planes, pairs, filters, block,
-        bits_of(work, 1), _LIMITS[work], ratio, int(cycles / direct),
+        bits_of(work, 1), _LIMITS[work], problem.transforms == LOCAL_TRANSFORMS,
+        Accuracy(_ROUNDINGS / exact, _ALLOWED[work], exact), cycles, _group(sides, taps, work), 1,
     )  # fmt: skip
+    return plan._replace(shares=ceil_div(_direct_cycles(plan, work), max(_SHARE_CYCLES, 16 * size)))
+
+
+def _group(sides: Triple, taps: Triple, work: Dtype) -> Triple:
+    """About a quarter of a window along each axis, but enough cells to be worth a bound."""
+    least = {1: (1, 1, 256), 2: (1, 16, 16), 3: (4, 4, 16)}[sum(side > 1 for side in sides)]
+    least = *least[:2], max(least[2], 2 * lanes_of(work))
+    return each_axis(
+        lambda side, n, low: min(max(1 << (n // 8).bit_length(), low), side), sides, taps, least
+    )
+
+
+def _direct_cycles(plan: TilePlan, work: Dtype) -> int:
+    """Of a pair that is all left to `direct`."""
+    return 2 * volume(vectors_of(plan, lanes_of(work))) * volume(plan.taps)
 
 
 def _pair_bytes(plan: TilePlan, work: Dtype) -> int:
-    """A last vector may read past it."""
-    return (2 * plan.grid.apart + lanes_of(work)) * work.itemsize
+    """A last run of vectors may read past it."""
+    return (2 * plan.grid.apart + 8 * lanes_of(work)) * work.itemsize
 
 
 def _job(plan: TilePlan, tasks: int, pairs: float, work: Dtype, *more: int) -> Job:
@@ -135,10 +166,20 @@ def filters_job(plan: TilePlan, work: Dtype) -> Job:
 
 def results_job(plan: TilePlan, work: Dtype) -> Job:
     pairs, held = plan.planes * plan.pairs, _pair_bytes(plan, work)
-    return _job(plan, ceil_div(pairs, plan.block), pairs, work, held, held)
+    return _job(plan, ceil_div(pairs, plan.block), pairs, work, held, held, held)
 
 
-def gradient_job(plan: TilePlan, work: Dtype) -> Job:
-    pairs, held = plan.planes * plan.pairs, _pair_bytes(plan, work)
-    tasks = ceil_div(pairs // plan.filters, plan.block) * plan.filters
-    return _job(plan, tasks, pairs, work, held, held, 16 * volume(plan.taps))
+def direct_job(plan: TilePlan, work: Dtype) -> Job:
+    pairs = plan.planes * plan.pairs
+    job = _job(plan, pairs * plan.shares, pairs, work, BATCH_BYTES)
+    return job._replace(cycles=pairs * _direct_cycles(plan, work))
+
+
+def gradient_jobs(plan: TilePlan, work: Dtype) -> list[Job]:
+    """Several rounds, if there is no room for the partial sums of all tasks at once."""
+    held, nbytes = _pair_bytes(plan, work), 8 * volume(plan.taps)
+    parts = ceil_div(plan.planes // plan.filters * plan.pairs, plan.block)
+    most = max(PARTIALS_BYTES // nbytes, LEAST_TASKS // 2) // plan.filters
+    each = even_block(parts, most)
+    counts = (min(each, parts - first) * plan.filters for first in range(0, parts, each))
+    return [_job(plan, n, n * plan.block, work, held, held, 2 * nbytes) for n in counts]

@@ -1,26 +1,28 @@
-"""The forward kernel."""
+"""The forward kernel. It picks the cheapest way that gives a pair of tiles good results."""
 
 import math
 
+from ...._geometry.rounding import ceil_div
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import with_channels
 from ...runtime.jobs import Variant, read_plan, region
-from ...simd.buffers import Buffer, keep_loops, length, section
-from ...simd.vectors import lanes, load, splat, store, zeros
-from ..store import finish_box, store_box
-from .checks import all_above, least_share, needed_norm
-from .direct import any_direct, sum_directly
-from .levels import close_level, fill, keep_up_to, list_shares, measure, next_level
+from ...simd.buffers import Buffer, as_ints, keep_loops, length, section
+from ...simd.vectors import lanes, load, rounded, splat, store, zeros
+from ..store import Bounds, finish_box, store_box
+from .checks import all_reach, floor_of, share_that_fails
+from .direct import defer, is_small, list_of, sum_all
+from .levels import accept, close_level, finite_top, keep_up_to, measure, open_vectors, take_open
 from .tiles import (
     SECOND,
     SPARE,
+    SUMS,
     THIRD,
     TILE,
     Tile,
     TilePlan,
-    norms_of,
-    pair_at,
+    pair_of,
+    rescale,
     result_steps,
     stage_pair,
     tile_steps,
@@ -28,72 +30,172 @@ from .tiles import (
     windows_in,
 )
 from .transform import block_size, multiply, transform_columns, transform_rows
-from .weights import Filter, filter_in, whole_weight
+from .weights import Filter, filter_in, kind_of, transform_taps
 
-_LEAST_SHARE = 1 / 32  # of the weight on each window's cells, for a quick look to have a chance
+DONE, SOME_DIRECT, ALL_DIRECT = range(3)
+
+_MOST_LEVELS, _MOST_DIGITS = 12, 6  # each takes a transform, and a task must stay short
+_WASTE = 0.1  # of the direct method's cost: what transforms that serve no window may add
+_MEASURING = 1.0  # of a transform's cost: a level's other passes, and listing what it leaves
+_ABSOLUTE = 0  # in the memo: one more than the filter whose magnitudes' spectrum is in `SUMS`
 
 
 @routine
-def _transformed(scratch: Buffer, pair: tuple[Tile, Tile], own: Filter) -> bool:
-    """Filter the staged pair in place. Tells whether the error's norm is surely small enough."""
+def _transform(scratch: Buffer, roots: Buffer, spectrum: Buffer) -> None:
+    """Filter the staged pair in place."""
     keep_loops()
     plan, cells, spare = read_plan(scratch, TilePlan), region(scratch, TILE), region(scratch, SPARE)
-    needed = needed_norm(plan, pair, cells, own.table)
     block = section(spare, 0, block_size(plan.grid, cells))
-    transform_columns(plan.grid, cells, spare, own.roots, False)
+    transform_columns(plan.grid, cells, spare, roots, False)
     for first in range(0, 2 * volume(plan.sides), length(block)):
-        transform_rows(plan.grid, cells, first, block, own.roots, False)
-        multiply(block, section(own.packed, first, length(block)), block, True, False)
-        transform_rows(plan.grid, cells, first, block, own.roots, True)
-    transform_columns(plan.grid, cells, spare, own.roots, True)
-    squares = 0.0
-    for tile in pair:
-        squares += norms_of(plan, tile, cells, (0, 0, 0), windows_in(tile))[1] if needed else 0.0
-    return needed <= math.sqrt(squares) and (squares < math.inf or not needed)
+        transform_rows(plan.grid, cells, first, block, roots, False)
+        multiply(block, section(spectrum, first, length(block)), block, True, False)
+        transform_rows(plan.grid, cells, first, block, roots, True)
+    transform_columns(plan.grid, cells, spare, roots, True)
 
 
 @routine
-def _filtered(scratch: Buffer, pair: tuple[Tile, Tile], own: Filter, x: Buffer) -> Buffer:
-    """Gives the scratch that has the results."""
+def _by_digits(
+    scratch: Buffer, pair: tuple[Tile, Tile], own: Filter, x: Buffer, base: float, digits: int
+) -> None:
+    """Whole numbers, a digit at a time from the highest. Each digit's results round exactly."""
     keep_loops()
-    plan, cells = read_plan(scratch, TilePlan), region(scratch, TILE)
+    plan, cells, results = (
+        read_plan(scratch, TilePlan),
+        region(scratch, TILE),
+        region(scratch, THIRD),
+    )
+    end, zero, place = 2 * plan.grid.apart, zeros(cells, 1), 1.0
+    for _ in range(digits - 1):
+        place *= base
+    for digit in range(digits):
+        if digit:
+            stage_pair(plan, pair, x, cells)
+        for at in range(0, end if digits > 1 else 0, lanes(zero)):
+            value = load(cells, at, zero) * splat(1 / place, zero)
+            higher = rounded(value * splat(1 / base, zero)) * splat(base, zero) if digit else zero
+            store(cells, at, rounded(value) - higher)
+        _transform(scratch, own.roots, own.spectrum)
+        for at in range(0, end, lanes(zero)):
+            sums = load(results, at, zero) if digit else zero
+            store(results, at, sums + rounded(load(cells, at, zero)) * splat(place, zero))
+        place /= base
+
+
+@routine
+def _by_levels(
+    scratch: Buffer, pair: tuple[Tile, Tile], own: Filter, x: Buffer, credit: float
+) -> None:
+    """Transforms may cost `credit` more than they save, in cycles."""
+    keep_loops()
+    plan, cells, kind = read_plan(scratch, TilePlan), region(scratch, TILE), kind_of(own)
     sizes, results, end = region(scratch, SECOND), region(scratch, THIRD), 2 * plan.grid.apart
-    stage_pair(plan, pair, x, cells)
-    top, weight = top_of(plan, cells, sizes), whole_weight(own.table)
-    is_tame = weight == 0 or 1 / plan.limit < weight < plan.limit
-    if is_tame and top == 0:
-        return cells
-    share = least_share(plan, pair, own.table) if plan.ratio < math.inf else 1.0
-    is_even = is_tame and share >= _LEAST_SHARE and 1 / plan.limit < top < plan.limit
-    if is_even and (
-        plan.ratio == math.inf or all_above(plan, pair, cells, top / (plan.ratio * share))
-    ):
-        if _transformed(scratch, pair, own):
-            return cells
-        stage_pair(plan, pair, x, cells)
-    fill(results, end, 1.0)
-    if share < 1:
-        list_shares(plan, pair, own.table, results)
+    each, which = volume(plan.taps), pair[0].group % plan.filters
     measure(plan, pair, cells, sizes, results)
-    if not is_tame:
-        fill(sizes, end, math.inf)
-    is_staged = True
-    while True:
-        top, windows = next_level(sizes, results, end, plan.ratio)
-        if top == 0:
+    for level in range(_MOST_LEVELS):
+        top = finite_top(sizes, end)
+        if top == 0 or credit < plan.cycles:
             break
-        is_done = windows >= plan.least
-        if is_done:
-            if not is_staged:
+        left = open_vectors(sizes, end, top)
+        if left * each > plan.cycles:
+            if level:
                 stage_pair(plan, pair, x, cells)
-            keep_up_to(cells, end, top)
-            is_done, is_staged = _transformed(scratch, pair, own), False
-        close_level(sizes, cells, results, end, top, plan.ratio, is_done)
-    if any_direct(sizes, end):
-        stage_pair(plan, pair, x, cells)
-        taps = section(own.packed, 2 * volume(plan.sides), volume(plan.taps))
-        sum_directly(plan, pair, cells, taps, sizes, results)
-    return results
+            norm, is_signed = keep_up_to(cells, end, top, False)
+            floor = floor_of(plan, kind, min(kind.weight, norm * kind.norm), top)
+            _transform(scratch, own.roots, own.spectrum)
+            take_open(sizes, cells, results, end, math.sqrt(top) * math.sqrt(kind.gain))
+            accept(sizes, cells, end, floor)
+            left, was = open_vectors(sizes, end, top), left
+            credit += (was - left) * each - (1 + _MEASURING) * plan.cycles
+            if (
+                (is_signed or kind.is_signed)
+                and left * each > plan.cycles
+                and credit > -plan.cycles
+            ):
+                spectrum = region(scratch, SUMS) if kind.is_signed else own.spectrum
+                if kind.is_signed and as_ints(scratch)[_ABSOLUTE] != which + 1:
+                    as_ints(scratch)[_ABSOLUTE] = which + 1
+                    transform_taps(scratch, own.sizes, 1.0, own.roots, spectrum)
+                stage_pair(plan, pair, x, cells)
+                keep_up_to(cells, end, top, True)
+                _transform(scratch, own.roots, spectrum)
+                accept(sizes, cells, end, floor)
+                credit += (left - open_vectors(sizes, end, top)) * each - plan.cycles
+        close_level(sizes, end, top)
+
+
+@inlined
+def _digits_of(top: float, error: float) -> tuple[float, int]:
+    """A base, and how many digits numbers up to `top` have. `error` is for cells of at most 1."""
+    if top * error < 0.5:
+        return 1.0, 1
+    base, digits = 2.0, 1  # digits have either sign, and are at most half the base
+    while base * error < 0.5:
+        base *= 2
+    most = base / 2
+    while most < top and digits <= _MOST_DIGITS:
+        digits, most = digits + 1, most * base
+    return base, digits if error < 0.5 else _MOST_DIGITS + 1
+
+
+@inlined
+def _levels_pay(
+    plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, own: Filter, most: float
+) -> bool:
+    """Whether a sample says that the first level would leave no more than this share undone."""
+    floor = floor_of(
+        plan, kind_of(own), finite_top(cells, 2 * plan.grid.apart) * kind_of(own).weight, 1.0
+    )
+    return share_that_fails(plan, pair, cells, own, floor) < most
+
+
+@routine
+def _filtered(
+    scratch: Buffer, pair: tuple[Tile, Tile], own: Filter, x: Buffer
+) -> tuple[Buffer, int]:
+    """Gives the scratch that has the results, and how many of them are left to `direct`."""
+    keep_loops()
+    plan, cells, kind = read_plan(scratch, TilePlan), region(scratch, TILE), kind_of(own)
+    results, end, width = region(scratch, THIRD), 2 * plan.grid.apart, lanes(zeros(cells, 1))
+    if not kind.weight < math.inf:
+        return results, ALL_DIRECT
+    stage_pair(plan, pair, x, cells)
+    top, direct = top_of(plan, cells, results), 0.0
+    if top == 0:
+        return cells, DONE
+    for tile in pair:
+        slices, rows, columns = windows_in(tile)
+        direct += slices * rows * ceil_div(columns, width) * float(volume(plan.taps))
+    if kind.is_whole and kind.gain == 1:
+        base, digits = _digits_of(top, 2 * plan.accuracy.error * kind.weight)  # strong windows too
+        if digits == 1 or (digits <= _MOST_DIGITS and digits * plan.cycles < direct):
+            _by_digits(scratch, pair, own, x, base, digits)
+            return results, DONE
+
+    if top < math.inf:
+        scale = 1.0 if 1 / plan.limit < top < plan.limit else top
+        if scale != 1:
+            keep_up_to(cells, end, scale, False)
+        floor = floor_of(plan, kind, top / scale * kind.weight, scale)
+        if floor == 0 or all_reach(plan, pair, cells, own, floor, results):
+            _transform(scratch, own.roots, own.spectrum)
+            if scale != 1 or kind.gain != 1:
+                root = math.sqrt(scale) * math.sqrt(kind.gain)
+                rescale(cells, end, root, root)
+            return cells, DONE
+        if scale != 1:
+            stage_pair(plan, pair, x, cells)
+
+    credit, least = _WASTE * direct, (1 + _MEASURING + kind.is_signed) * plan.cycles
+    if least < credit or (
+        least < direct and _levels_pay(plan, pair, cells, own, 1 - least / direct)
+    ):
+        _by_levels(scratch, pair, own, x, max(credit, least))
+        return results, SOME_DIRECT
+    if is_small(plan):
+        sum_all(plan, pair, cells, own.taps, results)
+        return results, DONE
+    return results, ALL_DIRECT
 
 
 @inlined
@@ -110,19 +212,30 @@ def correlate_pairs(
     packed: Buffer,
     bias: Buffer,
     added: Buffer,
+    lists: Buffer,
     out: Buffer,
     _: Variant,
 ) -> int:
-    """Overwrite the results of some pairs of tiles."""
+    """Overwrite the results of some pairs of tiles. Reports if it has left any to `direct`.
+
+    Those lack their sums, so no result of their pair is clipped yet.
+    """
     keep_loops()
-    plan = read_plan(scratch, TilePlan)
+    plan, report = read_plan(scratch, TilePlan), 0
     for unit in range(task * plan.block, min((task + 1) * plan.block, plan.planes * plan.pairs)):
-        plane, number = divmod(unit, plan.pairs)
-        if plan.problem.walks[2].source_step != 1:  # neighbours in memory are other planes
-            number, plane = divmod(unit, plan.planes)
-        pair = pair_at(plan, plane, number)
+        pair = pair_of(plan, unit)
         which = pair[0].group % plan.filters
-        results = _filtered(scratch, pair, filter_in(plan, packed, which), x)
+        results, outcome = _filtered(scratch, pair, filter_in(plan, packed, which), x)
+        count, flags = list_of(plan, lists, unit, lanes(zeros(scratch, 1)))
+        count[0] = 0
+        if outcome != DONE:
+            sizes = region(scratch, SECOND)
+            sizes = sizes if outcome == SOME_DIRECT else section(sizes, 0, 0)
+            count[0] = defer(plan, pair, sizes, results, flags)
+        report, bounds = (
+            max(report, count[0]),
+            Bounds(-math.inf, math.inf) if count[0] else plan.bounds,
+        )
         if length(bias):
             _add_bias(results, 2 * plan.grid.apart, bias[plan.biases[0] + which * plan.biases[1]])
         for tile in pair:
@@ -130,10 +243,8 @@ def correlate_pairs(
             steps = tile_steps(plan)
             pitches = result_steps(plan)
             if volume(windows_in(tile)) and length(added):  # which may be `out`
-                finish_box(
-                    results, tile.offset, steps, added, out, tile.to, pitches, trips, plan.bounds
-                )
+                finish_box(results, tile.offset, steps, added, out, tile.to, pitches, trips, bounds)
             elif volume(windows_in(tile)):
                 own = section(results, tile.offset, plan.grid.apart)
-                store_box(own, steps, added, out, tile.to, pitches, trips, plan.bounds)
-    return 0
+                store_box(own, steps, added, out, tile.to, pitches, trips, bounds)
+    return report

@@ -13,12 +13,18 @@ from ...._jit.compiler import inlined, routine
 from ...memory.copy import Five, row_major, with_channels
 from ...memory.fetch import fetch_repeating
 from ...simd.buffers import Buffer, as_bits, clear, keep_loops
-from ...simd.vectors import lanes, load, load_some, magnitude, total, zeros
+from ...simd.vectors import lanes, load, load_some, magnitude, splat, store, total, zeros
 from ..locality import Bits, greatest_in
 from ..store import Bounds
 from .transform import Grid
 
 TILE, SPARE, SECOND, THIRD, SUMS = range(5)
+
+
+class Accuracy(NamedTuple):
+    error: float  # of a transform's results, over a bound on their magnitudes
+    allowed: float  # for a result, over its sum on absolute values
+    exact: float  # every whole number up to this one is held
 
 
 class TilePlan(NamedTuple):
@@ -35,10 +41,14 @@ class TilePlan(NamedTuple):
     block: int  # the pairs of a task
     bits: Bits
     limit: float  # magnitudes within this factor of 1 are transformed as they are
-    ratio: float  # of a tile's greatest magnitude over a window's, or infinity for no checks
-    least: int  # windows that are worth a transform
+    checks: bool
+    accuracy: Accuracy
+    cycles: float  # of a pair's transform, where a vector's direct sum takes one for each tap
+    group: Triple  # the windows, or the cells, that share a bound
+    shares: int  # the tasks of a pair's direct sums
     biases: tuple[int, int] = 0, 1  # the first filter's, and the step
     bounds: Bounds = Bounds()
+    first_task: int = 0  # of this round of a weight gradient
 
 
 class Span(NamedTuple):
@@ -111,6 +121,24 @@ def pair_at(plan: TilePlan, plane: int, pair: int) -> tuple[Tile, Tile]:
 
 
 @inlined
+def pair_of(plan: TilePlan, unit: int) -> tuple[Tile, Tile]:
+    """All planes' pairs are numbered so that neighbours are near in memory."""
+    plane, number = divmod(unit, plan.pairs)
+    if plan.problem.walks[2].source_step != 1:
+        number, plane = divmod(unit, plan.planes)
+    return pair_at(plan, plane, number)
+
+
+@inlined
+def taps_on_cells(plan: TilePlan, tile: Tile, first: Triple, last: Triple) -> tuple[Triple, Triple]:
+    """The box of taps that any window from `first` to `last` has on cells."""
+    (deep, down, across), taps = tile.spans, plan.taps
+    lows = max(deep.low - last[0], 0), max(down.low - last[1], 0), max(across.low - last[2], 0)
+    slices, rows = min(deep.high - first[0], taps[0]), min(down.high - first[1], taps[1])
+    return lows, (slices, rows, min(across.high - first[2], taps[2]))
+
+
+@inlined
 def windows_in(tile: Tile) -> Triple:
     return tile.spans[0].windows, tile.spans[1].windows, tile.spans[2].windows
 
@@ -167,6 +195,15 @@ def top_of(plan: TilePlan, cells: Buffer, spare: Buffer) -> float:
     """The greatest magnitude in a pair, or NaN."""
     as_bits(spare)[0] = greatest_in(cells, 0, 2 * plan.grid.apart, plan.bits)
     return float(spare[0])
+
+
+@routine
+def rescale(cells: Buffer, end: int, first: float, second: float) -> None:
+    """By two factors in turn, since their product may be out of range."""
+    keep_loops()
+    like = zeros(cells, 1)
+    for at in range(0, end, lanes(like)):
+        store(cells, at, load(cells, at, like) * splat(first, like) * splat(second, like))
 
 
 @routine

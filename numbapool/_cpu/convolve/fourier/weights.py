@@ -1,58 +1,88 @@
-"""A filter's spectrum, and how much of its weight lies in any box of its taps."""
+"""A filter's spectrum, and what the checks need to know of its taps."""
 
 import math
 from typing import NamedTuple
 
 from ...._geometry.arguments import Triple
+from ...._geometry.rounding import round_up
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, row_major, with_channels
 from ...runtime.jobs import Variant, read_plan, region
-from ...simd.buffers import Buffer, as_doubles, clear, keep_loops, length, section
-from ...simd.vectors import lanes, load, splat, store, zeros
-from .tiles import SPARE, TILE, TilePlan, tile_steps
+from ...simd.buffers import Buffer, as_doubles, as_ints, clear, keep_loops, length, section
+from .tiles import SPARE, TILE, TilePlan
 from .transform import block_size, transform_columns, transform_rows
+
+HEAVY_TAPS = 16
+_KIND_WORDS = 5
 
 
 class Filter(NamedTuple):
+    """All but `taps` are of the filter divided by its `gain`."""
+
     roots: Buffer
-    packed: Buffer
-    table: Buffer
+    spectrum: Buffer
+    taps: Buffer
+    sizes: Buffer  # the taps' magnitudes
+    heavy_sizes: Buffer  # the greatest of those, in order
+    heavy_places: Buffer  # and where their cells are in a tile
+    kind: Buffer
+    table: Buffer  # the sums of the sizes before each corner of a tap
+
+
+class Kind(NamedTuple):
+    gain: float  # 1, unless its taps are too large or small to transform as they are
+    weight: float  # the sum of the sizes. It is not finite if a tap is not.
+    norm: float
+    is_signed: bool  # its taps have both signs
+    is_whole: bool  # they are whole numbers, and so are the cells
+
+
+@inlined
+def kind_of(own: Filter) -> Kind:
+    words = own.kind
+    return Kind(words[0], words[1], words[2], words[3] != 0, words[4] != 0)
 
 
 @inlined
 def packed_size(plan: TilePlan) -> int:
-    """A filter's spectrum is followed by its taps."""
-    return 2 * volume(plan.sides) + (volume(plan.taps) + 15) // 16 * 16
+    """Of a filter's spectrum, taps and sizes."""
+    return 2 * volume(plan.sides) + round_up(2 * volume(plan.taps) + HEAVY_TAPS, 16)
 
 
 @inlined
-def table_size(plan: TilePlan) -> int:
-    """A filter's table has its 2-norm, and the sums of magnitudes before each corner of a tap."""
-    return 1 + (plan.taps[0] + 1) * (plan.taps[1] + 1) * (plan.taps[2] + 1)
+def table_words(counts: Triple) -> int:
+    return (counts[0] + 1) * (counts[1] + 1) * (counts[2] + 1)
+
+
+@inlined
+def filter_words(plan: TilePlan) -> int:
+    return HEAVY_TAPS + _KIND_WORDS + table_words(plan.taps)
 
 
 @inlined
 def packed_sizes(plan: TilePlan) -> tuple[int, int]:
-    """Of the roots and of all filters' spectra. Their float64 tables come last."""
-    return 2 * plan.grid.roots + 2 * volume(
-        plan.sides
-    ) * plan.grid.is_folded, plan.filters * packed_size(plan)
+    """Of the roots and of all filters. Each filter's 64-bit words come after those."""
+    factors = 2 * volume(plan.sides) * plan.grid.is_folded
+    return 2 * plan.grid.roots + factors, plan.filters * packed_size(plan)
 
 
 @inlined
 def filter_in(plan: TilePlan, packed: Buffer, number: int) -> Filter:
-    roots, spectra = packed_sizes(plan)
-    tables = as_doubles(section(packed, roots + spectra, length(packed) - roots - spectra))
+    (roots, filters), size, taps = packed_sizes(plan), 2 * volume(plan.sides), volume(plan.taps)
     own = section(packed, roots + number * packed_size(plan), packed_size(plan))
+    words = as_doubles(section(packed, roots + filters, length(packed) - roots - filters))
+    words = section(words, number * filter_words(plan), filter_words(plan))
     return Filter(
-        section(packed, 0, roots), own, section(tables, number * table_size(plan), table_size(plan))
+        section(packed, 0, roots),
+        section(own, 0, size),
+        section(own, size, taps),
+        section(own, size + taps, taps),
+        section(own, size + 2 * taps, HEAVY_TAPS),
+        as_ints(section(words, 0, HEAVY_TAPS)),
+        section(words, HEAVY_TAPS, _KIND_WORDS),
+        section(words, HEAVY_TAPS + _KIND_WORDS, table_words(plan.taps)),
     )
-
-
-@inlined
-def whole_weight(table: Buffer) -> float:
-    return table[length(table) - 1]
 
 
 @inlined
@@ -63,7 +93,7 @@ def _within(place: int, taps: int) -> int:
 @inlined
 def _in_slab(table: Buffer, taps: Triple, slab: int, lows: Triple, highs: Triple) -> float:
     """Of the box's rows and columns, in all slices before `slab`."""
-    left, right = 1 + _within(lows[2], taps[2]), 1 + _within(highs[2], taps[2])
+    left, right = _within(lows[2], taps[2]), _within(highs[2], taps[2])
     top = (slab * (taps[1] + 1) + _within(lows[1], taps[1])) * (taps[2] + 1)
     bottom = (slab * (taps[1] + 1) + _within(highs[1], taps[1])) * (taps[2] + 1)
     return (table[bottom + right] - table[bottom + left]) - (table[top + right] - table[top + left])
@@ -82,43 +112,86 @@ def weight_in(table: Buffer, taps: Triple, lows: Triple, highs: Triple) -> float
     )
 
 
-@inlined
-def _tabulate(taps: Triple, weights: Buffer, table: Buffer) -> None:
+@routine
+def tabulate(counts: Triple, values: Buffer, table: Buffer) -> None:
+    """For `weight_in`."""
+    keep_loops()
     clear(table, 0, length(table))
-    row, squares = taps[2] + 1, 0.0
-    slab = (taps[1] + 1) * row
-    for d in range(taps[0]):
-        for h in range(taps[1]):
-            line, at = 0.0, 2 + (d + 1) * slab + (h + 1) * row
-            for w in range(taps[2]):
-                size = abs(float(weights[(d * taps[1] + h) * taps[2] + w]))
-                line, squares = line + size, squares + size * size
+    row = counts[2] + 1
+    slab = (counts[1] + 1) * row
+    for d in range(counts[0]):
+        for h in range(counts[1]):
+            line, at = 0.0, 1 + (d + 1) * slab + (h + 1) * row
+            for w in range(counts[2]):
+                line += values[(d * counts[1] + h) * counts[2] + w]
                 table[at + w] = (
                     line + table[at + w - row] + (table[at + w - slab] - table[at + w - row - slab])
                 )
-    table[0] = math.sqrt(squares)
+
+
+@inlined
+def _survey(plan: TilePlan, own: Filter) -> float:
+    """Fill in all that follows from the taps but the spectrum. Gives the gain."""
+    low, high, squares, is_whole = 0.0, 0.0, 0.0, plan.problem.of_integers
+    for n in range(length(own.taps)):
+        tap = float(own.taps[n])
+        low, high = min(low, tap), max(high, tap)
+        is_whole = is_whole and (not abs(tap) < 2.0**53 or tap == int(tap))
+    top = max(high, -low)
+    gain = 1.0 if top == 0 or 1 / plan.limit < top < plan.limit / length(own.taps) else top
+    clear(own.heavy_sizes, 0, HEAVY_TAPS)
+    clear(own.heavy_places, 0, HEAVY_TAPS)
+    for n in range(length(own.taps)):
+        own.sizes[n] = abs(own.taps[n]) / gain
+        size, rank = own.sizes[n], HEAVY_TAPS - 1
+        squares += float(size) * size
+        if size > own.heavy_sizes[rank]:
+            while rank and size > own.heavy_sizes[rank - 1]:
+                own.heavy_sizes[rank] = own.heavy_sizes[rank - 1]
+                own.heavy_places[rank], rank = own.heavy_places[rank - 1], rank - 1
+            line, w = divmod(n, plan.taps[2])
+            d, h = divmod(line, plan.taps[1])
+            own.heavy_sizes[rank] = size
+            own.heavy_places[rank] = (d * plan.sides[1] + h) * plan.sides[2] + w
+    tabulate(plan.taps, own.sizes, own.table)
+    own.kind[0], own.kind[1], own.kind[2] = (
+        gain,
+        own.table[length(own.table) - 1],
+        math.sqrt(squares),
+    )
+    own.kind[3], own.kind[4] = low < 0 < high, is_whole
+    return gain
+
+
+@routine
+def transform_taps(
+    scratch: Buffer, taps: Buffer, gain: float, roots: Buffer, spectrum: Buffer
+) -> None:
+    """Overwrite `spectrum` and the tile. It has the factor that the inverse lacks."""
+    keep_loops()
+    plan, tile = read_plan(scratch, TilePlan), region(scratch, TILE)
+    size, block, width = volume(plan.sides), block_size(plan.grid, tile), plan.taps[2]
+    clear(tile, 0, length(tile))
+    for line in range(plan.taps[0] * plan.taps[1]):
+        d, h = divmod(line, plan.taps[1])
+        row = (d * plan.sides[1] + h) * plan.sides[2]
+        for w in range(width):
+            tile[row + w] = taps[line * width + w] / gain * (1 / size)
+    transform_columns(plan.grid, tile, region(scratch, SPARE), roots, False)
+    for first in range(0, 2 * size, block):
+        transform_rows(plan.grid, tile, first, section(spectrum, first, block), roots, False)
 
 
 def transform_filter(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
     """Overwrite one filter's part of `packed`."""
     keep_loops()
-    plan, tile, like = read_plan(scratch, TilePlan), region(scratch, TILE), zeros(scratch, 1)
-    deep, down, across = plan.problem.walks
-    layout = plan.problem.weights
-    size = volume(plan.sides)
-    roots, own, table = filter_in(plan, packed, task)
-    taps, trips = section(own, 2 * size, volume(plan.taps)), with_channels(1, plan.taps)
-    steps = (0, 0, deep.weight_step, down.weight_step, across.weight_step)
-    dense = with_channels(0, row_major(plan.taps, 1))
-    copy_box(weight, layout.at + task * layout.group, steps, taps, 0, dense, trips)
-    _tabulate(plan.taps, taps, table)
-    clear(tile, 0, length(tile))
-    copy_box(taps, 0, dense, tile, 0, tile_steps(plan), trips)
-    for at in range(0, size, lanes(like)):
-        store(tile, at, load(tile, at, like) * splat(1 / size, like))
-    transform_columns(plan.grid, tile, region(scratch, SPARE), roots, False)
-    for first in range(0, 2 * size, block_size(plan.grid, tile)):
-        transform_rows(
-            plan.grid, tile, first, section(own, first, block_size(plan.grid, tile)), roots, False
-        )
+    plan = read_plan(scratch, TilePlan)
+    (deep, down, across), layout = plan.problem.walks, plan.problem.weights
+    own, steps = (
+        filter_in(plan, packed, task),
+        (0, 0, deep.weight_step, down.weight_step, across.weight_step),
+    )
+    dense, trips = with_channels(0, row_major(plan.taps, 1)), with_channels(1, plan.taps)
+    copy_box(weight, layout.at + task * layout.group, steps, own.taps, 0, dense, trips)
+    transform_taps(scratch, own.taps, _survey(plan, own), own.roots, own.spectrum)
     return 0

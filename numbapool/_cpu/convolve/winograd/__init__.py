@@ -40,7 +40,7 @@ from ...sizes import (
 )
 from .. import gemm
 from ..gemm import columns_of, panel_totals
-from ..locality import bits_of
+from ..locality import bits_of, least_of
 from ..tasks import (
     LAUNCH_CYCLES,
     MOVE_CYCLES,
@@ -208,7 +208,7 @@ def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:
 
 
 def fits(problem: Correlation, work: Dtype, weights: bool) -> bool:
-    is_allowed = problem.transforms != NO_TRANSFORMS and not problem.bare
+    is_allowed = problem.transforms != NO_TRANSFORMS and not (problem.bare or problem.of_integers)
     if not is_allowed or not (forms := _forms(problem, work, weights)):
         return False
     terms, layout = _terms(problem, forms), _lay_out(problem, work, weights)
@@ -246,7 +246,9 @@ def _plan(problem: Correlation, layout: Layout, weights: bool) -> TilePlan:
     least = math.ceil(forms[0].results * forms[1].results * share)
     bits = bits_of(work, _GRADIENT_RATIO if weights else _ratio(problem, work))
     checks = problem.transforms == LOCAL_TRANSFORMS
-    return TilePlan(layout.plan, _clipped(problem), forms, tiles, ends, bits, checks, least)
+    return TilePlan(
+        layout.plan, _clipped(problem), forms, tiles, ends, bits, checks, least, least_of(work)
+    )
 
 
 def correlate(

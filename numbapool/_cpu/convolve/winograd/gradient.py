@@ -84,7 +84,15 @@ def _sort_tiles(
                 if not (fits and may):
                     results = Tiling(layer, *steps, share.filters, tile.windows, (1, 1), (1, 1))
                     fits = judge_products(
-                        staged, tile.at, tiling, grads, at, results, spare, lists.verdicts
+                        staged,
+                        tile.at,
+                        tiling,
+                        grads,
+                        at,
+                        results,
+                        plan.smallest,
+                        spare,
+                        lists.verdicts,
                     )
                     wanted = WEAK
                 poison = zero

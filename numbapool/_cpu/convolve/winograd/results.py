@@ -41,7 +41,7 @@ from .tiles import (
     window_steps,
 )
 from .transforms import to_results
-from .weights import EVEN, LOPSIDED, NOT_FINITE, point_pitch, verdicts_at
+from .weights import EVEN, LOPSIDED, UNFIT, point_pitch, verdicts_at
 
 
 @inlined
@@ -70,7 +70,7 @@ def _sort_tiles(scratch: Buffer, box: Box, weights: int, tiling: Tiling) -> Trip
             for w in range(across):
                 tile = tile_at(plan, box, d, h, w)
                 (rows, columns), may = tile.windows, weights == EVEN
-                if weights == NOT_FINITE:
+                if weights == UNFIT:
                     direct = list_direct(tile, tiling, steps, lists, ANY, direct)
                     continue
                 if weights == LOPSIDED:

@@ -31,6 +31,7 @@ class TilePlan(NamedTuple):
     bits: Bits
     checks: bool
     least: int  # the strong windows from which a tile is worth its transform
+    smallest: float  # magnitude that a transform may be given, beside 0
 
 
 class Lists(NamedTuple):

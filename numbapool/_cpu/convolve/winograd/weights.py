@@ -29,7 +29,7 @@ from .transforms import from_weights
 
 # A tile's error grows with all its weights, but at a border only some of them meet the data.
 # Where those are far smaller than the rest, the borders are computed directly.
-EVEN, LOPSIDED, NOT_FINITE = range(3)
+EVEN, LOPSIDED, UNFIT = range(3)
 _LOPSIDED_RATIO = 12  # for up to nine taps
 
 
@@ -77,9 +77,13 @@ def _survey(panel: Buffer, depth: int, plan: TilePlan, sums: Buffer) -> int:
     rows, row_step = _patches(down, plan.forms[0])
     columns, column_step = _patches(across, plan.forms[1])
     whole, ratio, count = zero, _LOPSIDED_RATIO * min(3 / math.sqrt(taps), 1), 0
+    # Subnormal points lose digits, in the weights or in the cells that a huge weight makes matter.
+    smallest, greatest_weight = splat(plan.smallest, zero), splat(plan.smallest**-0.5, zero)
     clear(sums, 0, length(sums))
     for at in range(0, depth * taps, taps):
         every, count = _greatest_of(panel, at, 1, taps, 0, zero), 0
+        if any_lane(((every > zero) & (every < smallest)) | (every > greatest_weight)):
+            return UNFIT
         whole, least = whole + every, splat(greatest(every) / ratio, zero)
         for i in range(0, down.taps - rows + 1, row_step):
             for j in range(0, across.taps - columns + 1, column_step):
@@ -120,5 +124,5 @@ def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, 
                 poison = poison + zero * witness
             at, to = at + down.taps * across.taps * width, to + sheets * width
     verdict = _survey(panel, depth, plan, region(scratch, 1)) if plan.checks else EVEN
-    packed[verdicts_at(plan, width) + task] = NOT_FINITE if any_lane(is_nan(poison)) else verdict
+    packed[verdicts_at(plan, width) + task] = UNFIT if any_lane(is_nan(poison)) else verdict
     return 0

@@ -10,8 +10,9 @@ padding; a minimum has them the other way round.
 
 from ...memory.copy import copy_box
 from ...runtime.jobs import Variant, only_with, read_plan, region
-from ...simd.buffers import Buffer, aligned, as_ints, keep_loops
+from ...simd.buffers import Buffer, aligned, as_ints, keep_loops, stack_ints
 from ...sizes import take_block
+from ..overflow import guard_of, verdict
 from .along import widen
 from .cells import ahead_of
 from .down import Group, fill_lines, list_rows
@@ -23,12 +24,17 @@ def pool_lines(
     task: int,
     scratch: Buffer,
     x: Buffer,
+    mask: Buffer,
     nodata: Buffer,
-    fill: Buffer,
+    fills: Buffer,
     out: Buffer,
+    hollow: Buffer,
     variant: Variant,
 ) -> int:
-    """Overwrite some rows of one strip of `out`. Those that are not contiguous wait in a box."""
+    """Overwrite some rows of one strip of `out`. Those that are not contiguous wait in a box.
+
+    `mask` lies as `x` does, and `hollow` as `out`.
+    """
     keep_loops()
     plan, table = read_plan(scratch, LinePlan), as_ints(region(scratch, ROWS))
     (deep, down, across), inner, pitches = plan.window.axes, plan.window.inner, plan.result.steps
@@ -41,17 +47,18 @@ def pool_lines(
     target, first, pitch = (box, 0, plan.box_pitch) if plan.box_pitch else (out, to, pitches[2])
     low, front = w * across.stride - across.before, plan.source.at + plane * plan.source.steps[0]
     start, slices = front + d * deep.stride * plan.source.steps[1] + low * inner, counts_of(deep, d)
+    guard = guard_of(scratch, plan.second_scale, stack_ints(1))
     for h in range(top, top + height, plan.group):
         lines = min(plan.group, top + height - h)
         rows, ahead = list_rows(plan, front, d, h, lines, table), ahead_of(plan, x, start, h, lines)
-        fill_lines(scratch, Group(x, nodata, rows, lines, ahead), low, places, variant)
+        group = Group(x, mask, nodata, guard.scale, rows, lines, ahead)
+        fill_lines(scratch, group, low, places, variant)
         for n in range(lines):
             taps = widen(scratch, n * plan.pitch, places * inner, table, variant)
             counts, ahead = counts_of(down, h + n), ahead_of(plan, x, start, h + n, 1)
-            line = Line(taps, slices[0] * counts[0], slices[1] * counts[1], is_listed, ahead)
-            store_line(
-                scratch, line, fill, target, first + (h + n - top) * pitch, windows * inner, variant
-            )
+            line = Line(taps, slices[0] * counts[0], slices[1] * counts[1], is_listed, ahead, guard)
+            place = first + (h + n - top) * pitch
+            store_line(scratch, line, fills, target, hollow, place, windows * inner, variant)
     if plan.box_pitch:
         copy_box(box, 0, (0, 0, pitch, inner, 1), out, to, pitches, (1, 1, height, windows, inner))
-    return 0
+    return verdict(guard, plan.second_scale)

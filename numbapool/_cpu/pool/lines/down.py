@@ -21,6 +21,7 @@ from ...simd.vectors import (
     zeros,
 )
 from ...sizes import LINE_REGISTERS
+from ..overflow import shrunk
 from .cells import Ahead, bring, merged, nothing_like
 from .plan import LINES, LinePlan
 
@@ -29,7 +30,9 @@ class Group(NamedTuple):
     """Rows of windows, each a row of cells below the last."""
 
     x: Buffer
+    mask: Buffer
     nodata: Buffer
+    scale: float
     rows: Buffer  # where those under them start, or -1 for padding
     lines: int
     ahead: Ahead
@@ -62,9 +65,15 @@ def _cells(
         return nothing
     cells = load(group.x, group.rows[row] + at, nodata)
     value = converted(cells, nothing)
-    if variant.skips_nan or variant.has_nodata:
-        gaps = is_nan(cells) if variant.skips_nan else cells == nodata
-        gaps = gaps | (cells == nodata) if variant.has_nodata else gaps
+    if variant.divides:
+        value = shrunk(value, group.scale)
+    if variant.has_gaps:
+        gaps = is_nan(cells) if variant.skips_nan else nodata < nodata
+        if variant.has_nodata:
+            gaps = gaps | (cells == nodata)
+        if variant.masked:
+            none = lanes_like(nothing, group.mask)
+            gaps = gaps | (load(group.mask, group.rows[row] + at, none) > none)
         value = where(gaps, nothing, splat(1 - int(variant.lowest), value) if counts else value)
     return value
 
@@ -125,7 +134,7 @@ def fill_lines(scratch: Buffer, group: Group, low: int, places: int, variant: Va
         elif cell == low + place:
             run = min(across.size - cell, places - place)
         at, to, count = cell * inner, place * inner, run * inner
-        for half in range(1 + (variant.skips_nan or variant.has_nodata)):
+        for half in range(1 + variant.has_gaps):
             if cell < 0:
                 for line in range(half * plan.half, group.lines * plan.pitch, plan.pitch):
                     for n in range(count):

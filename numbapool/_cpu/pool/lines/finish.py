@@ -5,10 +5,13 @@ from typing import NamedTuple
 from ...._geometry.axes import Axis, cells_in, padded_taps
 from ...._geometry.windows import CELLS
 from ...._jit.compiler import inlined, routine
+from ...gaps import neighbour
 from ...runtime.jobs import Variant, read_plan, region
-from ...simd.buffers import Buffer, keep_loops, length
+from ...simd.buffers import Buffer, as_bits, keep_loops, length
+from ...simd.spaced import lane_numbers
 from ...simd.vectors import (
     Vector,
+    as_stored,
     converted,
     lanes,
     lanes_like,
@@ -20,6 +23,7 @@ from ...simd.vectors import (
     zeros,
 )
 from ...sizes import LINE_REGISTERS
+from ..overflow import Guard, shrunk, watch
 from .along import windows_at
 from .cells import Ahead, bring, nothing_like
 from .plan import COLUMNS, LINES, LinePlan, for_quotients
@@ -31,6 +35,7 @@ class Line(NamedTuple):
     all_taps: int
     is_listed: bool  # those along the last are not all the kernel's size
     ahead: Ahead
+    guard: Guard
 
 
 @inlined
@@ -68,33 +73,70 @@ def _divisors(
     if line.is_listed:
         cells, taps = load(columns, at, left), load(columns, length(columns) // 2 + at, left)
     cells, taps = cells * splat(line.cells, left), taps * splat(line.all_taps, left)
-    left = left if variant.skips_nan or variant.has_nodata else cells
+    left = left if variant.has_gaps else cells
     return left if plan.divisor.kind == CELLS else left + (taps - cells)
+
+
+@inlined
+def _apart_from_nodata(means: Vector, result: Vector, fills: Buffer) -> Vector:
+    """`fills` are those of `with_neighbours`."""
+    nodata, stored = splat(fills[0], result), as_stored(result, fills)
+    is_below = means < converted(nodata, means)
+    nearest = where(
+        is_below, splat(neighbour(fills, 1), result), splat(neighbour(fills, 2), result)
+    )
+    return where(stored == nodata, nearest, result)
+
+
+@inlined
+def _store_first(out: Buffer, to: int, count: int, values: Vector) -> None:
+    if count >= lanes(values):
+        store(out, to, values)
+    else:
+        store_some(out, to, count, values)
 
 
 @routine
 def store_line(
-    scratch: Buffer, line: Line, fill: Buffer, out: Buffer, to: int, count: int, variant: Variant
+    scratch: Buffer,
+    line: Line,
+    fills: Buffer,
+    out: Buffer,
+    hollow: Buffer,
+    to: int,
+    count: int,
+    variant: Variant,
 ) -> None:
-    """`fill` is for windows with no cell left."""
+    """The first of `fills` is for windows with no cell left."""
     keep_loops()
     plan = read_plan(scratch, LinePlan)
     lines = region(scratch, LINES)
-    like = zeros(scratch, LINE_REGISTERS)
+    poison = like = zeros(scratch, LINE_REGISTERS)
     columns = for_quotients(region(scratch, COLUMNS), variant)
-    zero, has_gaps = lanes_like(like, columns), variant.skips_nan or variant.has_nodata
-    fills = splat(fill[0], lanes_like(like, out)) if has_gaps else lanes_like(like, out)
-    for at in range(0, count, lanes(like) - lanes(like) % variant.inner):
+    zero, flags, step = lanes_like(like, columns), lanes_like(like, hollow), lanes(like)
+    fill = splat(fills[0], lanes_like(like, out)) if variant.has_gaps else lanes_like(like, out)
+    numbers, step = (
+        lane_numbers((0,), lanes_like(like, as_bits(lines))),
+        step - step % variant.inner,
+    )
+    for at in range(0, count, step):
         bring(line.ahead, at * variant.spacing, lanes(like) * variant.spacing)
-        value = windows_at(lines, line.taps, 0, at, like, variant)
-        left = windows_at(lines, line.taps, plan.half, at, like, variant) if has_gaps else like
-        result = converted(value, fills)
+        left, value = like, windows_at(lines, line.taps, 0, at, like, variant)
+        if variant.has_gaps:
+            left = windows_at(lines, line.taps, plan.half, at, like, variant)
+        result = converted(value, fill)
         if variant.divides:
             divisors = _divisors(plan, line, columns, at, converted(left, zero), variant)
-            result = converted(converted(value, zero) / divisors, fills)
-        if has_gaps:
-            result = where(left == nothing_like(like, True, variant), fills, result)
-        if at + lanes(like) <= count:
-            store(out, to + at, result)
-        else:
-            store_some(out, to + at, count - at, result)
+            means = converted(value, zero) / shrunk(divisors, line.guard.scale)
+            result = converted(means, fill)
+            result = _apart_from_nodata(means, result, fills) if variant.has_nodata else result
+            if step < lanes(like) or at + step > count:  # the other lanes hold anything
+                value = where(numbers < splat(min(count - at, step), numbers), value, like)
+            poison = poison + like * value
+        if variant.has_gaps:
+            is_hollow = left == nothing_like(like, True, variant)
+            result = where(is_hollow, fill, result)
+            if variant.masked:
+                _store_first(hollow, to + at, count - at, where(is_hollow, splat(1, flags), flags))
+        _store_first(out, to + at, count - at, result)
+    watch(line.guard, poison)

@@ -28,6 +28,7 @@ from ...sizes import (
     even_block,
     lanes_of,
 )
+from ..overflow import second_scale
 
 LINES, ROWS, COLUMNS, BOX = range(4)
 
@@ -46,11 +47,16 @@ class Lines(NamedTuple):
     lowest: bool
     skips_nan: bool
     has_nodata: bool
+    masked: bool
     divides: bool
     divides_apart: bool  # divisors differ from window to window
     double: bool  # the quotients' dtype
     spacing: int  # a stride that is picked from registers
     inner: int  # and then the channels
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.skips_nan or self.has_nodata or self.masked
 
 
 class LinePlan(NamedTuple):
@@ -67,6 +73,7 @@ class LinePlan(NamedTuple):
     scale: int  # the kernel's size over that of the first runs
     packs: bool  # windows are picked from memory
     box_pitch: int
+    second_scale: float = 1.0
 
 
 @instruction(lambda buffer, variant: BufferType("f8" if variant.constants.double else "f4"))
@@ -126,8 +133,8 @@ def _suits(window: Window, source: Strides) -> bool:
 
 
 def _variant(window: Window, x: Dtype, pooling: Pooling, double: bool) -> tuple[Lines, Divisor]:
-    kind, divisor, skipna, nodata = pooling
-    gaps, across = (skipna and is_float(x), nodata is not None), window.axes[2]
+    kind, divisor, (mask, nodata, skipna), _ = pooling
+    gaps, across = (skipna and is_float(x), nodata is not None, mask is not None), window.axes[2]
     common, divides = common_divisor(with_copies(window.axes), divisor), divisor.kind != UNDIVIDED
     is_even = divisor.kind >= FIXED or (common > 0 and not any(gaps))
     is_picked = 1 < across.stride <= DIRECT_STRIDE and window.inner <= _MOST_CHANNELS
@@ -140,7 +147,7 @@ def _variant(window: Window, x: Dtype, pooling: Pooling, double: bool) -> tuple[
 
 def _lay_out(arranged: Arranged, work: Dtype, variant: Lines, divisor: Divisor) -> LinePlan:
     outer, inner, (deep, down, across) = arranged.window
-    halves = 1 + (variant.skips_nan or variant.has_nodata)
+    halves = 1 + variant.has_gaps
     reach, lanes = (across.kernel - 1) * across.dilation, lanes_of(work)
     group = min(down.kernel, _MOST_GROUP, down.windows) if shares_rows((deep, down, across)) else 1
     cells = max(_LINE_BYTES // (work.itemsize * inner * halves), _MARGINS * reach)
@@ -174,6 +181,10 @@ def plan_lines(
     work, double = _dtypes(x, out, pooling, volume(kernel_of(axes)))
     variant, divisor = _variant(arranged.window, x, pooling, double)
     plan = _lay_out(arranged, work, variant, divisor)
+    if variant.masked and plan.box_pitch:
+        return None
+    if variant.divides:
+        plan = plan._replace(second_scale=second_scale(axes, x, work))
     regions = (
         (plan.group + 1 + plan.packs) * plan.pitch * work.itemsize,
         8 * (deep.kernel * (down.kernel + plan.group) + 4 * LINE_RADIX),

@@ -1,0 +1,55 @@
+"""Lower the sizes from which paths are taken, so that small arrays reach them."""
+
+import contextlib
+from unittest import mock
+
+import numpy as np
+
+from numbapool._cpu import convolve
+from numbapool._cpu.convolve import fourier
+from numbapool._cpu.convolve.fourier import plan as tiles
+from numbapool._cpu.pool import at_once
+from numbapool._cpu.pool.lines import plan as strips
+from numbapool._dispatch import large, places, plans
+
+from .plans import replanned
+
+
+def small_blocks(nbytes):
+    """Whatever would be copied is cut into blocks of about that size."""
+    limits = [mock.patch.object(module, "COPIED_BYTES", 0) for module in (places, plans)]
+    return replanned(*limits, mock.patch.object(large, "BLOCK_BYTES", nbytes))
+
+
+def small_transforms():
+    """On the smallest tiles, and with a transform for even one window."""
+    planned, cheapest = tiles.plan_tiles, convolve._cheapest
+
+    def choose(problem, work, weights):
+        fits = fourier.fits(problem, work, weights)
+        return (1.0, fourier) if fits else cheapest(problem, work, weights)
+
+    return replanned(
+        mock.patch.multiple(convolve, _cheapest=choose, _clipping_pays=lambda *_: False),
+        mock.patch.object(fourier, "_LEAST_TAPS", 2),
+        mock.patch.multiple(
+            tiles,
+            sides_of=tiles.sides_of.__wrapped__,
+            plan_tiles=lambda *args: planned(*args)._replace(cycles=0.0),
+            _pair_cycles=lambda work, sides: np.prod(sides) ** 1.5,
+        ),
+    )
+
+
+def short_lines():
+    return replanned(
+        mock.patch.multiple(strips, LEAST_LINE=8, _LINE_BYTES=1024, _MOST_GROUP=5),
+        mock.patch.object(at_once, "_lines_pay"),
+        mock.patch.object(places, "_SMALL_BYTES", 0),
+    )
+
+
+@contextlib.contextmanager
+def lowered():
+    with small_transforms(), short_lines():
+        yield
