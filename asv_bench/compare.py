@@ -208,6 +208,13 @@ def check_cost(row, rounds):
     return Line(row, *least_times(calls, 3 * rounds), f'`"{other}"`', None)
 
 
+def filter_check_cost(row, rounds):
+    call, other = locality.filter_call(row), locality.FILTERS[row][2]
+    calls = [functools.partial(call, algorithm) for algorithm in ("auto", other)]
+    check(row, *([np.nan_to_num(each(), posinf=0, neginf=0)] for each in calls))
+    return Line(row, *least_times(calls, 3 * rounds), f'`"{other}"`', None)
+
+
 def in_each_direction(names):
     return [", ".join(pair) for pair in itertools.product(names, locality.DIRECTIONS)]
 
@@ -256,6 +263,7 @@ UNCHARTED = {
         in_each_direction(locality.SPARSE),
         check_cost,
     ),
+    "filters": ("The check on large filters", list(locality.FILTERS), filter_check_cost),
     "njit": ("Inside `@njit`", ["Six tiny calls"], in_njit),
     "resnet": ("The ResNet-18 example", ["Logits and input gradient"], network),
     "start": ("A first training step in a new process", ["Empty cache", "Warm cache"], start),

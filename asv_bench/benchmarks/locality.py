@@ -40,6 +40,47 @@ SPARSE = {
 }
 
 
+def _gaussian(side, sigma):
+    taps = np.exp(-0.5 * np.square((np.arange(side) - side // 2) / sigma))
+    return np.outer(taps, taps) / taps.sum() ** 2
+
+
+def _photo(rng):
+    from skimage.data import camera
+
+    return np.tile(camera(), (4, 4))
+
+
+def _noise(*shape):
+    return lambda rng: rng.standard_normal(shape)
+
+
+def _specks(share, value, ground):
+    return lambda rng: np.where(rng.random((2048, 2048)) < share, value, ground * _photo(rng))
+
+
+# The cells, the filter, and the algorithm to meet: "fast" on dense data, and "direct" on the worst
+FILTERS = {
+    "Photo, 31x31 Gaussian": (_photo, lambda rng: _gaussian(31, 4), "fast"),
+    "Photo, 101x101 Gaussian": (_photo, lambda rng: _gaussian(101, 12), "fast"),
+    "Noise, 65x65 noise": (_noise(2048, 2048), _noise(65, 65), "fast"),
+    "Noise, 101x101 Gaussian": (_noise(2048, 2048), lambda rng: _gaussian(101, 12), "fast"),
+    "Signal, 511 taps": (_noise(4_000_000), _noise(511), "fast"),
+    "Signal, 48,000 taps": (_noise(4_000_000), _noise(48_000), "fast"),
+    "Impulses, 15x15 Gaussian": (_specks(0.01, 1, 0), lambda rng: _gaussian(15, 1.25), "direct"),
+    "Impulses, 31x31 Gaussian": (_specks(0.003, 1, 0), lambda rng: _gaussian(31, 2.5), "direct"),
+    "Infinities, 21x21 noise": (_specks(0.005, np.inf, 1), _noise(21, 21), "direct"),
+}
+
+
+def filter_call(name):
+    """`call(algorithm)`"""
+    rng = np.random.default_rng(0)
+    x, weight = (np.array(draw(rng), "f4") for draw in FILTERS[name][:2])
+    function = getattr(nbp, f"conv{x.ndim}d")
+    return lambda algorithm: function(x, weight, padding="same", algorithm=algorithm)
+
+
 def call_of(name, direction):
     """`call(algorithm)`"""
     rng = np.random.default_rng(0)

@@ -102,7 +102,8 @@ PATHS = [
         (8, 64, 56, 56),
         {"kernel_size": 2, "output_ratio": 0.7, "samples": 0.4},
     ),
-    conv_row("Clipped", (8, 64, 28, 28), 64, 28),
+    conv_row("Folded", (8, 64, 28, 28), 64, 28),
+    conv_row("Clipped", (1, 8, 4, 4), 8, 63, padding=31),
     Row("Unfold", "unfold", (8, 16, 56, 56), {"kernel_size": 3}),
 ]
 GPU_BATCH_FACTOR = 8
