@@ -8,7 +8,7 @@ A primitive returns nothing: it records launches, which are run later and may be
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
@@ -16,6 +16,7 @@ from ._geometry.arguments import Shape
 from ._geometry.convolution import Conv
 from ._geometry.dtypes import Dtype
 from ._geometry.fractional import Fractional
+from ._geometry.slots import Slot
 from ._geometry.views import Arranged
 from ._geometry.windows import Divisor, Planes, Window
 
@@ -57,17 +58,14 @@ class Pooling(NamedTuple):
 
 
 class Backend(Protocol):
-    def recording(self) -> AbstractContextManager[Any]:
-        """Yield the program that primitives add their launches to."""
+    def recording(self, name: str, slots: Sequence[Slot]) -> AbstractContextManager[Any]:
+        """Yield the program that primitives add their launches to. Errors go by its `name`."""
 
     def empty(self, shape: Shape, dtype: Dtype) -> Array:
         """A temporary."""
 
     def scalar(self, value: float, dtype: Dtype) -> Array:
         """A temporary with no axes."""
-
-    def section(self, array: Array, bounds: tuple[int, int]) -> Array:
-        """A flat view of a range of a contiguous array's elements."""
 
     def piece_elements(self) -> int:
         """How many elements' worth of temporaries a derivative should hold at a time."""
@@ -88,10 +86,11 @@ class Backend(Protocol):
     def unpad_indices(self, indices: Array, window: Window) -> None:
         """Change indices into what `pad` gave to those of the cells that were copied."""
 
-    def mark(
-        self, x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna: bool
-    ) -> None:
-        """NaN for each cell that is masked, equals a scalar, or is NaN with `skipna`; else 0."""
+    def mark(self, x: Array, gaps: Gaps, out: Array) -> None:
+        """NaN at each of the gaps of `x`, and 0 elsewhere."""
+
+    def clear_gaps(self, x: Array, gaps: Gaps, out: Array) -> None:
+        """0 at each of the gaps of `x`. The other cells of `out` stay as they are."""
 
     def choose(self, marks: Array, kept: Array, other: Array, out: Array) -> None:
         """`other` where `marks` are NaN, or else `kept`. Each is a scalar, or like `out`."""

@@ -9,6 +9,7 @@ from numbapool._cpu.runtime import program, running
 from numbapool._dispatch.functions import bind
 from numbapool._dispatch.outlines import checked
 from numbapool._dispatch.plans import Plan, remembered
+from numbapool._dispatch.plans import plan_of as plan_of_piece
 from numbapool._ops.call import Outline
 
 
@@ -42,8 +43,9 @@ def replanned(*patches):
     with contextlib.ExitStack() as stack:
         for patch in *patches, mock.patch.object(program, "Launch", noted):
             stack.enter_context(patch)
-        remembered.cache_clear()
-        stack.callback(remembered.cache_clear)
+        for cache in remembered, plan_of_piece:
+            cache.cache_clear()
+            stack.callback(cache.cache_clear)
         yield names
 
 

@@ -231,7 +231,7 @@ def test_an_input_gradient_through_patches(host, kernel, stride, groups, last):
         check(host, case)
 
 
-def small_pieces(api, most):
+def recorded_in_pieces(api, most):
     backend = _cpu if api.is_host else importlib.import_module("numbapool._cuda")
     return replanned(mock.patch.object(backend, "piece_elements", return_value=most))
 
@@ -251,7 +251,7 @@ def test_derivatives_in_pieces(api, operation, most):
             calls.append((*calls[-1][:2], case.options | {"indices": indices}))
         for name, args, options in calls:
             whole = as_list(getattr(api, name)(*args, **options))
-            with small_pieces(api, most), mock.patch.object(sizes, "PIECE_ELEMENTS", most):
+            with recorded_in_pieces(api, most), mock.patch.object(sizes, "PIECE_ELEMENTS", most):
                 assert_close(as_list(getattr(api, name)(*args, **options))[0], whole[0], case)
 
 
@@ -260,7 +260,7 @@ def test_tangents_in_pieces(api, name):
     for case in random_cases(BY_NAME[name], 3 * api.effort, min(api.scale, 4), seed=16):
         case = case if name == "lp_pool" else with_gaps(case, 0.3).with_options(skipna=True)
         for call in calls_of(case.with_floats(np.float64)):
-            with small_pieces(api, 20):
+            with recorded_in_pieces(api, 20):
                 check_products(api, *call)
 
 
@@ -270,7 +270,7 @@ def test_uneven_adaptive_windows_in_pieces(api, name, size, windows):
     x = np.round(2 * Dice(0).normal(1, size, 3))
     case = with_gaps(Case(BY_NAME[name], 2, [x], {"output_size": (windows, 2)}), 0.2)
     for most in (1, 5, 9):
-        with small_pieces(api, most):
+        with recorded_in_pieces(api, most):
             check(api, case.with_options(skipna=True))
 
 

@@ -10,12 +10,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import numbapool as nbp
-from numbapool._cpu.runtime import running
+from numbapool._cpu import arrays
 from numbapool._dispatch import layers, plans
 
 from .checks import assert_close, random_like
 from .operations import BY_NAME, Dice, random_cases
-from .plans import kernel_name, program_of, replanned
+from .plans import kernel_name, replanned
 from .test_paths import PATHS, conv_case, depthwise_cases, forced, layouts
 
 CLIPS = (0, None), (-0.5, 0.7), (None, 0.1), None
@@ -126,7 +126,7 @@ def test_weights_are_packed_once_for_each_of_a_few_shapes(path):
     layer = nbp.prepare(nbp.conv2d, np.ones((32, 32, 3, 3), "f4"))
 
     def launches(width):
-        with mock.patch.object(layers, "run", wraps=running.run) as run:
+        with mock.patch.object(arrays, "run", wraps=arrays.run) as run:
             assert_close(layer(np.ones((32, 8, width), "f4")), np.full((32, 6, width - 2), 288))
         return [kernel_name(s.kernel) for call in run.call_args_list for s in call[0][0].launches]
 
@@ -175,16 +175,26 @@ WEIGHT = np.ones((4, 2, 3))
         ((nbp.conv1d, WEIGHT), {"clip": ("0", 1)}, ValueError, "clip must be"),
         ((nbp.conv1d, WEIGHT), {"clip": (1, 0)}, ValueError, "low <= high"),
         ((nbp.conv1d, WEIGHT), {"clip": (np.nan, 0)}, ValueError, "NaN"),
-        ((nbp.conv1d, WEIGHT), {"stride": 0}, ValueError, "conv1d: stride"),
-        ((nbp.conv1d, WEIGHT, np.ones(3)), {}, ValueError, "bias must have shape"),
-        ((nbp.conv_transpose1d, WEIGHT), {"algorithm": "best"}, ValueError, "algorithm"),
-        ((nbp.conv1d_backward_input, (3, 5), WEIGHT), {}, ValueError, "x must have 2 channels"),
         ((nbp.conv1d_backward_input, (2, 5), WEIGHT.shape), {}, TypeError, "values of weight"),
     ],
 )
 def test_bad_arguments_are_refused_at_once(args, options, error, text):
     with pytest.raises(error, match=text):
         nbp.prepare(*args, **options)
+
+
+@pytest.mark.parametrize(
+    ("args", "options", "text"),
+    [
+        ((nbp.conv1d, WEIGHT), {"stride": 0}, "conv1d: stride"),
+        ((nbp.conv1d, WEIGHT, np.ones(3)), {}, "bias must have shape"),
+        ((nbp.conv1d, WEIGHT), {"algorithm": "best"}, "algorithm"),
+        ((nbp.conv1d_backward_input, (3, 5), WEIGHT), {}, "x must have 2 channels"),
+    ],
+)
+def test_the_functions_own_errors_come_with_the_first_call(args, options, text):
+    with pytest.raises(ValueError, match=text):
+        nbp.prepare(*args, **options)(np.ones((2, 5)))
 
 
 def test_an_add_of_another_shape_is_refused():
@@ -200,9 +210,3 @@ def test_a_call_that_is_cut_into_blocks_packs_its_own_weights(function):
     assert_close(layer(x[..., 1:]), expected)
     out = np.empty((*expected.shape[:-1], expected.shape[-1] + 1), "f4")[..., 1:]
     assert_close(layer(x[..., 1:].copy(), out=out), expected)
-
-
-def test_a_program_refuses_too_few_slots():
-    x = np.ones(4)
-    with pytest.raises(RuntimeError, match="takes 2 arrays, got 1"):
-        running.run(program_of(nbp.max_pool1d, x, 2), (x,))

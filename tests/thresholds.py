@@ -10,15 +10,15 @@ from numbapool._cpu.convolve import fourier
 from numbapool._cpu.convolve.fourier import plan as tiles
 from numbapool._cpu.pool import at_once
 from numbapool._cpu.pool.lines import plan as strips
-from numbapool._dispatch import large, places, plans
+from numbapool._dispatch import execution, large, plans
 
 from .plans import replanned
 
 
-def small_blocks(nbytes):
+def small_pieces(nbytes):
     """Whatever would be copied is cut into blocks of about that size."""
-    limits = [mock.patch.object(module, "COPIED_BYTES", 0) for module in (places, plans)]
-    return replanned(*limits, mock.patch.object(large, "BLOCK_BYTES", nbytes))
+    limits = [mock.patch.object(module, "COPIED_BYTES", 0) for module in (execution, plans)]
+    return replanned(*limits, mock.patch.object(large, "PIECE_BYTES", nbytes))
 
 
 def small_transforms():
@@ -45,7 +45,7 @@ def short_lines():
     return replanned(
         mock.patch.multiple(strips, LEAST_LINE=8, _LINE_BYTES=1024, _MOST_GROUP=5),
         mock.patch.object(at_once, "_lines_pay"),
-        mock.patch.object(places, "_SMALL_BYTES", 0),
+        mock.patch.object(execution, "_SMALL_BYTES", 0),
     )
 
 

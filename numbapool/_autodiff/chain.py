@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._backend import Array
+from .._dispatch.execution import members_of
 from .._dispatch.outlines import outline, outline_of_argument, plain_options
-from .._dispatch.routing import call_with, dispatch, members_of
+from .._dispatch.routing import call_with, dispatch
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import FLOAT64, Dtype, asked_dtype, floating, is_float
 from .._geometry.errors import bad_value

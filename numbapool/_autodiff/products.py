@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._dispatch.functions import bind
+from .._dispatch.execution import members_of, one_or_all
+from .._dispatch.functions import bind, uncompiled
 from .._dispatch.outlines import may_be_masked, outline, outline_of_argument
-from .._dispatch.routing import check_outs_apart, members_of, one_or_all, uncompiled
+from .._dispatch.routing import check_outs_apart
 from .._geometry.arguments import is_shape
 from .._geometry.dtypes import is_float
 from .._geometry.errors import bad_value

@@ -1,10 +1,10 @@
 """The CPU backend. This module implements `_backend.Backend`, by recording launches."""
 
-from .._geometry.spans import empty, section
+from .._geometry.spans import empty
 from .channels import channel_fill, channel_sum, scalar
 from .convolve import conv, conv_grad_input, conv_grad_weight
 from .elementwise import combine, divide_exactly, join_whole, split_whole
-from .gaps import avoid, choose, mark
+from .gaps import avoid, choose, clear_gaps, mark
 from .indexed import gather, scatter, scatter_add
 from .indexed.windows import check_windows
 from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
@@ -19,10 +19,10 @@ from .runtime.program import recording
 from .sizes import piece_elements
 
 __all__ = [
-    "avoid", "channel_fill", "channel_sum", "check_samples", "check_windows", "choose", "combine",
-    "conv", "conv_grad_input", "conv_grad_weight", "divide_exactly", "empty", "extreme_among_gaps",
-    "fold", "fractional_max", "gather", "join_whole", "lp_dtype", "lp_norm", "lp_slope",
-    "lp_spread", "mark", "pad", "pad_adjoint", "piece_elements", "pool_at_once", "recording",
-    "scalar", "scatter", "scatter_add", "section", "split_whole", "sum_among_gaps", "unfold",
-    "unpad_indices", "window_extreme", "window_spread", "window_sum",
+    "avoid", "channel_fill", "channel_sum", "check_samples", "check_windows", "choose",
+    "clear_gaps", "combine", "conv", "conv_grad_input", "conv_grad_weight", "divide_exactly",
+    "empty", "extreme_among_gaps", "fold", "fractional_max", "gather", "join_whole", "lp_dtype",
+    "lp_norm", "lp_slope", "lp_spread", "mark", "pad", "pad_adjoint", "piece_elements",
+    "pool_at_once", "recording", "scalar", "scatter", "scatter_add", "split_whole",
+    "sum_among_gaps", "unfold", "unpad_indices", "window_extreme", "window_spread", "window_sum",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""NumPy arrays on their way in and out."""
+"""The host as a place to run, like a GPU's `Session`: NumPy arrays on their way in and out."""
 
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -10,8 +10,10 @@ from .._geometry.dtypes import DTYPES, Dtype, check_dtype, native_order
 from .._geometry.errors import bad_type, message
 from .._geometry.results import check_out, too_large
 from .memory.transposing import copy_transposed
+from .runtime.running import run as run
 from .simd.buffers import ALIGNMENT
 
+device = None
 _SCALARS = frozenset({bool, int, float, *(dtype.type for dtype in DTYPES)})
 
 
@@ -84,9 +86,14 @@ def allocate(name: str, shape: Shape, dtype: Dtype) -> Any:
         raise too_large(name, shape, dtype) from None
 
 
-def aligned_bytes(nbytes: int) -> Any:
+def lasting(nbytes: int) -> Any:
+    """Bytes that start on a cache line."""
     memory = np.empty(nbytes + ALIGNMENT, np.uint8)
-    return memory[-memory.ctypes.data % ALIGNMENT :]
+    return memory[-memory.ctypes.data % ALIGNMENT :][:nbytes]
+
+
+def wait() -> None:
+    """The host's work is done when `run` returns."""
 
 
 def target(name: str, out: Any, shape: Shape, dtype: Dtype) -> Any:

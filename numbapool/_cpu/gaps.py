@@ -3,13 +3,13 @@
 import math
 from typing import Any, NamedTuple
 
-from .._backend import Array
-from .._geometry.dtypes import FLOAT32, Dtype, neighbours_of, normal_neighbours_of
+from .._backend import Array, Gaps
+from .._geometry.dtypes import FLOAT32, Dtype, is_float, neighbours_of, normal_neighbours_of
 from .._geometry.rounding import ceil_div
 from .._geometry.spans import as_unsigned
 from .._jit.compiler import inlined
-from .channels import scalars
-from .runtime.jobs import Job, Variant, read_plan
+from .channels import scalar, scalars
+from .runtime.jobs import Job, Variant
 from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
 from .simd.vectors import (
@@ -28,35 +28,56 @@ from .sizes import STREAM_CELLS
 
 
 class Marking(NamedTuple):
-    skipna: bool
+    """The variant."""
+
+    skips_nan: bool
+    has_nodata: bool
+    masked: bool
+    clears: bool  # gaps get 0, and the other cells stay
+
+
+@inlined
+def gaps_among(cells: Vector, nodata: Vector, mask: Vector, variant: Any) -> Vector:
+    """What a gap is. Any variant with `Marking`'s first three fields will do."""
+    gaps = is_nan(cells) if variant.skips_nan else mask < mask
+    if variant.has_nodata:
+        gaps = gaps | (cells == nodata)
+    if variant.masked:
+        gaps = gaps | (mask > splat(0, mask))
+    return gaps
 
 
 @inlined
 def _mark(
-    x: Buffer, mask: Buffer, nodata: Buffer, out: Buffer, at: int, skipna: bool, zero: Vector
+    x: Buffer, mask: Buffer, nodata: Buffer, out: Buffer, at: int, zero: Vector, variant: Variant
 ) -> None:
-    value, gaps = load(x, at, lanes_like(zero, x)), zero < zero
-    if skipna:
-        gaps = is_nan(value)
-    if length(nodata):
-        gaps = gaps | (value == splat(nodata[0], value))
-    if length(mask):
-        gaps = gaps | (load(mask, at, zero) > zero)
-    store(out, at, where(gaps, splat(math.nan, zero), zero))
+    cells, blank = load(x, at, lanes_like(zero, x)), lanes_like(zero, out)
+    fill = splat(nodata[0], cells) if variant.has_nodata else cells
+    gaps = gaps_among(cells, fill, load(mask, at, zero) if variant.masked else zero, variant)
+    if variant.clears:
+        store(out, at, where(gaps, blank, load(out, at, blank)))
+    else:
+        store(out, at, where(gaps, splat(math.nan, zero), zero))
 
 
 def mark_cells(
-    task: int, scratch: Buffer, x: Buffer, mask: Buffer, nodata: Buffer, out: Buffer, _: Variant
+    task: int,
+    scratch: Buffer,
+    x: Buffer,
+    mask: Buffer,
+    nodata: Buffer,
+    out: Buffer,
+    variant: Variant,
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
-    skipna, like = read_plan(scratch, Marking).skipna, zeros(scratch, 1)
+    like = zeros(scratch, 1)
     at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
     while end - at >= lanes(like):
-        _mark(x, mask, nodata, out, at, skipna, like)
+        _mark(x, mask, nodata, out, at, like, variant)
         at += lanes(like)
     for rest in range(at, end):
-        _mark(x, mask, nodata, out, rest, skipna, zero_lanes(scratch, 1))
+        _mark(x, mask, nodata, out, rest, zero_lanes(scratch, 1), variant)
     return 0
 
 
@@ -120,8 +141,14 @@ def _job(out: Array) -> Job:
     return Job(ceil_div(out.size, STREAM_CELLS), out.size // 2, FLOAT32)
 
 
-def mark(x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna: bool) -> None:
-    launch(mark_cells, _job(out), Marking(skipna), x, mask, nodata, out)
+def mark(x: Array, gaps: Gaps, out: Array, clears: bool = False) -> None:
+    nodata = None if gaps.nodata is None else scalar(gaps.nodata, x.dtype)
+    variant = Marking(gaps.skipna and is_float(x.dtype), bool(nodata), bool(gaps.mask), clears)
+    launch(mark_cells, _job(out)._replace(variant=variant), (), x, gaps.mask, nodata, out)
+
+
+def clear_gaps(x: Array, gaps: Gaps, out: Array) -> None:
+    mark(x, gaps, as_unsigned(out), clears=True)
 
 
 def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:

@@ -3,9 +3,9 @@
 This module implements `_backend.Backend`, by recording launches.
 """
 
-from .._geometry.spans import empty, section
+from .._geometry.spans import empty
 from .convolve import conv, conv_grad_input, conv_grad_weight
-from .gaps import avoid, choose, extreme_among_gaps, mark, sum_among_gaps
+from .gaps import avoid, choose, clear_gaps, extreme_among_gaps, mark, sum_among_gaps
 from .indexed import check_windows, gather, scatter, scatter_add
 from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
 from .memory.cellwise import channel_fill, combine, divide_exactly, scalar
@@ -18,10 +18,10 @@ from .runtime.program import recording
 from .sizes import piece_elements
 
 __all__ = [
-    "avoid", "channel_fill", "channel_sum", "check_samples", "check_windows", "choose", "combine",
-    "conv", "conv_grad_input", "conv_grad_weight", "divide_exactly", "empty", "extreme_among_gaps",
-    "fold", "fractional_max", "gather", "join_whole", "lp_dtype", "lp_norm", "lp_slope",
-    "lp_spread", "mark", "pad", "pad_adjoint", "piece_elements", "pool_at_once", "recording",
-    "scalar", "scatter", "scatter_add", "section", "split_whole", "sum_among_gaps", "unfold",
-    "unpad_indices", "window_extreme", "window_spread", "window_sum",
+    "avoid", "channel_fill", "channel_sum", "check_samples", "check_windows", "choose",
+    "clear_gaps", "combine", "conv", "conv_grad_input", "conv_grad_weight", "divide_exactly",
+    "empty", "extreme_among_gaps", "fold", "fractional_max", "gather", "join_whole", "lp_dtype",
+    "lp_norm", "lp_slope", "lp_spread", "mark", "pad", "pad_adjoint", "piece_elements",
+    "pool_at_once", "recording", "scalar", "scatter", "scatter_add", "split_whole",
+    "sum_among_gaps", "unfold", "unpad_indices", "window_extreme", "window_spread", "window_sum",
 ]  # fmt: skip

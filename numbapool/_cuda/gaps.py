@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array
+from .._backend import Array, Gaps
 from .._geometry.dtypes import neighbours_of
 from .._geometry.spans import as_unsigned, empty, section
-from .memory.cellwise import write_number
+from .memory.cellwise import scalar, write_number
 from .numbers import Build, reader, scalar_type, writer
 from .runtime.threads import Each, Line, each_thread, launch_each
 from .runtime.toolkit import device
@@ -18,16 +18,20 @@ class Choice(NamedTuple):
     steps: tuple[int, int]  # 0 for a scalar
 
 
-def _mark_kernel(build: Build, masked: bool, has_nodata: bool, skipna: bool) -> Any:
+def _mark_kernel(build: Build, masked: bool, has_nodata: bool, skipna: bool, clears: bool) -> Any:
     read = reader(build.dtypes[0], scalar_type(build.dtypes[0]))
-    nan, zero = np.float32("nan"), np.float32(0)
+    zero = build.dtypes[3].type(0)
+    gap = zero if clears else np.float32("nan")
 
     @device
     def run(plan: Each, pointers: Any, number: int) -> None:
         x, mask, nodata, out, _ = pointers
         value = read(x, number)
         is_gap = (skipna and value != value) or (has_nodata and value == read(nodata, 0))
-        out[number] = nan if is_gap or (masked and mask[number] != 0) else zero
+        if is_gap or (masked and mask[number] != 0):
+            out[number] = gap
+        elif not clears:
+            out[number] = zero
 
     return each_thread(build.wide, run)
 
@@ -58,9 +62,14 @@ def _avoid_kernel(build: Build) -> Any:
     return each_thread(build.wide, run)
 
 
-def mark(x: Array, mask: Array | None, nodata: Array | None, out: Array, skipna: bool) -> None:
-    flags = bool(mask), bool(nodata), skipna
-    launch_each(_mark_kernel, flags, Each(Line(out.size)), x, mask, nodata or x, out)
+def mark(x: Array, gaps: Gaps, out: Array, clears: bool = False) -> None:
+    nodata = None if gaps.nodata is None else scalar(gaps.nodata, x.dtype)
+    flags = bool(gaps.mask), bool(nodata), gaps.skipna, clears
+    launch_each(_mark_kernel, flags, Each(Line(out.size)), x, gaps.mask, nodata or x, out)
+
+
+def clear_gaps(x: Array, gaps: Gaps, out: Array) -> None:
+    mark(x, gaps, as_unsigned(out), clears=True)
 
 
 def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:

@@ -11,8 +11,8 @@ from .._geometry.arguments import Shape
 from .._geometry.dtypes import FLOAT64, UINT8, Dtype, check_dtype
 from .._geometry.errors import bad_type, bad_value
 from .._geometry.results import check_out, too_large
-from .._geometry.spans import empty
-from .._geometry.views import all_under, reach_of
+from .._geometry.slots import Slot, Use, check_slots, spans_of
+from .._geometry.views import reach_of
 from .arrays import View, library_of, steps_of, view_of
 from .memory.cellwise import copy_box, write_number
 from .runtime import toolkit
@@ -23,23 +23,19 @@ _MOST_BYTES = 2**48
 
 
 @functools.lru_cache(1024)
-def _copying(shape: Shape, dtype: Dtype, *strides: Shape) -> Program:
-    """From the first slot to the second, which hold the addresses of the first elements."""
-    sides: list[Any] = []
-    for slot, own in enumerate(strides, 1):
-        steps = tuple(step // dtype.itemsize for step in own)
-        sides.append((all_under(shape, steps, dtype, slot), reach_of(shape, steps)[0], steps))
-    with recording() as program:
-        program.slots = 2
-        copy_box(sides[0], sides[1], shape)
+def _copying(*slots: Slot) -> Program:
+    """From the first slot to the second."""
+    spans = zip(spans_of(slots), slots, strict=True)
+    source, target = ((span, reach_of(s.shape, s.steps)[0], s.steps) for span, s in spans)
+    with recording("numbapool's copy", slots) as program:
+        copy_box(source, target, slots[0].shape)
     return program
 
 
 @functools.lru_cache(64)
 def _writing(number: str) -> Program:
-    with recording() as program:
-        program.slots = 1
-        write_number(float(number), empty((), FLOAT64, 1))
+    with recording("numbapool's number", slots := [Slot((), FLOAT64, Use.WRITTEN)]) as program:
+        write_number(float(number), *spans_of(slots))
     return program
 
 
@@ -103,6 +99,7 @@ class Session:
         return toolkit.read(array.address, array.shape, array.dtype, self.stream)
 
     def run(self, program: Program, arrays: Sequence[View]) -> None:
+        check_slots(program.name, program.slots, [array.phantom() for array in arrays])
         size = program.arena_bytes
         arena = self.allocate(self.name, (size,), UINT8) if size else self.lead
         program.run([arena.address, *[a.address for a in arrays]], self.stream, self.capability)
@@ -139,8 +136,9 @@ class Session:
         return view
 
     def copy(self, source: View, target: View) -> None:
-        program = _copying(source.shape, source.dtype, source.strides, target.strides)
-        self.run(program, [source, target])
+        uses = (source, Use.READ), (target, Use.WRITTEN)
+        slots = (Slot(view.shape, view.dtype, use, view.phantom().strides) for view, use in uses)
+        self.run(_copying(*slots), [source, target])
 
     def transposed(self, view: View, order: Sequence[int]) -> View:
         shape, strides = (tuple(sizes[n] for n in order) for sizes in (view.shape, view.strides))

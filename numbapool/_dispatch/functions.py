@@ -1,8 +1,10 @@
 """The public functions. A repeated call on plain NumPy arrays goes straight to its program."""
 
+import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from .._geometry.arguments import Shape, is_shape
 from .._geometry.dtypes import FLOAT64, INT64
@@ -11,23 +13,44 @@ from .._ops import OPERATIONS
 from .._ops.call import Outline
 from .._ops.docstrings import docstring
 from .._ops.family import Operation, Options, Part
+from .execution import run_if_clean
 from .outlines import checked
-from .places import run_if_clean
-from .routing import is_compiling, labels_adapter, route, uncompiled
+from .routing import labels_adapter, route
 
 Public: TypeAlias = Callable[..., Any]
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 # Python then binds the arguments, many times faster than `inspect` would.
 _SOURCE = "def {name}{parameters}: return _enter({name!r}, ({arrays},), ({options},), out)"
 
 
+def _is_compiling() -> bool:
+    """Whether `torch.compile` is reading this code. It must get no further into it."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def uncompiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """`torch.compile` ends its graph here, and calls the function as it is."""
+
+    @functools.wraps(function)
+    def guarded(*args: _P.args, **options: _P.kwargs) -> _R:
+        if _is_compiling():
+            from .compiling import outside
+
+            return outside(function, *args, **options)
+        return function(*args, **options)
+
+    return guarded
+
+
 def _enter(name: str, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any:
-    if is_compiling():
-        from .._interop.torch.compiling import enter
+    if _is_compiling():
+        from .compiling import enter
 
         return enter(name, arrays, options, out)
     operation = OPERATIONS[name]
-    result = run_if_clean(operation, arrays, options) if out is None else None
+    result = run_if_clean(operation, arrays, options, out)
     return route(operation, arrays, options, out) if result is None else result
 
 

@@ -1,4 +1,4 @@
-"""Run a call on large host arrays block by block, so that no copy or temporary is of their size."""
+"""Run a call on large host arrays piece by piece, so that no copy or temporary is of their size."""
 
 import functools
 import itertools
@@ -8,69 +8,42 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._geometry.arguments import Shape
-from .._geometry.dtypes import FLOAT32, FLOAT64, is_half
+from .._geometry.axes import extent
+from .._geometry.cuts import Cut, runs_of
+from .._geometry.dtypes import FLOAT64, is_half
 from .._geometry.rounding import ceil_div
 from .._ops.call import Call
-from .._ops.family import PLANES, Chunking, Options, Part, Role
-from .blocks import (
-    Blocks,
-    Stretch,
-    along_channels,
-    at_cells,
-    bias_gradient,
-    haloed_axes,
-    is_on_windows,
-    leading_axes,
-    plain_stretches,
-    runs_of,
-    settings_of,
-)
-from .totals import Finish, RoundedOnce, Total, slices_of
+from .._ops.family import PLANES, Chunking, Options, Role
+from .pieces import Cuts, Pieces, along_channels, cuts_near, without_windows
+from .totals import RoundedOnce, Runs, Total, slices_of
 
-Cuts: TypeAlias = dict[int, list[Stretch]]
-Execute: TypeAlias = Callable[..., Any]
+Run: TypeAlias = Callable[[Call, Options, Options], None]
+"""Takes a piece, its arrays, and those to overwrite with its results."""
 
-BLOCK_BYTES = 2**23
-
-
-def _places(call: Call, role: Role, ndim: int) -> dict[int, int]:
-    """For each axis of an array that may be cut, that axis of `x`."""
-    own, x = leading_axes(call, role, ndim), leading_axes(call, Role.INPUT, len(call["x"].shape))
-    spatial = haloed_axes(call) if role in PLANES else ()
-    return dict(zip(own, x, strict=False)) | {place: place for place in spatial}
+PIECE_BYTES = 2**23  # of all its arrays and temporaries: well under the bound on scratch
 
 
 def cuts_for(call: Call, arrays: Options, nbytes: int) -> Cuts:
-    """Blocks of `nbytes` in all. Each is as much in one piece as may be, in the largest input."""
-    roles, axes, shape = call.operation.roles, haloed_axes(call), call["x"].shape
-    key = max(arrays, key=lambda key: (roles[key] in PLANES, arrays[key].size))
-    lead, wanted, cuts = arrays[key], ceil_div(nbytes, BLOCK_BYTES), {}
-    steps = {x: abs(lead.strides[n]) for n, x in _places(call, roles[key], lead.ndim).items()}
+    """For arrays of `nbytes` in all. The largest input is cut along its slowest axes first."""
+    axes, shape = call.window_axes, call["x"].shape
+    key = max(arrays, key=lambda key: (call.roles[key] in PLANES, arrays[key].size))
+    lead, wanted, cuts = arrays[key], ceil_div(nbytes, PIECE_BYTES), {}
+    steps = {x: abs(lead.strides[n]) for n, x in call.places(call.roles[key], lead.ndim).items()}
     if call.given.get("return_indices"):  # whole rows first, whose indices are quick to move
         steps |= {place: -n for n, place in enumerate(axes, 1)}
-    for place in sorted(_places(call, Role.INPUT, len(shape)), key=lambda n: -steps.get(n, 0)):
+    for place in sorted(call.places(Role.INPUT, len(shape)), key=lambda n: -steps.get(n, 0)):
         size, least = axes[place].size if place in axes else shape[place], 1
         if place in axes and call.operation.family.chunking is not Chunking.SUMMED:
-            least = (axes[place].kernel - 1) * axes[place].dilation + 1
+            least = extent(axes[place])
         parts = max(min(wanted, size // least), 1)
-        edges = [size * n // parts for n in range(parts + 1)]
-        cuts[place] = (
-            at_cells(call, axes[place], edges) if place in axes else plain_stretches(edges)
-        )
+        cuts[place] = cuts_near(call, place, [size * n // parts for n in range(parts + 1)])
         wanted = ceil_div(wanted, len(cuts[place]))
     return cuts
 
 
-def _runs(call: Call, blocks: Blocks, mine: dict[int, Stretch], role: Role, shape: Shape) -> Any:
-    """A block's runs along each axis of an array."""
-    places = _places(call, role, len(shape))
-    return [
-        runs_of(blocks.side(role, mine[places[n]]) if n in places else range(size), size)
-        for n, size in enumerate(shape)
-    ]
+def _take(array: Any, runs: Runs) -> Any:
+    """A view, unless the padding wraps around."""
 
-
-def _take(array: Any, runs: list[list[range]]) -> Any:
     def nested(chosen: tuple[range, ...]) -> Any:
         if len(chosen) == len(runs):
             return array[slices_of(chosen)]
@@ -80,92 +53,75 @@ def _take(array: Any, runs: list[list[range]]) -> Any:
     return array[slices_of(own[0] for own in runs)] if is_whole else np.block(nested(()))
 
 
-def _is_summed(call: Call, cuts: Cuts, role: Role) -> bool:
-    """Whether blocks add to a result of this role, rather than each overwrite its own part."""
-    operation, is_cut = call.operation, any(len(cuts[place]) > 1 for place in haloed_axes(call))
-    is_shared = operation.family.chunking is Chunking.SUMMED or not is_on_windows(operation, role)
-    return is_cut and is_shared
-
-
 def _finish(call: Call, late: Options, sums: Any, where: tuple[Any, ...]) -> None:
-    """What happens once to each cell waits until the blocks are summed."""
     if "bias" in late:
         sums += np.broadcast_to(along_channels(call, late["bias"]), call.result.shape)[where]
     if "add" in late:
         sums += late["add"][where]
-    if "clip" in late:
-        np.clip(sums, *late["clip"], out=sums)
+    if "clip" in call.given:
+        np.clip(sums, *call["clip"], out=sums)
 
 
-def _total_for(call: Call, blocks: Blocks, role: Role, result: Any, finish: Finish) -> Any:
+def _total_for(pieces: Pieces, role: Role, result: Any, arrays: Options) -> Any:
+    if role is Role.SHARED:
+        sums = np.empty(result.shape, FLOAT64)
+        return Total(sums, lambda *_: np.copyto(result, sums, "unsafe"))
+    finish = functools.partial(_finish, pieces.whole, {key: arrays[key] for key in pieces.late})
     if not is_half(result.dtype):
         return Total(result, finish)
     sides = {
         place: [
-            run
-            for part in blocks.cuts[place]
-            for run in runs_of(blocks.side(role, part), result.shape[place])
+            run for side in pieces.sides(role, place) for run in runs_of(side, result.shape[place])
         ]
-        for place in haloed_axes(call)
+        for place in pieces.whole.window_axes
     }
     return RoundedOnce(result, finish, sides)
 
 
-def _run_each(
-    call: Call, blocks: Blocks, arrays: Options, results: Options, execute: Execute
+def _run_one(
+    pieces: Pieces, mine: dict[int, Cut], arrays: Options, results: Options, run: Run
 ) -> None:
-    """A result is an array that blocks overwrite their parts of, a total, or `None`."""
-    operation, first = call.operation, call.operation.arrays[0]
-    roles = {key: operation.result_role(key) for key in results if results[key] is not None}
-    totals = {key for key in roles if not isinstance(results[key], np.ndarray)}
-    is_widened = bool(totals) and is_half(call.result.dtype)  # so that parts are not rounded
-    for chosen in itertools.product(*blocks.cuts.values()):
-        mine = dict(zip(blocks.cuts, chosen, strict=True))
-        runs = functools.partial(_runs, call, blocks, mine)
-        parts = {key: _take(a, runs(operation.roles[key], a.shape)) for key, a in arrays.items()}
-        shapes: Options = dict(zip(results, call.results, strict=True))
-        own = {key: runs(role, shapes[key].shape) for key, role in roles.items()}
-        kept = {key: _take(results[key], own[key]) for key in roles.keys() - totals}
-        if is_widened:
-            parts[first] = parts[first].astype(FLOAT32)
-        outs = [None if is_widened else kept.get(key) for key in results]
-        computed = blocks.run(execute, mine, parts | {"out": tuple(outs) if outs[1:] else outs[0]})
-        for key, part in zip(results, computed if outs[1:] else [computed], strict=True):
-            if key in totals:
-                results[key].add(own[key], part)
-            elif key in kept and is_widened:
-                kept[key][...] = part
-    for key in totals:
-        results[key].close()
+    """A result is a total, or an array that pieces overwrite their parts of."""
+    call = pieces.call
+
+    def runs(role: Role, shape: Shape) -> Runs:
+        return [*map(runs_of, call.box(role, shape, mine), shape)]
+
+    def compute(piece: Call, parts: Options) -> list[Any]:
+        outlines: Options = dict(zip(piece.result_names, piece.results, strict=True))
+        outs = {
+            key: views[key] if key in views and not pieces.is_widened else np.empty(*outlines[key])
+            for key in results
+        }
+        run(piece, parts, outs)
+        return [*outs.values()]
+
+    named = zip(call.result_names, call.results, strict=True)
+    own = {key: runs(call.operation.result_role(key), y.shape) for key, y in named if y}
+    views = {key: _take(y, own[key]) for key, y in results.items() if isinstance(y, np.ndarray)}
+    parts = {key: _take(array, runs(call.roles[key], array.shape)) for key, array in arrays.items()}
+    for key, part in zip(results, pieces.run(compute, mine, parts), strict=True):
+        if key not in views:
+            results[key].add(own[key], part)
+        elif pieces.is_widened:
+            views[key][...] = part
 
 
 @np.errstate(all="ignore")
-def run_blocks(call: Call, cuts: Cuts, arrays: Options, results: Options, execute: Execute) -> None:
+def run_pieces(call: Call, cuts: Cuts, arrays: Options, results: Options, run: Run) -> None:
     """`arrays` are those that are read."""
-    operation, settings = call.operation, settings_of(call)
-    if operation.part is Part.BIAS_TANGENT:  # blocks that overlap would each add it
-        results["y"][...] = along_channels(call, arrays["grad_grad"])
+    results = dict(results)
+    for key, values in without_windows(call, arrays).items():
+        results.pop(key)[...] = values
+    if not results:
         return
-    arrays, wanted, first = dict(arrays), dict(results), next(iter(results))
-    for key in [key for key in arrays if operation.roles[key] is Role.PER_PLANE]:
-        others = call.frame.others(call["x"].shape)
-        arrays[key] = np.broadcast_to(arrays[key], (*others, call.frame.rank))
-    if results.get("bias") is not None:
-        results["bias"][...], settings["bias"] = bias_gradient(call, arrays["grad"]), None
-        wanted["bias"] = None
-    if first == "bias":
-        return
-    if "weight" in results:
-        wanted["weight"] = Total(np.empty(results["weight"].shape, FLOAT64), lambda *_: None)
-    role, late = operation.result_role(first), dict[str, Any]()
-    if is_summed := role in PLANES and _is_summed(call, cuts, role):
-        late = {key: arrays.pop(key) for key in ("bias", "add") if key in arrays}
-        late |= {"clip": call["clip"]} if "clip" in settings else {}
-        settings |= {key: operation.defaults[key] for key in late}
-    blocks = Blocks(operation, call.frame, settings, cuts)
-    if is_summed:
-        finish = functools.partial(_finish, call, late)
-        wanted[first] = _total_for(call, blocks, role, results[first], finish)
-    _run_each(call, blocks, arrays, wanted, execute)
-    if "weight" in results:
-        results["weight"][...] = wanted["weight"].result
+    pieces, roles = Pieces(call, cuts), {key: call.operation.result_role(key) for key in results}
+    summed = [key for key, role in roles.items() if pieces.is_summed(role)]
+    totals = {key: _total_for(pieces, roles[key], results[key], arrays) for key in summed}
+    arrays = {
+        key: np.broadcast_to(arrays[key], pieces.call[key].shape) for key in pieces.call.reads
+    }
+    for chosen in itertools.product(*cuts.values()):
+        _run_one(pieces, dict(zip(cuts, chosen, strict=True)), arrays, results | totals, run)
+    for total in totals.values():
+        total.close()

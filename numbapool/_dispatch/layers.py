@@ -9,24 +9,20 @@ from typing import Any
 import numpy as np
 
 from .._cpu import arrays as host
-from .._cpu.runtime.running import keeping_subnormals, run
 from .._geometry.arguments import entry_count
-from .._geometry.dtypes import FLOAT32
 from .._geometry.errors import bad_type, bad_value, needs_values
-from .._ops.call import Outline
-from .._ops.family import Operation, Options, Part
-from .functions import PUBLIC, bind
-from .outlines import checked, outline_of_argument, plain_options, stands_in
-from .places import is_clean, place_of, run_at, taken_apart
-from .plans import Plan, plan_for
-from .routing import adapter_of, labels_adapter, members_of, uncompiled, unlabelled
+from .._ops.family import Operation, Options
+from .execution import execute_at, is_clean, members_of, place_of, run_clean
+from .functions import PUBLIC, bind, uncompiled
+from .outlines import outline_of_argument, plain_options, stands_in
+from .plans import KeepingPlan, Plan, plan_for
+from .routing import adapter_of, labels_adapter, unlabelled
 
-_MOST_SHAPES, _MOST_AXES = 8, 64
+_MOST_SHAPES = 8
 
 
 def _plain_adapter(name: str, *arrays: Any) -> Any:
     """The adapter for some arrays, if they need one. None may be lazy or differentiable."""
-    arrays = tuple(map(unlabelled, arrays))
     adapter = adapter_of(*map(type, arrays))
     if adapter and not (hasattr(adapter, "are_plain") and adapter.are_plain(name, arrays)):
         bad_type(
@@ -55,113 +51,62 @@ def _bounds(name: str, clip: Any) -> tuple[float, float]:
     return low, high
 
 
-def _check_early(operation: Operation, arguments: Options) -> None:
-    """Raise the errors that no input could avoid: those that two inputs get word for word."""
-    if operation.part is not Part.FORWARD:
-        forward = operation.relative(Part.FORWARD)
-        shapes = {k: a.shape if hasattr(a := arguments[k], "shape") else a for k in forward.arrays}
-        checked(
-            forward,
-            arguments | {k: s if s is None else Outline(s, FLOAT32) for k, s in shapes.items()},
-        )
-        return
-    first, second = (*arguments["weight"].shape, 1, 1)[:2]
-    groups = arguments["groups"] if isinstance(arguments["groups"], int) else 1
-    for channels in first, second * max(groups, 1):
-        errors = []
-        for sizes in (1000,) * operation.rank, (1001,) * operation.rank:
-            shape = (*sizes, channels) if arguments["channels_last"] else (channels, *sizes)
-            shape = shape if arguments["axes"] is None else sizes[:1] * _MOST_AXES
-            try:
-                checked(operation, arguments | {"x": Outline(shape, FLOAT32)})
-            except ValueError as error:
-                errors.append(error)
-        if len(errors) == 2 and str(errors[0]) == str(errors[1]):
-            raise errors[0]
-
-
 class Layer:
     """What `prepare` returns. `arguments` has host copies of the arrays that are read."""
 
     def __init__(self, f: Callable[..., Any], arguments: Options, dims: Any) -> None:
-        self._dims = dims  # of a labelled weight
+        self._f, self._arguments, self.dims = f, arguments, dims  # those of a labelled weight
         self._operation = operation = PUBLIC[f].finishing
-        self._f, self._arguments = f, arguments
-        (_, *given, _), options, _ = taken_apart(operation, arguments)
-        self._arrays = tuple(array for array in given if isinstance(array, np.ndarray))
-        outlines = [
-            (a.shape, a.dtype) if isinstance(a, np.ndarray) else a if a is None else (a, None)
-            for a in given
-        ]
-        self._plan_for = functools.lru_cache(_MOST_SHAPES)(
-            lambda x, add: plan_for(operation, options, (x, *outlines, add))
+        fixed, options = (
+            [*map(arguments.get, k)] for k in (operation.arrays[1:-1], operation.options)
         )
-        # The packed weights for a plan and a device. Threads that race store equal values.
-        self._kept: Callable[..., list[Any]] = functools.lru_cache(_MOST_SHAPES)(lambda *_: [])
-        self._uploads: dict[Any, Options] = {}
+        self._fixed = [array for array in fixed if isinstance(array, np.ndarray)]
+        outlines = [
+            a if a is None else (getattr(a, "shape", a), getattr(a, "dtype", None)) for a in fixed
+        ]
+        self._plans = functools.lru_cache(_MOST_SHAPES)(
+            lambda x, add: KeepingPlan(plan_for(operation, (*options,), (x, *outlines, add)).call)
+        )
+        self._uploads: dict[Any, Options] = {}  # by device
 
     def __reduce__(self) -> Any:
         """As a call of public names alone, which later releases can repeat."""
         flowing = self._operation.arrays[0], "add", "out"
         fixed = {key: value for key, value in self._arguments.items() if key not in flowing}
-        return functools.partial(prepare, self._f, **fixed), ()
+        return functools.partial(prepare, self._f, **fixed), (), {"dims": self.dims}
 
     def __repr__(self) -> str:
         return f"<prepared {self._operation.name}, weight {self._arguments['weight'].shape}>"
 
+    def _plan_for(self, _: Operation, options: Any, outlines: Sequence[Any]) -> Plan:
+        return self._plans(outlines[0], outlines[-1])
+
     @uncompiled
     def __call__(self, x: Any, *, add: Any = None, out: Any = None) -> Any:
         operation = self._operation
-        if out is None and is_clean(x) and (add is None or is_clean(add)):
-            plan = self._plan_for(
-                (x.shape, x.dtype), add if add is None else (add.shape, add.dtype)
-            )
-            if plan.is_simple:
-                y = host.allocate(operation.name, *plan.call.result)
-                self._run(
-                    host, plan, (x, *self._arrays, y) if add is None else (x, *self._arrays, add, y)
-                )
+        if is_clean(x) and (add is None or is_clean(add)):
+            plan = self._plans((x.shape, x.dtype), add if add is None else (add.shape, add.dtype))
+            arrays = (x, *self._fixed) if add is None else (x, *self._fixed, add)
+            if (y := run_clean(plan, arrays, out)) is not None:
                 return y
-        if self._dims and (labels := labels_adapter(x)):
-            labels.check_order(operation, self._arguments, x, self._dims)
-        arguments = self._arguments | {
-            operation.arrays[0]: unlabelled(x),
-            "add": unlabelled(add),
-            "out": out,
-        }
-        if adapter := _plain_adapter(operation.name, x, add, *members_of(out)):
+        if self.dims and (labels := labels_adapter(x)):
+            labels.check_order(operation, self._arguments, x, self.dims)
+        x, add = unlabelled(x), unlabelled(add)
+        arguments = self._arguments | {operation.arrays[0]: x, "add": add, "out": out}
+        if adapter := _plain_adapter(operation.name, x, add, *map(unlabelled, members_of(out))):
             return adapter.run(operation, arguments, self._execute)
         return self._execute(operation, arguments)
 
-    def _run(self, _: Any, plan: Plan, arrays: tuple[Any, ...]) -> None:
-        (setup, program, nbytes), kept = plan.parts, self._kept(plan)
-        if not kept:
-            with keeping_subnormals():
-                run(setup, (*arrays, packed := host.aligned_bytes(nbytes)))
-            kept[:] = [packed]
-        run(program, (*arrays, kept[0]))
-
-    def _run_on_device(self, gpu: Any, plan: Plan, arrays: Sequence[Any]) -> None:
-        (setup, program, nbytes), kept = plan.device_parts, self._kept(plan, gpu.device)
-        if not kept:
-            gpu.run(setup, [*arrays, packed := gpu.lasting(nbytes)])
-            gpu.wait()  # later calls may be on any stream
-            kept[:] = [packed]
-        gpu.run(program, [*arrays, kept[0]])
-
     def _execute(self, operation: Operation, arguments: Options) -> Any:
-        arrays = map(arguments.get, (operation.arrays[0], "add", "out"))
-        with place_of(operation.name, arrays) as place:
-            if place is not host:
-                arguments = arguments | self._uploaded(place)
-            runner = self._run if place is host else self._run_on_device
-            return run_at(place, operation, *taken_apart(operation, arguments), runner)
-
-    def _uploaded(self, gpu: Any) -> Options:
-        if gpu.device not in self._uploads:
-            arrays = {k: a for k, a in self._arguments.items() if isinstance(a, np.ndarray)}
-            self._uploads.setdefault(gpu.device, {k: gpu.upload(a) for k, a in arrays.items()})
-        return self._uploads[gpu.device]
+        flowing = map(arguments.get, (operation.arrays[0], "add", "out"))
+        with place_of(operation.name, flowing) as place:
+            if place is not host and place.device not in self._uploads:
+                arrays = {k: a for k, a in self._arguments.items() if isinstance(a, np.ndarray)}
+                self._uploads.setdefault(
+                    place.device, {k: place.upload(a) for k, a in arrays.items()}
+                )
+            own = arguments | self._uploads.get(place.device, {})
+            return execute_at(place, operation, own, self._plan_for)
 
 
 @uncompiled
@@ -208,7 +153,6 @@ def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any)
             arguments[key] = outline_of_argument(name, key, arguments[key]).shape
         elif arguments[key] is not None:
             arguments[key] = tuple(map(int, arguments[key]))
-    _check_early(operation, arguments)
     return Layer(f, arguments, dims)
 
 

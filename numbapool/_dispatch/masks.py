@@ -8,7 +8,7 @@ import numpy as np
 from .._cpu import arrays as host
 from .._geometry.dtypes import Dtype, is_float
 from .._ops.family import Operation, Options
-from .places import run_at, taken_apart
+from .outlines import may_be_masked, stands_in
 
 
 def _fill_value_of(x: Any) -> Any:
@@ -27,11 +27,9 @@ def _fitted(value: Any, dtype: Dtype) -> Any:
         return dtype.type(min(max(float(value), -top), top) if np.isfinite(value) else value)
     limits = np.iinfo(dtype)
     whole = (
-        np.rint(np.nan_to_num(value, nan=np.inf))
-        if isinstance(value, float | np.floating)
-        else value
+        np.rint(np.nan_to_num(value, nan=np.inf)) if is_float(np.asarray(value).dtype) else value
     )
-    return min(max(int(np.nan_to_num(whole)), limits.min), limits.max)
+    return limits.max if whole > limits.max else limits.min if whole < limits.min else int(whole)
 
 
 def masked_like(x: Any, y: Any, hollow: Any, nodata: Any) -> Any:
@@ -39,26 +37,17 @@ def masked_like(x: Any, y: Any, hollow: Any, nodata: Any) -> Any:
     return np.ma.masked_array(y, hollow, fill_value=_fitted(fill, y.dtype))
 
 
-def run_masked(operation: Operation, arguments: Options, is_a_part: bool = False) -> Any:
-    """An `x` with no masked cell counts as plain, unless it `is_a_part` of a masked array."""
-    given = arguments["x"]
-    given = given if isinstance(given, Sequence) else np.asanyarray(given)  # it may read a file
-    x, mask = host.split_mask(operation.name, "x", given)
-    masking, out = operation.masking, arguments["out"]
-    gives_mask = masking.results(arguments)[-1] == "hollow"
-    if mask is None and not (is_a_part and gives_mask):
-        return run_at(host, operation, *taken_apart(operation, arguments | {"x": x}))
-    if gives_mask and out is not None:
-        is_pair = arguments.get("return_indices") and isinstance(out, tuple)
-        out = (*out, None) if is_pair else (out, None)
-    mask = np.zeros(x.shape, bool) if mask is None else mask
-    changes = {"x": x, "mask": mask, "out": out}
-    result = run_at(host, masking, *taken_apart(masking, arguments | changes))
-    if not gives_mask:
-        return result
-    y, *indices, hollow = result
-    if (
-        np.ma.isMaskedArray(given) or mask.any() or hollow.any()
-    ):  # else it has no say in `fill_value`
-        y = masked_like(given, y, hollow, arguments["nodata"])
-    return (y, *indices) if indices else y
+def unmasked(operation: Operation, arguments: Options) -> tuple[Options, Any]:
+    """The arguments with a plain `x`, and its `mask` if a cell is masked; and `x` as it was."""
+    x = arguments["x"]
+    if not may_be_masked("x", arguments) or type(x) is np.ndarray or stands_in(operation, "x", x):
+        return arguments, x
+    x = x if isinstance(x, Sequence) else np.asanyarray(x)  # only once, as it may read a file
+    plain, mask = host.split_mask(operation.name, "x", x)
+    return arguments | {"x": plain} | ({} if mask is None else {"mask": mask}), x
+
+
+def remasked(x: Any, arguments: Options, y: Any, hollow: Any) -> Any:
+    """A plain chunk of a masked array stays plain if it can: it has no say in `fill_value`."""
+    is_masked = np.ma.isMaskedArray(x) or arguments["mask"].any() or hollow.any()
+    return masked_like(x, y, hollow, arguments["nodata"]) if is_masked else y

@@ -1,4 +1,4 @@
-"""An adaptive average whose windows are larger than a block: sums and counts, and then a quotient.
+"""An adaptive average whose windows are larger than a piece: sums and counts, and then a quotient.
 
 The arrays are NumPy's or Dask's.
 """
@@ -16,12 +16,11 @@ from .._ops.call import Call
 from .._ops.family import Options, Part
 from .._ops.gaps import has_gaps
 from .._ops.sums import shrink_for
-from .blocks import haloed_axes
 
 
 def _window_sizes(call: Call) -> Any:
     sizes = np.ones(())
-    for place, axis in haloed_axes(call).items():
+    for place, axis in call.window_axes.items():
         lengths = [cells_in(axis, window)[1] for window in range(axis.windows)]
         sizes = sizes * np.reshape(lengths, (-1, *[1] * (len(call.fit.y) - 1 - place)))
     return np.broadcast_to(sizes, call.fit.y)

@@ -12,7 +12,7 @@ import numpy as np
 from .._cpu.arrays import accept, split_mask
 from .._geometry.arguments import is_shape
 from .._geometry.dtypes import check_dtype, dtype_named, native_order
-from .._ops.call import Call, Outline
+from .._ops.call import Call, Outline, parsed
 from .._ops.family import Operation, Options
 
 _PLAIN: dict[type, Any] = {bool: bool, int: int, Real: float, str: str.__str__}
@@ -155,4 +155,10 @@ def checked(operation: Operation, arguments: Options) -> Call:
         if name not in given:
             masks = may_be_masked(name, arguments)
             given[name] = outline_of_argument(operation.name, name, arguments[name], masks)
-    return Call(operation, given)
+    return parsed(operation, given)
+
+
+def settings_of(call: Call) -> Options:
+    """Its arguments again, with a shape for each array."""
+    shapes = {key: call[key] and call[key].shape for key in call.operation.arrays}
+    return call.given | shapes | {"out": None}

@@ -1,83 +1,139 @@
 """Plan once for each set of shapes, dtypes and options."""
 
 import functools
-import itertools
+import logging
 import marshal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from .. import _cpu
 from .._backend import Backend
-from .._cpu.runtime.program import Program
+from .._cpu import arrays as host
 from .._cpu.runtime.running import keeping_subnormals
-from .._geometry.arguments import Shape
-from .._geometry.dtypes import Dtype
-from .._geometry.spans import Keep, empty, on_first_use
-from .._geometry.views import all_under
-from .._ops.call import Call, Outline
-from .._ops.family import Operation
+from .._geometry.convolution import Conv
+from .._geometry.dtypes import BOOL, UINT8, is_half
+from .._geometry.slots import Slot, Use, spans_of
+from .._geometry.spans import Keep, on_first_use
+from .._ops.call import Call, Outline, parsed
+from .._ops.family import Operation, Part
 from .outlines import plain_options
+from .recording import pool_at_once, record
 
 _MOST_PLANS = 1024
-COPIED_BYTES = 2**24  # a call that would copy more is cut into blocks
+COPIED_BYTES = (
+    2**24
+)  # a call that would copy more is cut into pieces: a quarter of the scratch bound
 _KEPT_BYTES = 2**26  # of packed weights for one shape, beyond four times their own size
+
+log = logging.getLogger("numbapool")
+
+
+def _logged(call: Call, program: Any) -> Any:
+    if log.isEnabledFor(logging.DEBUG):
+        arrays = ", ".join(f"{key} {a.dtype}{[*a.shape]}" for key, a in call.arrays.items())
+        lines = "".join(f"\n  {launch}" for launch in program.launches)
+        log.debug(
+            "%s(%s), %d temporary bytes%s", call.frame.name, arrays, program.arena_bytes, lines
+        )
+    return program
 
 
 class Plan:
+    """A call's program for each kind of device, recorded when it is first needed.
+
+    A program's slots are the call's arrays, and then its results.
+    """
+
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def _recorded(self, backend: Backend, keeps: bool = False) -> tuple[Any, Keep]:
-        """A program's slots are the call's arrays, its results, and then what a layer `keeps`."""
-        slots = itertools.count(1)
-        arrays = {key: empty(a.shape, a.dtype, next(slots)) for key, a in self.call.arrays.items()}
-        results = [y and empty(y.shape, y.dtype, next(slots)) for y in self.call.results]
-        keep = Keep(next(slots), _KEPT_BYTES)
-        for key in arrays.keys() & self.call.operation.fixed if keeps else ():
-            arrays[key].memory.keep, keep.room = keep, keep.room + 4 * arrays[key].nbytes
-        with keeping_subnormals(), backend.recording() as program:
-            self.call.compute(backend, [*arrays.values()], results)
-        program.slots = keep.slot - 1 + keeps
-        return program, keep
+    def _recorded(self, backend: Backend, keep: Keep | None = None) -> Any:
+        call = self.call
+        uses = {key: Use.READ if key in call.reads else Use.NONE for key in call.arrays}
+        slots = [Slot(a.shape, a.dtype, uses[key]) for key, a in call.arrays.items()]
+        slots += [Slot(y.shape, y.dtype, Use.WRITTEN) for y in call.results if y]
+        spans = iter(spans_of(slots))
+        read = {key: span for key, span in zip(uses, spans, strict=False) if key in call.reads}
+        results = {key: next(spans, None) for key in call.result_names}
+        if keep:
+            keep.slot = len(slots) + 1
+            for key in read.keys() & call.operation.fixed:
+                read[key].memory.keep, keep.room = keep, keep.room + 4 * read[key].nbytes
+        with keeping_subnormals(), backend.recording(call.frame.name, slots) as program:
+            record(backend, call, read, results)
+        return _logged(call, program)
 
-    def _parted(self, backend: Backend) -> tuple[Any, Any, int]:
-        """For a layer: the launches that it runs once, the others, and the bytes that it keeps."""
-        program, keep = self._recorded(backend, keeps=True)
+    program = on_first_use(lambda self: self._recorded(_cpu))
+    device_program = on_first_use(lambda self: self._recorded(_device()))
+
+    def run(self, place: Any, arrays: tuple[Any, ...]) -> None:
+        place.run(self.program if place is host else self.device_program, arrays)
+
+    @on_first_use
+    def masked(self) -> "Plan":
+        """For an `x` that has a mask, which follows the other arrays."""
+        return Plan(self.call.but(mask=Outline(self.call["x"].shape, BOOL)))
+
+    @on_first_use
+    def copied_bytes(self) -> int:
+        """Of the temporaries on the host, if its options may make those as large as its arrays."""
+        call = self.call
+        is_cast = call.operation.part is Part.FORWARD and call.given.get("dtype") is not None
+        has_gaps = call.nodata is not None or "mask" in call.arrays
+        is_widened = isinstance(call.geometry, Conv) and is_half(call.result.dtype)
+        copies = call.frame.rank and (is_cast or has_gaps or is_widened or call.is_padded)
+        return self.program.arena_bytes if copies else 0
+
+    @on_first_use
+    def is_simple(self) -> bool:
+        """Whether `run` is all that contiguous host arrays need."""
+        return not self.call.frame.is_shuffled and self.copied_bytes <= COPIED_BYTES
+
+
+class KeepingPlan(Plan):
+    """A prepared layer's. The launches that read only its weights run once, into a last slot."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._setups: dict[bool, Any] = {}  # by whether they are for the host
+        self._kept: dict[Any, Any] = {}  # by device. Threads that race store equal values.
+
+    def _recorded(self, backend: Backend, keep: Keep | None = None) -> Any:
+        program = super()._recorded(backend, keep := Keep(0, _KEPT_BYTES))
+        slots = [*program.slots, Slot((keep.nbytes,), UINT8, Use.WRITTEN)]
         once: list[Any] = []
         always: list[Any] = []
         for step in program.launches:
             (once if all(a.memory.keep for a in step.arrays if a) else always).append(step)
-        setup = replace(program, launches=once, arena_bytes=0)
-        return setup, replace(program, launches=always), keep.nbytes
+        self._setups[backend is _cpu] = replace(program, slots=slots, launches=once, arena_bytes=0)
+        return replace(program, slots=slots, launches=always)
 
-    @on_first_use
-    def copied_bytes(self) -> int:
-        """Of the temporaries that its options call for, on the host."""
-        return self.program.arena_bytes if self.call.makes_copies else 0
+    def run(self, place: Any, arrays: tuple[Any, ...]) -> None:
+        program = self.program if place is host else self.device_program
+        if place.device not in self._kept:
+            packed = place.lasting(program.slots[-1].nbytes)
+            with keeping_subnormals():
+                place.run(self._setups[place is host], (*arrays, packed))
+            place.wait()  # later calls may be on any stream
+            self._kept[place.device] = packed
+        place.run(program, (*arrays, self._kept[place.device]))
 
-    @on_first_use
-    def is_simple(self) -> bool:
-        """Whether `program` is all that contiguous host arrays need."""
-        return not self.call.frame.is_shuffled and self.copied_bytes <= COPIED_BYTES
 
-    program = on_first_use(lambda self: self._recorded(_cpu)[0])
-    parts = on_first_use(lambda self: self._parted(_cpu))
-    device_program = on_first_use(lambda self: self._recorded(_device())[0])
-    device_parts = on_first_use(lambda self: self._parted(_device()))
+Planner: TypeAlias = Callable[[Operation, tuple[Any, ...], Sequence[Any]], Plan]
+"""As `plan_for`. Layers and Dask's tasks have their own."""
+
+plan_of = functools.lru_cache(_MOST_PLANS)(Plan)
+"""For a call that was made from another."""
 
 
 @functools.lru_cache(64)
-def in_place(plan: Plan, dtype: Dtype, steps: Shape, pitches: Shape) -> Program | None:
-    """A program for an `x` and a result as they lie, if one kernel takes them so."""
-    call = plan.call
-    if call.operation.member.pooling is None or len(call.results) > 1:
-        return None
-    x = all_under(call["x"].shape, steps, dtype, 1)
-    y = all_under(call.result.shape, pitches, call.result.dtype, 2)
-    with keeping_subnormals(), _cpu.recording() as program:
-        program.slots = 2
-        return program if call.pool_at_once(_cpu, {"x": x}, [y], steps, pitches) else None
+def in_place(plan: Plan, x: Slot, y: Slot) -> Any:
+    """A host program for an `x` and a result as they lie, if one kernel takes them so."""
+    call, (cells, result) = plan.call, spans_of([x, y])
+    with keeping_subnormals(), _cpu.recording(call.frame.name, [x, y]) as program:
+        is_taken = pool_at_once(_cpu, call, {"x": cells}, {"y": result}, x.steps, y.steps)
+    return _logged(call, program) if is_taken else None
 
 
 def _device() -> Backend:
@@ -107,21 +163,20 @@ def _new_plan(operation: Operation, options: Sequence[Any], outlines: Sequence[A
     given |= {
         name: pair and Outline(*pair) for name, pair in zip(operation.arrays, outlines, strict=True)
     }
-    return Plan(Call(operation, given))
-
-
-def _looked_up(operation: Operation, options: tuple[Any, ...], outlines: Sequence[Any]) -> Any:
-    try:
-        key = marshal.dumps(options, 2)
-    except ValueError:
-        return None
-    return remembered(operation, key, *outlines)
+    return Plan(parsed(operation, given))
 
 
 def plan_for(operation: Operation, options: tuple[Any, ...], outlines: Sequence[Any]) -> Plan:
     """An outline is a `(shape, dtype)` pair, or `None`."""
-    if plan := _looked_up(operation, options, outlines):
+    try:
+        key = marshal.dumps(options, 2)
+    except ValueError:
+        key = None
+    if plan := key and remembered(operation, key, *outlines):
         return plan
-    named = dict(zip(operation.options, options, strict=True))
-    options = tuple(plain_options(operation, named).values())
-    return _looked_up(operation, options, outlines) or _new_plan(operation, options, outlines)
+    given = plain_options(operation, dict(zip(operation.options, options, strict=True)))
+    plain = tuple(given.values())
+    is_plain = _is_plain(plain)  # if not, they are about to be refused
+    return (
+        plan_for(operation, plain, outlines) if is_plain else _new_plan(operation, plain, outlines)
+    )

@@ -2,21 +2,15 @@
 
 import functools
 import importlib
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from .._cpu import arrays as host
 from .._geometry.results import array_at, check_apart
 from .._ops.family import Operation, Options
-from .masks import run_masked
-from .outlines import SIMULATOR, TRACER, is_on_device, packages_of, stands_in
-from .places import place_of, run_at, run_if_clean, taken_apart
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+from .execution import execute, members_of
+from .outlines import SIMULATOR, TRACER, is_on_device, packages_of
 
 # An array's package, and the module whose `apply(operation, arguments)` serves it. Earlier entries
 # win. They are named, not imported: adapters call back into this module. Those whose arrays a
@@ -29,14 +23,6 @@ _ADAPTERS = {
     "torch": "numbapool._interop.torch",
     SIMULATOR: "numbapool._interop.simulator",
 }
-
-
-def members_of(result: Any) -> tuple[Any, ...]:
-    return result if isinstance(result, tuple) else (result,)
-
-
-def one_or_all(results: Sequence[Any]) -> Any:
-    return tuple(results) if len(results) > 1 else results[0]
 
 
 def outs_of(arguments: Options) -> list[Any]:
@@ -80,51 +66,6 @@ def check_outs_apart(name: str, arguments: Options, others: Iterable[Any]) -> No
         check_apart(name, [*map(_memory_of, outs)], [*map(_memory_of, others)])
 
 
-def _named(operation: Operation, given: Sequence[Any], options: Any, out: Any) -> Options:
-    names = *operation.arrays, *operation.options, "out"
-    return dict(zip(names, (*given, *options, out), strict=True))
-
-
-def _run(operation: Operation, given: Sequence[Any], options: Any, out: Any) -> Any:
-    with place_of(operation.name, (*given, *members_of(out))) as place:
-        if place is host and "skipna" in operation.defaults:
-            arguments = _named(operation, given, options, out)
-            x = arguments["x"]
-            if (
-                arguments["skipna"]
-                and type(x) is not np.ndarray
-                and not stands_in(operation, "x", x)
-            ):
-                return run_masked(operation, arguments)
-        return run_at(place, operation, given, options, out)
-
-
-def execute(operation: Operation, arguments: Options) -> Any:
-    """Run on host or device arrays, which no adapter needs to see."""
-    given, options, out = taken_apart(operation, arguments)
-    result = run_if_clean(operation, given, options) if out is None else None
-    return _run(operation, given, options, out) if result is None else result
-
-
-def is_compiling() -> bool:
-    """Whether `torch.compile` is reading this code. It must get no further into it."""
-    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
-
-
-def uncompiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """`torch.compile` ends its graph here, and calls the function as it is."""
-
-    @functools.wraps(function)
-    def guarded(*args: _P.args, **options: _P.kwargs) -> _R:
-        if is_compiling():
-            from .._interop.torch.compiling import outside
-
-            return outside(function, *args, **options)
-        return function(*args, **options)
-
-    return guarded
-
-
 @functools.lru_cache(1024)
 def adapter_of(*kinds: type) -> Any:
     packages = set().union(*map(packages_of, kinds))
@@ -132,16 +73,16 @@ def adapter_of(*kinds: type) -> Any:
     return next(map(importlib.import_module, modules), None)
 
 
-def route(operation: Operation, given: Sequence[Any], options: Sequence[Any], out: Any) -> Any:
-    if adapter := adapter_of(*map(type, given), *map(type, members_of(out))):
-        return adapter.apply(operation, _named(operation, given, options, out))
-    return _run(operation, given, options, out)
-
-
 def dispatch(operation: Operation, arguments: Options) -> Any:
     """`arguments` has every parameter."""
     adapter = adapter_of(*map(type, arrays_of(operation, arguments)))
     return adapter.apply(operation, arguments) if adapter else execute(operation, arguments)
+
+
+def route(operation: Operation, given: Any, options: Any, out: Any) -> Any:
+    """`dispatch`, for the arguments as a public function has them."""
+    names = *operation.arrays, *operation.options, "out"
+    return dispatch(operation, dict(zip(names, (*given, *options, out), strict=True)))
 
 
 def call_with(operation: Operation, known: Options) -> Any:

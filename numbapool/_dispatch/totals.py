@@ -1,4 +1,4 @@
-"""A result that blocks add their parts to."""
+"""A result that pieces add their parts to."""
 
 import collections
 import itertools
@@ -10,7 +10,7 @@ import numpy as np
 from .._geometry.dtypes import FLOAT32
 
 Runs: TypeAlias = list[list[range]]
-"""For each axis of an array, the runs of it that a block has, in the block's order."""
+"""For each axis of an array, the runs of it that a piece has, in the piece's order."""
 
 Finish: TypeAlias = Callable[[Any, tuple[Any, ...]], None]
 """Changes some sums in place into results, given where they are in the whole."""
@@ -21,7 +21,7 @@ def slices_of(runs: Any) -> tuple[Any, ...]:
 
 
 def _boxes(runs: Runs, part: Any) -> Iterator[tuple[tuple[range, ...], Any]]:
-    """Each box of the whole array that a block has, and that box of the block's `part`."""
+    """Each box of the whole array that a piece has, and that box of the piece's `part`."""
     ends = ([*itertools.accumulate(map(len, own), initial=0)] for own in runs)
     sources = itertools.product(*([*map(range, own, own[1:])] for own in ends))
     for target, source in zip(itertools.product(*runs), sources, strict=True):
@@ -56,11 +56,11 @@ class RoundedOnce:
     """A `Total` of halves, from parts in float32.
 
     A float32 copy would be twice the result's size. So it holds only the *seams*: the slabs that
-    several blocks reach, or none. Every other cell is final as soon as its one block is.
+    several pieces reach, or none. Every other cell is final as soon as its one piece is.
     """
 
     def __init__(self, result: Any, finish: Finish, sides: dict[int, list[range]]) -> None:
-        """`sides` has all blocks' runs along each axis on which they may overlap."""
+        """`sides` has all pieces' runs along each axis on which they may overlap."""
         self.result, self.finish, whole = result, finish, [*map(range, result.shape)]
         boxes = [
             (*whole[:axis], stretch, *whole[axis + 1 :])

@@ -16,7 +16,7 @@ class Axis(NamedTuple):
 
     An `adaptive` axis has no stride, and `kernel` bounds the windows' length. Window `i` starts
     on cell `(lead + i * cells) // parts`; those three differ from 0, `size` and `windows` only in
-    a band of such an axis.
+    a cut of such an axis.
     """
 
     size: int
@@ -74,30 +74,41 @@ def make_axis(
     return Axis(*walk, period, shift, inverse, 0, size, windows)
 
 
-def adaptive_band(axis: Axis, first: int, windows: int) -> Axis:
-    """Some windows of an adaptive axis, over the cells that they hold."""
-    low, lead = divmod(axis.lead + first * axis.cells, axis.parts)
-    size = ceil_div(axis.lead + (first + windows) * axis.cells, axis.parts) - low
-    return axis._replace(size=size, windows=windows, lead=lead)
+@inlined
+def extent(axis: Axis) -> int:
+    """The cells from a window's first tap to its last."""
+    return (axis.kernel - 1) * axis.dilation + 1
 
 
-def extent(slide: Sliding, axis: int) -> int:
-    return slide.dilation[axis] * (slide.kernel[axis] - 1) + 1
+@inlined
+def spanned(axis: Axis, windows: int) -> int:
+    """Likewise for some neighbouring windows."""
+    return (windows - 1) * axis.stride + extent(axis)
 
 
-def fit_axis(slide: Sliding, axis: int, size: int, ceil_mode: bool) -> Axis:
+def unfitted(slide: Sliding, number: int) -> Axis:
+    """One axis, as yet without cells or windows."""
+    steps = slide.kernel[number], slide.stride[number], slide.dilation[number]
+    return make_axis(0, 0, *steps, slide.before[number], slide.after[number])
+
+
+def resized(axis: Axis, size: int, windows: int) -> Axis:
+    return axis._replace(size=size, windows=windows, cells=size, parts=windows)
+
+
+def fit_axis(slide: Sliding, number: int, size: int, ceil_mode: bool) -> Axis:
     """The windows that fit `size` cells. There may be fewer than one."""
-    stride, before, after = slide.stride[axis], slide.before[axis], slide.after[axis]
+    axis = unfitted(slide, number)
     if slide.same:
-        total = max((ceil_div(size, stride) - 1) * stride + extent(slide, axis) - size, 0)
+        total = max(spanned(axis, ceil_div(size, axis.stride)) - size, 0)
         before = total // 2 if slide.same == "same" else total - total // 2
-        after = total - before
-    room = size + before + after - extent(slide, axis)
-    windows = room // stride + 1
-    if ceil_mode and room % stride != 0 and windows * stride - before < size:
+        axis = axis._replace(before=before, after=total - before)
+    room = size + axis.before + axis.after - extent(axis)
+    windows = room // axis.stride + 1
+    if ceil_mode and room % axis.stride != 0 and windows * axis.stride - axis.before < size:
         windows += 1
-    made = make_axis(size, windows, slide.kernel[axis], stride, slide.dilation[axis], before, after)
-    return made._replace(mode=slide.modes[axis]) if before + after else made
+    mode = slide.modes[number] if axis.before + axis.after else ZEROS
+    return resized(axis, size, windows)._replace(mode=mode)
 
 
 def padded_axis(axis: Axis) -> Axis:
@@ -142,10 +153,9 @@ def within_period(axis: Axis) -> Axis:
         return axis
     stride, dilation = ((step - 1) % period + 1 for step in (axis.stride, axis.dilation))
     before = axis.before % period
-    span = (axis.windows - 1) * stride + (axis.kernel - 1) * dilation + 1
-    after = max(span - before - axis.size, 0)
-    made = make_axis(axis.size, axis.windows, axis.kernel, stride, dilation, before, after)
-    return made._replace(mode=axis.mode)
+    made = make_axis(axis.size, axis.windows, axis.kernel, stride, dilation, before, 0)
+    after = max(spanned(made, axis.windows) - before - axis.size, 0)
+    return made._replace(after=after, mode=axis.mode)
 
 
 def with_copies(axes: Axes) -> Axes:
@@ -281,7 +291,7 @@ def block_cells(axes: Axes) -> int:
 
 
 def _flipped(axis: Axis) -> Axis:
-    before = (axis.kernel - 1) * axis.dilation - axis.before
+    before = extent(axis) - 1 - axis.before
     return make_axis(axis.windows, axis.size, axis.kernel, 1, axis.dilation, before, 0)
 
 

@@ -12,15 +12,17 @@ from .axes import (
     fit_axis,
     make_axis,
     padded_axis,
+    resized,
     sizes_of,
     sliding,
+    unfitted,
     windows_of,
     with_copies,
 )
 from .errors import bad_value
 from .padding import modes_of
 from .shapes import Frame, lifted, volume
-from .windows import Planes, Window, check_output_size, spanned
+from .windows import Planes, Window, check_output_size, unpadded_span
 
 
 class Conv(NamedTuple):
@@ -39,6 +41,10 @@ class Conv(NamedTuple):
     bare: bool = False  # every group shares one filter and one bias
     algorithm: str = "direct"
     of_integers: bool = False  # the cells are whole, even if they are held as floats
+
+    def on_planes(self, outer: int, inner: int) -> "Conv":
+        """For a bare filter, to which the planes after the spatial axes are groups."""
+        return self._replace(batch=outer, groups=inner, channels_last=inner != 1)
 
 
 def _begin(
@@ -96,9 +102,8 @@ def convolution(
 def _transposed_axis(slide: Sliding, axis: int, windows: int, extra: int) -> Axis:
     if slide.same:
         return fit_axis(slide, axis, windows * slide.stride[axis], False)
-    size = spanned(slide, axis, windows) + extra
-    kernel, stride, dilation = slide.kernel[axis], slide.stride[axis], slide.dilation[axis]
-    return make_axis(size, windows, kernel, stride, dilation, slide.before[axis], slide.after[axis])
+    own = unfitted(slide, axis)
+    return resized(own, unpadded_span(own, windows) + extra, windows)
 
 
 def _output_padding(name: str, rank: int, slide: Sliding, value: Any) -> Triple:

@@ -38,6 +38,9 @@ class Fractional(NamedTuple):
         picks, cells = math.prod(a.windows for a in self.axes), math.prod(a.size for a in self.axes)
         return Planes(self.outer, self.inner, picks, cells)
 
+    def on_planes(self, outer: int, inner: int, first: int = 0) -> "Fractional":
+        return self._replace(outer=outer, inner=inner, first=first * inner * self.rank)
+
     @property
     def most_windows(self) -> int:
         """An upper bound on those that hold one cell."""

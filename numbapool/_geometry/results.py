@@ -1,6 +1,7 @@
 """What makes an array fit to hold a result, on any device."""
 
 import math
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -52,7 +53,7 @@ def check_out(name: str, out: Any, shape: Shape, dtype: Dtype) -> None:
         bad_value(name, "out must be writable, with a cell of its own for each element")
 
 
-def check_apart(name: str, outs: list[Any], inputs: list[Any]) -> None:
+def check_apart(name: str, outs: Sequence[Any], inputs: Sequence[Any]) -> None:
     for number, out in enumerate(outs):
         if any(_shares_memory(out, other) for other in (*inputs, *outs[:number])):
             bad_value(name, "out must not share memory with an input or another result")

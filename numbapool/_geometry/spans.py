@@ -81,6 +81,9 @@ def made_from(source: Span, temporary: Span) -> Span:
 
 
 def section(array: Span, bounds: tuple[int, int]) -> Span:
+    """A flat view of a range of its elements."""
+    if not 0 <= bounds[0] <= bounds[1] <= array.size:
+        raise RuntimeError(f"numbapool: elements {bounds} are not in an array of {array.size}")
     offset = array.offset + bounds[0] * array.dtype.itemsize
     return replace(array, shape=(bounds[1] - bounds[0],), offset=offset)
 

@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 
 from .arguments import Shape
 from .axes import Axis, make_axis, whole_axis
-from .dtypes import Dtype
 from .shapes import Frame
-from .spans import Span, empty
 from .windows import Window
 
 
@@ -43,14 +41,6 @@ def reach_of(shape: Shape, steps: Shape) -> tuple[int, int]:
     """The elements that lie before an array's first, and all from its lowest to its highest."""
     reaches = [(size - 1) * step for size, step in zip(shape, steps, strict=True)]
     return -sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + 1
-
-
-def all_under(shape: Shape, steps: Shape, dtype: Dtype, slot: int) -> Span:
-    """The memory that a strided array lies in, whose slot has the address of its first element."""
-    below, size = reach_of(shape, steps)
-    whole = empty((size,), dtype, slot)
-    whole.memory.start = -below * dtype.itemsize
-    return whole
 
 
 def each_cell(size: int) -> Axis:

@@ -7,16 +7,16 @@ from .axes import (
     Axes,
     Axis,
     Sliding,
-    adaptive_band,
     cells_in,
     each_axis,
-    extent,
     fit,
     fit_axis,
     make_axis,
     padded_taps,
     sizes_of,
     sliding,
+    spanned,
+    unfitted,
     windows_of,
 )
 from .errors import bad_value
@@ -36,6 +36,10 @@ class Window(NamedTuple):
     def planes(self) -> "Planes":
         picks, cells = volume(windows_of(self.axes)), volume(sizes_of(self.axes))
         return Planes(self.outer, self.inner, picks, cells)
+
+    def on_planes(self, outer: int, inner: int, first: int = 0) -> "Window":
+        """The same windows on other planes, which follow `first` of its own."""
+        return self._replace(outer=outer, inner=inner)
 
 
 class Planes(NamedTuple):
@@ -57,10 +61,6 @@ class Divisor(NamedTuple):
 CELLS, PADDED, FIXED, UNDIVIDED = range(4)
 BY_CELLS, BY_NOTHING = Divisor(CELLS, 1), Divisor(UNDIVIDED, 1)
 _MOST_DIVISOR = 2**62
-
-BANDS = "_bands"
-"""A block of a larger call has this at the start of its adaptive `output_size`, and then for each
-axis the whole size, the whole number of windows, its first window, and how many it has."""
 
 
 def divisor_of(name: str, count_include_pad: bool, divisor_override: Any) -> Divisor:
@@ -139,14 +139,6 @@ def _adaptive_axis(size: int, windows: int) -> Axis:
     return make_axis(size, windows, longest, 0, 1, 0, 0)._replace(adaptive=True)
 
 
-def _band(band: Shape) -> Axis:
-    size, windows, first, count = band
-    whole = _adaptive_axis(size, windows)
-    if whole.adaptive:
-        return adaptive_band(whole, first, count)
-    return _adaptive_axis(count * whole.kernel, count)
-
-
 def check_output_size(name: str, rank: int, sizes: Triple) -> None:
     if min(sizes) < 1:
         rule = "the output size must be at least 1 on every axis, got {}"
@@ -156,9 +148,6 @@ def check_output_size(name: str, rank: int, sizes: Triple) -> None:
 def adaptive_pooling(frame: Frame, shape: Shape, output_size: Any) -> tuple[Window, Shape]:
     """As `pooling`, for windows that divide each axis into `output_size` parts."""
     (name, rank, *_), (outer, sizes, inner) = frame, frame.split(shape)
-    if isinstance(output_size, tuple) and output_size[:1] == (BANDS,):
-        axes = each_axis(_band, [(1, 1, 0, 1)] * (3 - rank) + [*output_size[1:]])
-        return Window(outer, inner, axes), frame.with_sizes(shape, windows_of(axes))
     windows = sizes_or(name, output_size, rank, sizes)
     if min(windows) < 1:
         rule = "output_size must be at least 1 on every axis, got {}"
@@ -167,10 +156,9 @@ def adaptive_pooling(frame: Frame, shape: Shape, output_size: Any) -> tuple[Wind
     return Window(outer, inner, axes), frame.with_sizes(shape, windows)
 
 
-def spanned(slide: Sliding, axis: int, windows: int) -> int:
-    """The input cells that `windows` windows span exactly."""
-    padding = slide.before[axis] + slide.after[axis]
-    return (windows - 1) * slide.stride[axis] + extent(slide, axis) - padding
+def unpadded_span(axis: Axis, windows: int) -> int:
+    """The input cells that so many windows span exactly."""
+    return spanned(axis, windows) - axis.before - axis.after
 
 
 def _requested_sizes(frame: Frame, shape: Shape, output_size: Any) -> Triple:
@@ -197,7 +185,7 @@ def unpooling(
     """The windows that gave a pooled array of `shape`, and the unpooled shape."""
     (name, rank, *_), (outer, windows, inner) = frame, frame.split(shape)
     slide = pool_sliding(name, rank, kernel_size, stride, padding, dilation)
-    sizes = default = each_axis(lambda n: spanned(slide, n, windows[n]), range(3))
+    sizes = default = each_axis(lambda n: unpadded_span(unfitted(slide, n), windows[n]), range(3))
     if output_size is not None:
         sizes = _requested_sizes(frame, shape, output_size)
     elif slide.same:

@@ -8,7 +8,8 @@ from autograd.tracer import getval, isbox
 
 from .._autodiff.chain import evaluate, or_zeros, pull_back, push_forward
 from .._autodiff.rules import Point
-from .._dispatch.routing import members_of, one_or_all, outs_of
+from .._dispatch.execution import members_of, one_or_all
+from .._dispatch.routing import outs_of
 from .._geometry.errors import bad_value
 from .._ops.family import Operation, Options
 

@@ -12,8 +12,9 @@ from jax.interpreters import ad, batching, mlir
 from .._autodiff.chain import evaluate, is_rounded, pull_back, push_forward
 from .._autodiff.rules import Point
 from .._cpu.arrays import accept, dense
+from .._dispatch.execution import execute, members_of, one_or_all
 from .._dispatch.outlines import checked, outline, plain_options
-from .._dispatch.routing import dispatch, execute, members_of, one_or_all, outs_of
+from .._dispatch.routing import dispatch, outs_of
 from .._geometry.dtypes import is_float
 from .._geometry.errors import bad_value
 from .._ops.family import Operation, Options, Part

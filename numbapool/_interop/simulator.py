@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from .._dispatch.execution import execute, members_of, one_or_all
 from .._dispatch.outlines import stand_ins
-from .._dispatch.routing import execute, members_of, one_or_all
 from .._geometry.errors import bad_type
 from .._ops.family import Operation, Options
 

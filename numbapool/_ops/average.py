@@ -13,7 +13,7 @@ from .._geometry.shapes import Frame
 from .._geometry.windows import BY_CELLS, BY_NOTHING, Divisor, adaptive_pooling, divisor_of, pooling
 from . import sums
 from .call import Call
-from .family import Chunking, Family, Fit, Linearity, Member, Options, Part, Role, reading
+from .family import Chunking, Family, Fit, Holds, Linearity, Member, Options, Part, Role, reading
 from .gaps import has_gaps
 
 
@@ -93,6 +93,10 @@ def _gaps(given: Options) -> tuple[str, ...]:
     return ("x",) if has_gaps(given) else ()
 
 
+def _divisors_held(given: Options) -> Holds:
+    return Holds.WINDOWS if has_gaps(given) else Holds.NOTHING
+
+
 def _pooling(call: Call) -> tuple[int, Divisor]:
     return SUM, call.setting
 
@@ -128,8 +132,8 @@ $spread
 
 
 _DERIVATIVES = {
-    Part.BACKWARD: Member(sums.backward, _gaps, is_separable=True),
-    Part.TANGENT: Member(sums.tangent, _gaps, is_separable=True),
+    Part.BACKWARD: Member(sums.backward, _gaps, is_separable=True, holds=_divisors_held),
+    Part.TANGENT: Member(sums.tangent, _gaps, is_separable=True, holds=lambda _: Holds.CELLS),
 }
 
 
@@ -147,7 +151,7 @@ def _family(
     return Family(name, settle, members, dtype, words=words, **fields)
 
 
-# A window that is cut into blocks is the sum of their sums, over the sum of their counts.
+# A window that is cut into pieces is the sum of their sums, over the sum of their counts.
 _SUMS = Family(
     "adaptive_sum_pool",
     _adaptive_sum,
@@ -167,14 +171,14 @@ _MEANS = Family(
 MEAN = _MEANS.operations[Part.FORWARD, 0]
 
 FAMILIES = [
-    _family("avg_pool", _average, _AVERAGE, _mean_dtype, {}, chunking=Chunking.SLIDING),
+    _family("avg_pool", _average, _AVERAGE, _mean_dtype, {}, chunking=Chunking.WINDOWS),
     _family(
         "sum_pool",
         _sum,
         _SUM,
         lambda given: widened(given["x"].dtype),
         {"y": "Each window's sum", "spread": "[2.0, 6.0, 4.0]"},
-        chunking=Chunking.SLIDING,
+        chunking=Chunking.WINDOWS,
     ),
     _family(
         "adaptive_avg_pool",
@@ -182,7 +186,7 @@ FAMILIES = [
         _ADAPTIVE,
         _mean_dtype,
         {"step": ""},
-        chunking=Chunking.ADAPTIVE,
+        chunking=Chunking.WINDOWS,
         sums=_SUMS,
     ),
     _SUMS,

@@ -1,22 +1,21 @@
-"""Check a call on the shapes and dtypes of its arrays alone."""
+"""A call that has been checked, on the shapes and dtypes of its arrays alone."""
 
 import copy
 import functools
-from collections.abc import Sequence
+import math
 from typing import Any, NamedTuple
 
-from .._backend import Array, Backend, Gaps, Pooling, Refusal
+from .._backend import Array, Gaps, Refusal
 from .._geometry.arguments import Shape
-from .._geometry.axes import each_axis, with_copies, with_fewer_copies, within_period
-from .._geometry.convolution import Conv
-from .._geometry.dtypes import check_nodata, is_half, is_integer, precise
+from .._geometry.axes import Axis
+from .._geometry.cuts import Cut
+from .._geometry.dtypes import check_nodata, is_integer
 from .._geometry.errors import bad_index, bad_type, bad_value, needs_values
 from .._geometry.padding import repeats
-from .._geometry.shapes import frame_of
-from .._geometry.views import arranged, dense_strides
+from .._geometry.shapes import Frame, frame_of
+from .._geometry.spans import on_first_use
 from .._geometry.windows import Planes, Window
-from .by_axis import ByAxis, is_mostly_copies, padded_size
-from .family import Operation, Options, Part, Role
+from .family import PLANES, Chunking, Fit, Operation, Options, Part, Role
 
 
 class Outline(NamedTuple):
@@ -26,134 +25,162 @@ class Outline(NamedTuple):
     dtype: Any = None
 
 
-def _check_array(operation: Operation, name: str, array: Outline, shapes: dict[str, Any]) -> None:
-    if name == "indices" and not is_integer(array.dtype):
-        bad_type(operation.name, "indices must have an integer dtype, got {}", array.dtype)
-    expected = {Role.INPUT: shapes["x"], Role.RESULT: shapes["y"]}.get(
-        operation.roles[name], array.shape
-    )
-    if array.shape != expected:
-        bad_value(operation.name, "{} must have shape {}, got {}", name, expected, array.shape)
+def parsed(operation: Operation, given: Options) -> "Call":
+    """Check a caller's arguments. `given` has an `Outline` or `None` for each array."""
+    family, name = operation.family, operation.name
+    shapes = {key: given[key].shape for key in operation.arrays if given[key] is not None}
+    for key, shape in shapes.items():
+        if min(shape, default=0) < 0:
+            bad_value(name, "the shape given for {} must have no negative size, got {}", key, shape)
+    frame = frame_of(name, operation.rank, given["channels_last"], given.get("axes"), shapes["x"])
+    known = given | shapes
+    fit = family.settle(frame, **{key: known[key] for key in family.parameters if key in known})
+    return Call(operation, given, frame, fit)
 
 
 class Call:
-    """A checked call. `given` has its arguments, with an `Outline` or `None` for each array.
+    """`arrays` are those that are more than a shape, and it `reads` the values of some of them.
 
-    `arrays` are those that are more than a shape, and it `reads` the values of some of them.
+    Its geometry is settled once. Any call that is made from it gets that, and is not parsed.
     """
 
-    def __init__(self, operation: Operation, given: Options) -> None:
-        family, name = operation.family, operation.name
-        self.operation, self.given = operation, given
-        outlines = {key: given[key] for key in operation.arrays if given[key] is not None}
-        shapes = {key: outline.shape for key, outline in outlines.items()}
-        for key, shape in shapes.items():
-            if min(shape, default=0) < 0:
-                bad_value(
-                    name, "the shape given for {} must have no negative size, got {}", key, shape
-                )
-        layout = given["channels_last"], given.get("axes"), shapes["x"]
-        self.frame, known = frame_of(name, operation.rank, *layout), given | shapes
-        self.fit = family.settle(
-            self.frame, **{key: known[key] for key in family.parameters if key in known}
-        )
-        self.geometry, self.setting, shapes["y"] = self.fit.geometry, self.fit.setting, self.fit.y
-        self.arrays = {
-            key: outline for key, outline in outlines.items() if outline.dtype is not None
-        }
-        needed = operation.member.reads(given)
-        self.reads = [key for key in outlines if key in needed or key not in family.operands]
+    is_piece = False  # its options then describe the whole, and only its geometry itself
+
+    def __init__(self, operation: Operation, given: Options, frame: Frame, fit: Fit) -> None:
+        self.operation, self.given, self.frame, self.fit = operation, given, frame, fit
+        self.geometry, self.setting = fit.geometry, fit.setting
+        self.roles = operation.roles | {"mask": Role.INPUT}
+        outlines = {key: given[key] for key in (*operation.arrays, "mask") if given.get(key)}
+        self.arrays = {key: array for key, array in outlines.items() if array.dtype is not None}
+        needed, operands = operation.member.reads(given), operation.family.operands
+        self.reads = [key for key in outlines if key in needed or key not in operands]
         for key in self.reads:
-            _check_array(operation, key, outlines[key], shapes)
-            if key not in self.arrays:
-                needs_values(name, key, shapes[key])
-        shapes["indices"] = shapes["hollow"] = shapes["y"]
-        self.results = [
+            self._check_array(key, outlines[key])
+        shapes = {key: array.shape for key, array in outlines.items()}
+        shapes |= dict.fromkeys(("y", "indices", "hollow"), fit.y)
+        self.result_names = operation.results(given)
+        self.results: list[Any] = [
             Outline(shapes[key], operation.result_dtype(key, given)) if key in shapes else None
-            for key in operation.results(given)
+            for key in self.result_names
         ]
         self.result: Any = self.results[0]
         self.nodata = given.get("nodata")
         if self.nodata is not None:
-            check_nodata(name, self.nodata, given["x"].dtype, "x")
+            check_nodata(frame.name, self.nodata, given["x"].dtype, "x")
             if operation.part is Part.FORWARD:
-                check_nodata(name, self.nodata, operation.result_dtype("y", given), "the result")
+                check_nodata(frame.name, self.nodata, self.result.dtype, "the result")
         self.skipna = given.get("skipna", False) or self.nodata != self.nodata
-        self.is_padded = isinstance(self.geometry, Window) and repeats(self.geometry.axes)
+
+    def _check_array(self, key: str, array: Outline) -> None:
+        name = self.frame.name
+        if key == "indices" and not is_integer(array.dtype):
+            bad_type(name, "indices must have an integer dtype, got {}", array.dtype)
+        expected = {Role.INPUT: self["x"].shape, Role.RESULT: self.fit.y}.get(self.roles[key])
+        if expected not in (None, array.shape):
+            bad_value(name, "{} must have shape {}, got {}", key, expected, array.shape)
+        if array.dtype is None:
+            needs_values(name, key, array.shape)
 
     def __getitem__(self, option: str) -> Any:
         return self.given[option]
+
+    @on_first_use
+    def _key(self) -> Any:
+        return self.operation, self.frame, self.fit, repr(self.given)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Call) and self._key == other._key
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether it is a pooling whose padding repeats cells."""
+        return isinstance(self.geometry, Window) and repeats(self.geometry.axes)
 
     def gaps(self, mask: Array | None) -> Gaps:
         return Gaps(mask, self.nodata, self.skipna)
 
     def refusal(self, planes: Planes) -> Refusal:
         """For an index outside its plane."""
-        return (
-            functools.partial(bad_index, self.frame.name, planes.cells)
-            if self["check_indices"]
-            else None
+        refuse = functools.partial(bad_index, self.frame.name, planes.cells)
+        return refuse if self["check_indices"] else None
+
+    def but(self, fit: Fit | None = None, /, **changes: Any) -> "Call":
+        """With other outlines, or with options that leave the windows alone."""
+        call = Call(self.operation, self.given | changes, self.frame, fit or self.fit)
+        call.is_piece = self.is_piece
+        return call
+
+    def over(self, geometry: Any) -> "Call":
+        """For a member, which goes by the geometry alone."""
+        call = copy.copy(self)
+        call.geometry = geometry
+        return call
+
+    @on_first_use
+    def window_axes(self) -> dict[int, Axis]:
+        """The spatial axes that may be cut, by their places in `x`."""
+        if self.operation.family.chunking in (Chunking.NONE, Chunking.SCATTERED):
+            return {}
+        places = self.frame.spatial_axes(len(self.fit.y))
+        return dict(zip(places, self.geometry.axes[-self.frame.rank :], strict=True))
+
+    def _leading_axes(self, role: Role, ndim: int) -> list[int]:
+        """Those along which an array of this role holds independent planes."""
+        if role is self.operation.family.patches:
+            return [*range(ndim - 2)]
+        if role not in PLANES:
+            return [*range(ndim - 1)] if role is Role.PER_PLANE else []
+        channel = self.frame.channel_axis(ndim) if self.fit.owns_channels else None
+        return [n for n in range(ndim) if n != channel and n not in self.frame.spatial_axes(ndim)]
+
+    def places(self, role: Role, ndim: int) -> dict[int, int]:
+        """For each axis of an array that may be cut, that axis of `x`."""
+        leading = (
+            self._leading_axes(role, ndim),
+            self._leading_axes(Role.INPUT, len(self["x"].shape)),
         )
+        spatial = self.window_axes if role in PLANES else ()
+        return dict(zip(*leading, strict=False)) | {place: place for place in spatial}
 
-    @property
-    def makes_copies(self) -> bool:
-        """Whether its options may call for temporaries as large as its arrays."""
-        is_cast = self.operation.part is Part.FORWARD and self.given.get("dtype") is not None
-        has_gaps = self.nodata is not None or "mask" in self.arrays
-        is_summed = isinstance(self.geometry, Conv) and is_half(self.result.dtype)  # in float32
-        return bool(self.frame.rank) and (is_cast or has_gaps or is_summed or self.is_padded)
+    def is_on_windows(self, role: Role) -> bool:
+        """Whether an array of this role has an element for each window, or for each cell."""
+        return (role is Role.RESULT) != (self.operation.family.chunking is Chunking.TRANSPOSED)
 
-    def pool_at_once(
-        self, backend: Backend, read: Options, results: Sequence[Array], *strides: Shape
-    ) -> bool:
-        """Tells whether the backend did. `strides` are those of `x` and `y`, in elements."""
-        describe, shapes = self.operation.member.pooling, (self["x"].shape, self.fit.y)
-        if describe is None or self.given.get("return_indices") or 0 in self.fit.y:
-            return False
-        frame = self.frame
-        if frame.is_shuffled and not strides:  # they have been moved
-            moved: Any = (tuple(s[n] for n in frame.order(len(s))) for s in shapes)
-            frame, shapes = frame._replace(axes=None), (*moved,)
-        both = arranged(self.geometry, frame, *shapes, *strides or map(dense_strides, shapes))
-        pooling = Pooling(*describe(self), self.gaps(read.get("mask")), *results[1:])
-        return both is not None and backend.pool_at_once(read["x"], results[0], both, pooling)
+    def side(self, role: Role, cut: Cut) -> range:
+        return cut.windows if self.is_on_windows(role) else cut.cells
 
-    def compute(self, backend: Backend, arrays: Sequence[Array], results: Sequence[Array]) -> None:
-        read = {key: a for key, a in zip(self.arrays, arrays, strict=True) if key in self.reads}
-        if self.pool_at_once(backend, read, results):
-            return
-        if self.is_padded and "indices" not in read:  # saved ones point to the cells themselves
-            self._compute_padded(backend, read, results)
-        else:
-            self._compute(backend, read, results)
+    def box(self, role: Role, shape: Shape, cuts: dict[int, Cut]) -> list[range]:
+        """What a piece has of each axis of an array."""
+        own = {
+            n: self.side(role, cuts[place]) for n, place in self.places(role, len(shape)).items()
+        }
+        return [own.get(axis, range(size)) for axis, size in enumerate(shape)]
 
-    def _compute(self, backend: Backend, read: Options, results: Sequence[Array]) -> None:
-        if self.operation.results(self.given)[-1] == "hollow":
-            *results, read["hollow"] = results
-        self.operation.member.compute(backend, self, *results, **read)
+    def piece(self, cuts: dict[int, Cut]) -> "Call":
+        """The smaller call of one cut of each of the `places` of `x`."""
 
-    def _compute_padded(self, backend: Backend, read: Options, results: Sequence[Array]) -> None:
-        """Padding that repeats cells is a copy before the member, and its transpose after."""
-        padded, operation, axes = copy.copy(self), self.operation, self.geometry.axes
-        axes = each_axis(with_fewer_copies, axes) if operation.family.picks else axes
-        window = padded.geometry = self.geometry._replace(axes=each_axis(within_period, axes))
-        if operation.member.is_separable and is_mostly_copies(window):
-            by_axis: Any = ByAxis(backend)
-            padded._compute(by_axis, read, results)
-            return
-        padded.geometry = window._replace(axes=with_copies(window.axes))
-        padded.is_padded, shape = False, (padded_size(window),)
-        for key, array in read.items():
-            if operation.roles[key] is Role.INPUT:
-                read[key] = backend.empty(shape, array.dtype)
-                backend.pad(array, read[key], window)
-        names = operation.results(self.given)
-        if names == ["x"]:
-            padded._compute(
-                backend, read, [grad := backend.empty(shape, precise(results[0].dtype))]
-            )
-            backend.pad_adjoint(grad, results[0], window)
-            return
-        padded._compute(backend, read, results)
-        if "indices" in names:
-            backend.unpad_indices(results[1], window)
+        def shape_of(role: Role, whole: Shape) -> Shape:
+            return tuple(map(len, self.box(role, whole, cuts)))
+
+        outlines = {
+            key: Outline(shape_of(role, array.shape), array.dtype)
+            for key, role in self.roles.items()
+            if (array := self.given.get(key))
+        }
+        geometry, x = self.geometry, outlines["x"].shape
+        if self.window_axes:
+            own = (cuts[place].axis for place in self.window_axes)
+            geometry = geometry._replace(axes=(*geometry.axes[: -self.frame.rank], *own))
+        if self.fit.owns_channels:
+            leading = self._leading_axes(Role.INPUT, len(x))
+            geometry = geometry._replace(batch=math.prod(x[axis] for axis in leading))
+        elif geometry:
+            outer, _, inner = self.frame.split(x)
+            geometry = geometry.on_planes(outer, inner)
+        fit = self.fit._replace(geometry=geometry, y=shape_of(Role.RESULT, self.fit.y))
+        piece = self.but(fit, **outlines)
+        piece.is_piece = True
+        return piece

@@ -212,7 +212,7 @@ def _family(
 
 FAMILIES = [
     _family(
-        "conv", _ordinary, _ORDINARY, Chunking.SLIDING,
+        "conv", _ordinary, _ORDINARY, Chunking.WINDOWS,
         cells="[1.0, 2.0, 3.0]", dx="[1.0, 11.0, 10.0]", dw="[3.0, 5.0]", db="[2.0]",
     ),
     _family(

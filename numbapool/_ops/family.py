@@ -62,11 +62,18 @@ class Chunking(enum.Enum):
     """How a call may be cut along its spatial axes."""
 
     NONE = enum.auto()
-    SLIDING = enum.auto()  # between the windows of its geometry, by changing `padding`
+    WINDOWS = enum.auto()  # between the windows of its geometry
     TRANSPOSED = enum.auto()  # likewise, but `x` has the windows and `y` the cells
-    ADAPTIVE = enum.auto()  # between its windows, by changing `output_size`
-    SUMMED = enum.auto()  # likewise, and through a window, since its parts add up
+    SUMMED = enum.auto()  # through a window too, since its parts add up
     SCATTERED = enum.auto()  # by the cells that `indices` point to
+
+
+class Holds(enum.Enum):
+    """What a member's temporaries grow with. It is given a call in pieces that keep them small."""
+
+    NOTHING = enum.auto()
+    WINDOWS = enum.auto()
+    CELLS = enum.auto()  # as well as windows
 
 
 class Fit(NamedTuple):
@@ -92,6 +99,7 @@ class Member(NamedTuple):
     doc: str = ""
     pooling: Callable[[Any], tuple[int, Divisor]] | None = None
     is_separable: bool = False
+    holds: Callable[[Options], Holds] = lambda given: Holds.NOTHING
 
 
 def reading(*names: str) -> Callable[[Options], Iterable[str]]:
@@ -133,9 +141,7 @@ def _keyword(name: str, default: Any, annotation: Any = bool) -> Parameter:
 class Operation:
     """One function. `arrays` and `options` name its parameters, apart from `out`."""
 
-    def __init__(
-        self, family: Family, part: Part, rank: int, finishes: bool = False, masks: bool = False
-    ) -> None:
+    def __init__(self, family: Family, part: Part, rank: int, finishes: bool = False) -> None:
         self.family, self.part, self.rank, self.member = family, part, rank, family.members[part]
         self.name = f"{family.name}{rank}d{part.suffix}"
         self.roles = part.leading | family.arrays
@@ -153,8 +159,6 @@ class Operation:
         if finishes:
             given |= {"add": _keyword("add", None), "clip": _keyword("clip", (-math.inf, math.inf))}
             self.roles["add"] = self.result_role(part.results[0])
-        if masks:
-            given["mask"], self.roles["mask"] = _keyword("mask", None), Role.INPUT
         if rank and family.patches is None:
             given["axes"] = _keyword("axes", None, Places)
         common = (
@@ -176,11 +180,6 @@ class Operation:
         """A layer's form of it, with `add` and `clip`. All its arrays but the first are `fixed`."""
         return Operation(self.family, self.part, self.rank, True)
 
-    @on_first_use
-    def masking(self) -> "Operation":
-        """Its form for a masked `x`, with a `mask`. Forward, it tells the `hollow` windows."""
-        return Operation(self.family, self.part, self.rank, masks=True)
-
     def filled(self, known: Options) -> Options:
         """Those of the `known` arguments that it has, and defaults for the others."""
         return {name: known.get(name, value) for name, value in self.defaults.items()}
@@ -189,11 +188,14 @@ class Operation:
         return self.family.operations[part, self.rank]
 
     def results(self, given: Options) -> list[str]:
-        """For each result: `y`, `indices`, `hollow`, or the operand whose gradient it is."""
+        """For each result: `y`, `indices`, or the operand whose gradient it is.
+
+        A forward call with a `mask` also tells which windows are `hollow`, with no cell left.
+        """
         names = [name for name in self.part.results if name in ("y", *self.family.operands)]
         if "return_indices" in self.defaults and given["return_indices"]:
             names.append("indices")
-        is_masked = "mask" in self.roles and self.part is Part.FORWARD and self.member.doc
+        is_masked = "mask" in given and self.part is Part.FORWARD and self.member.doc
         return [*names, "hollow"] if is_masked else names
 
     def result_role(self, name: str) -> Role:

@@ -1,8 +1,8 @@
-"""Fractional max pooling. The setting is the shape that `samples` broadcasts to."""
+"""Fractional max pooling."""
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from .._backend import Array, Backend, Refusal
@@ -11,7 +11,6 @@ from .._geometry.axes import whole_axis
 from .._geometry.dtypes import FLOAT64
 from .._geometry.errors import bad_value
 from .._geometry.fractional import fractional_pooling
-from .._geometry.pieces import Piece
 from .._geometry.shapes import Frame
 from .._geometry.windows import BY_NOTHING, Window
 from .call import Call
@@ -37,15 +36,16 @@ def _settle(
         n not in (1, m) for n, m in zip(samples[::-1], whole[::-1], strict=False)
     ):
         bad_value(frame.name, "samples must broadcast to shape {}, got {}", whole, samples)
-    return Fit(windows, y, whole)
+    return Fit(windows, y)
 
 
 class _Search(Search):
     def __init__(self, backend: Backend, call: Call, samples: Array, **cells: Array) -> None:
         rule = "samples must be at least 0 and below 1, got {}"
         backend.check_samples(samples, functools.partial(bad_value, call.frame.name, rule))
-        shape = [1] * (len(call.setting) - len(samples.shape)) + [*samples.shape]
-        for axis, size in enumerate(call.setting):  # the kernels repeat along the first axes alone
+        whole = *call.frame.others(call["x"].shape), call.frame.rank
+        shape = [1] * (len(whole) - len(samples.shape)) + [*samples.shape]
+        for axis, size in enumerate(whole):  # the kernels repeat along the first axes alone
             outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
             if shape[axis] < size and outer > 1:
                 shape[axis], unit = size, whole_axis(1)
@@ -56,26 +56,15 @@ class _Search(Search):
         self.samples = samples
         super().__init__(backend, call, **cells)
 
-    def pieces(self) -> Iterator[Piece]:
-        windows = self.call.geometry
-        outer, inner, picks, cells = windows.planes
-        block = max(self.backend.piece_elements() // max(picks * inner, 1), 1)
-        for first in range(0, outer if inner else 0, block):
-            low, high = first * inner, min(first + block, outer) * inner
-            part = windows._replace(outer=(high - low) // inner, first=low * windows.rank)
-            yield Piece(part, (low * picks, high * picks), (low * cells, high * cells), 0)
-
-    def find(self, x: Array, y: Array, indices: Array | None, window: Any, skipna: bool) -> None:
-        self.backend.fractional_max(x, self.samples, y, indices, window, skipna)
+    def find(self, x: Array, y: Array, indices: Array | None, skipna: bool) -> None:
+        self.backend.fractional_max(x, self.samples, y, indices, self.call.geometry, skipna)
 
     def find_among_gaps(self, *_: Any) -> bool:
         return False
 
-    def add(self, grad: Array, indices: Array, out: Array, window: Any, refuse: Refusal) -> None:
-        terms = max(window.most_windows, 2)
-        self.backend.scatter(
-            grad, indices, out, window.planes, terms, self.call["deterministic"], refuse
-        )
+    def add(self, grad: Array, indices: Array, out: Array, refuse: Refusal) -> None:
+        planes, terms = self.call.geometry.planes, max(self.call.geometry.most_windows, 2)
+        self.backend.scatter(grad, indices, out, planes, terms, self.call["deterministic"], refuse)
 
 
 _FORWARD = """$rank max pooling to any smaller size, over windows that `samples` shift.

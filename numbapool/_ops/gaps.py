@@ -3,7 +3,7 @@
 They all come down to *marks*: a floating array that is NaN at each gap.
 """
 
-from .._backend import MASK, Array, Backend
+from .._backend import Array, Backend
 from .._geometry.dtypes import BOOL, FLOAT32
 from .call import Call
 from .family import Options
@@ -18,18 +18,8 @@ def marks_of(backend: Backend, call: Call, x: Array, mask: Array | None) -> Arra
     if call.nodata is None and mask is None:
         return x if call.skipna else None
     marks = backend.empty(x.shape, FLOAT32)
-    nodata = None if call.nodata is None else backend.scalar(call.nodata, x.dtype)
-    backend.mark(x, mask, nodata, marks, call.skipna)
+    backend.mark(x, call.gaps(mask), marks)
     return marks
-
-
-def drop_gaps(backend: Backend, call: Call, cells: Array, x: Array, mask: Array | None) -> None:
-    """Overwrite with 0 those of `cells`, which lie as `x` does, that are at its gaps."""
-    step = backend.piece_elements()
-    for low in range(0, x.size, step):
-        bounds = low, min(low + step, x.size)
-        own, part, masked = (a and backend.section(a, bounds) for a in (cells, x, mask))
-        backend.combine(own, marks_of(backend, call, part, masked), own, MASK)
 
 
 def filled(backend: Backend, marks: Array, x: Array, value: float) -> Array:

@@ -4,18 +4,17 @@ With `r = abs(x) / norm`, a window's Jacobian is `J = sign(x) * r ** (p - 1)`, a
 `(p - 1) / norm * (diag(r ** (p - 2)) - J' J)`. For `p = inf` it is max pooling of `abs(x)`.
 """
 
+import functools
 import math
 
 from .._backend import ADD, DIVIDE, KEEP_NAN, MAGNITUDE, MULTIPLY, SIGN, SUBTRACT, Array, Backend
 from .._geometry.arguments import Ints, Padding, PoolingMode, Shape, number
 from .._geometry.dtypes import FLOAT64, INT64, Dtype, floating, joint
 from .._geometry.errors import bad_value
-from .._geometry.pieces import cut
 from .._geometry.shapes import Frame
 from .._geometry.windows import BY_NOTHING, Planes, Window, pooling
 from .call import Call
-from .family import Chunking, Family, Fit, Linearity, Member, Options, Part, reading
-from .piecewise import adding, pooled_pieces
+from .family import Chunking, Family, Fit, Holds, Linearity, Member, Options, Part, reading
 
 
 def _settle(
@@ -41,11 +40,9 @@ def _is_straight(given: Options) -> bool:
     return given["norm_type"] in (1, math.inf)
 
 
-def _norms(
-    backend: Backend, x: Array, pooled: Array, window: Window, power: float, dtype: Dtype
-) -> Array:
-    norms = backend.empty(pooled.shape, backend.lp_dtype(joint(x.dtype, dtype), power))
-    backend.lp_norm(x, norms, window, power)
+def _norms(backend: Backend, call: Call, x: Array, pooled: Array, dtype: Dtype) -> Array:
+    norms = backend.empty(pooled.shape, backend.lp_dtype(joint(x.dtype, dtype), call.setting))
+    backend.lp_norm(x, norms, call.geometry, call.setting)
     return norms
 
 
@@ -58,37 +55,29 @@ def _greatest(backend: Backend, x: Array, pooled: Array, window: Window) -> Arra
 def _forward(backend: Backend, call: Call, y: Array, x: Array) -> None:
     if call.setting == math.inf:
         backend.window_extreme(x, y, None, call.geometry, MAGNITUDE, False)
-        return
-    for window, norms, cells in pooled_pieces(backend, call.geometry, y, x):
-        backend.lp_norm(cells, norms, window, call.setting)
+    else:
+        backend.lp_norm(x, y, call.geometry, call.setting)
 
 
 def _backward(backend: Backend, call: Call, grad_x: Array, grad: Array, x: Array) -> None:
-    pieces = cut(call.geometry, backend.piece_elements(), True)
-    for piece, sums in adding(backend, pieces, grad_x):
-        grads, cells = backend.section(grad, piece.picks), backend.section(x, piece.cells)
-        window, power = piece.window, call.setting
-        if power == math.inf:
-            indices = _greatest(backend, cells, grads, window)
-            backend.scatter_add(grads, indices, sums, window, call["deterministic"], None)
-            backend.combine(sums, cells, sums, SIGN)
-        else:
-            norms = _norms(backend, cells, grads, window, power, sums.dtype)
-            backend.lp_spread(cells, norms, grads, sums, window, power - 1, 1.0, True)
+    window, power = call.geometry, call.setting
+    if power == math.inf:
+        indices = _greatest(backend, x, grad, window)
+        backend.scatter_add(grad, indices, grad_x, window, call["deterministic"], None)
+        backend.combine(grad_x, x, grad_x, SIGN)
+    else:
+        norms = _norms(backend, call, x, grad, grad_x.dtype)
+        backend.lp_spread(x, norms, grad, grad_x, window, power - 1, 1.0, True)
 
 
 def _tangent(backend: Backend, call: Call, y: Array, grad_grad: Array, x: Array) -> None:
     """`J @ grad_grad`"""
-    for window, out, cells, moves in pooled_pieces(backend, call.geometry, y, x, grad_grad):
-        if call.setting == math.inf:
-            signed = backend.empty(moves.shape, out.dtype)
-            backend.combine(moves, cells, signed, SIGN)
-            backend.gather(
-                signed, _greatest(backend, cells, out, window), out, window.planes, False, None
-            )
-        else:
-            norms = _norms(backend, cells, out, window, call.setting, out.dtype)
-            backend.lp_slope(cells, norms, moves, out, window, call.setting)
+    window, power = call.geometry, call.setting
+    if power == math.inf:
+        backend.combine(grad_grad, x, signed := backend.empty(x.shape, y.dtype), SIGN)
+        backend.gather(signed, _greatest(backend, x, y, window), y, window.planes, False, None)
+    else:
+        backend.lp_slope(x, _norms(backend, call, x, y, y.dtype), grad_grad, y, window, power)
 
 
 def _curvature(
@@ -98,20 +87,16 @@ def _curvature(
     if _is_straight(call.given):
         backend.channel_fill(None, bent, Planes(1, 1, 0, 1))
         return
-    pieces = cut(call.geometry, backend.piece_elements(), True)
-    for piece, sums in adding(backend, pieces, bent):
-        moves, cells = backend.section(grad_grad, piece.cells), backend.section(x, piece.cells)
-        grads, window, power = backend.section(grad, piece.picks), piece.window, call.setting
-        norms = _norms(backend, cells, grads, window, power, FLOAT64)
-        scaled, slopes = (backend.empty(norms.shape, FLOAT64) for _ in range(2))
-        backend.combine(grads, norms, scaled, DIVIDE)
-        backend.lp_slope(cells, norms, moves, slopes, window, power)
-        backend.combine(scaled, slopes, slopes, MULTIPLY)
-        outer, diagonal = (backend.empty(cells.shape, FLOAT64) for _ in range(2))
-        backend.lp_spread(cells, norms, slopes, outer, window, power - 1, 1 - power, True)
-        backend.lp_spread(cells, norms, scaled, diagonal, window, power - 2, power - 1, False)
-        backend.combine(diagonal, moves, diagonal, MULTIPLY)
-        backend.combine(diagonal, outer, sums, ADD)
+    window, power, norms = call.geometry, call.setting, _norms(backend, call, x, grad, FLOAT64)
+    scaled, slopes = (backend.empty(norms.shape, FLOAT64) for _ in range(2))
+    backend.combine(grad, norms, scaled, DIVIDE)
+    backend.lp_slope(x, norms, grad_grad, slopes, window, power)
+    backend.combine(scaled, slopes, slopes, MULTIPLY)
+    outer, diagonal = (backend.empty(x.shape, FLOAT64) for _ in range(2))
+    backend.lp_spread(x, norms, slopes, outer, window, power - 1, 1 - power, True)
+    backend.lp_spread(x, norms, scaled, diagonal, window, power - 2, power - 1, False)
+    backend.combine(diagonal, grad_grad, diagonal, MULTIPLY)
+    backend.combine(diagonal, outer, bent, ADD)
 
 
 def _form(backend: Backend, call: Call, y: Array, grad_grad: Array, other: Array, x: Array) -> None:
@@ -119,25 +104,22 @@ def _form(backend: Backend, call: Call, y: Array, grad_grad: Array, other: Array
     if _is_straight(call.given):
         backend.channel_fill(None, y, Planes(1, 1, 0, 1))
         return
-    power, pieces = call.setting, pooled_pieces(backend, call.geometry, y, x, grad_grad, other)
-    for window, out, cells, first, second in pieces:
-        norms = _norms(backend, cells, out, window, power, FLOAT64)
-        outer, diagonal = (backend.empty(out.shape, FLOAT64) for _ in range(2))
-        backend.lp_slope(cells, norms, first, outer, window, power)
-        backend.lp_slope(cells, norms, second, diagonal, window, power)
-        backend.combine(outer, diagonal, outer, MULTIPLY)
-        products = backend.empty(cells.shape, FLOAT64)
-        backend.combine(first, second, products, MULTIPLY)
-        if power == 2:  # zero cells count too
-            backend.window_sum(products, diagonal, window, BY_NOTHING, KEEP_NAN)
-        else:
-            backend.combine(products, cells, products, SIGN)
-            backend.lp_slope(cells, norms, products, diagonal, window, power - 1)
-        backend.combine(diagonal, outer, diagonal, SUBTRACT)
-        backend.combine(diagonal, norms, diagonal, DIVIDE)
-        backend.combine(diagonal, norms, diagonal, SIGN)  # 0 for a zero norm
-        backend.channel_fill(backend.scalar(power - 1, FLOAT64), outer, Planes(1, out.size, 0, 1))
-        backend.combine(diagonal, outer, out, MULTIPLY)
+    window, power, norms = call.geometry, call.setting, _norms(backend, call, x, y, FLOAT64)
+    outer, diagonal = (backend.empty(y.shape, FLOAT64) for _ in range(2))
+    backend.lp_slope(x, norms, grad_grad, outer, window, power)
+    backend.lp_slope(x, norms, other, diagonal, window, power)
+    backend.combine(outer, diagonal, outer, MULTIPLY)
+    backend.combine(grad_grad, other, products := backend.empty(x.shape, FLOAT64), MULTIPLY)
+    if power == 2:  # zero cells count too
+        backend.window_sum(products, diagonal, window, BY_NOTHING, KEEP_NAN)
+    else:
+        backend.combine(products, x, products, SIGN)
+        backend.lp_slope(x, norms, products, diagonal, window, power - 1)
+    backend.combine(diagonal, outer, diagonal, SUBTRACT)
+    backend.combine(diagonal, norms, diagonal, DIVIDE)
+    backend.combine(diagonal, norms, diagonal, SIGN)  # 0 for a zero norm
+    backend.channel_fill(backend.scalar(power - 1, FLOAT64), outer, Planes(1, y.size, 0, 1))
+    backend.combine(diagonal, outer, y, MULTIPLY)
 
 
 _FORWARD = """The norm of each $rank window, `sum(abs(x) ** p) ** (1 / p)`, without overflow.
@@ -151,12 +133,13 @@ _BACKWARD = """The gradient of `$f` for `x`. It is 0 at a zero cell.
 >>> ${f}_backward(grad, x, 2, $two).ravel().tolist()
 [6.0, -8.0]
 """
+_member = functools.partial(Member, reads=reading("x"), holds=lambda given: Holds.CELLS)
 _MEMBERS = {
-    Part.FORWARD: Member(_forward, reading("x"), _FORWARD, is_separable=True),
-    Part.BACKWARD: Member(_backward, reading("x"), _BACKWARD),
-    Part.TANGENT: Member(_tangent, reading("x")),
-    Part.CURVATURE: Member(_curvature, reading("x")),
-    Part.FORM: Member(_form, reading("x")),
+    Part.FORWARD: _member(_forward, doc=_FORWARD, is_separable=True),
+    Part.BACKWARD: _member(_backward, doc=_BACKWARD),
+    Part.TANGENT: _member(_tangent),
+    Part.CURVATURE: _member(_curvature),
+    Part.FORM: _member(_form),
 }
 
 FAMILIES = [
@@ -167,7 +150,7 @@ FAMILIES = [
         lambda given: floating(given["x"].dtype),
         linearity=Linearity.CURVED,
         is_straight=_is_straight,
-        chunking=Chunking.SLIDING,
+        chunking=Chunking.WINDOWS,
         words={"y": "Each window's norm"},
     )
 ]

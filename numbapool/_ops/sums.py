@@ -2,14 +2,23 @@
 
 import math
 
-from .._backend import COPY, DIVIDE, DIVISORS, KEEP_NAN, MASK, MULTIPLY, SKIP_NAN, Array, Backend
+from .._backend import (
+    COPY,
+    DIVIDE,
+    DIVISORS,
+    KEEP_NAN,
+    MASK,
+    MULTIPLY,
+    SKIP_NAN,
+    Array,
+    Backend,
+    Gaps,
+)
 from .._geometry.axes import shrinking_of
 from .._geometry.dtypes import FLOAT32, FLOAT64, INT64, Dtype, floating, is_float, joint, precise
-from .._geometry.pieces import cut
 from .._geometry.windows import BY_CELLS, BY_NOTHING, FIXED, UNDIVIDED, Divisor, Planes, Window
 from .call import Call
 from .gaps import fill_hollows, filled, marks_of
-from .piecewise import adding, pooled_pieces
 
 
 def exact_dtype(dtype: Dtype) -> Dtype:
@@ -28,7 +37,7 @@ def shrink_for(dtype: Dtype, window: Window) -> int:
 
 def _marked(backend: Backend, divisors: Array, value: float) -> Array:
     marks = backend.empty(divisors.shape, FLOAT32)
-    backend.mark(divisors, None, backend.scalar(value, divisors.dtype), marks, False)
+    backend.mark(divisors, Gaps(None, value, False), marks)
     return marks
 
 
@@ -111,43 +120,31 @@ def mean(backend: Backend, call: Call, y: Array, x: Array, counts: Array) -> Non
     fill_hollows(backend, _marked(backend, counts, 0), y, _hollow_mean(y, call["hollow"]), None)
 
 
-def _divided(
-    backend: Backend, sums: Array, marks: Array, window: Window, divisor: Divisor
-) -> Array:
-    """Pooled `sums` over the divisors that the gaps leave. Empty windows give 0."""
-    if divisor.kind == UNDIVIDED:
-        return sums
-    quotients = backend.empty(sums.shape, precise(sums.dtype))
-    backend.window_sum(marks, quotients, window, divisor, DIVISORS)
-    backend.combine(sums, quotients, quotients, DIVIDE)
-    return quotients
-
-
 def backward(
     backend: Backend, call: Call, grad_x: Array, grad: Array, x: Array = None, mask: Array = None
 ) -> None:
+    window, divisor = call.geometry, call.setting
     if (marks := marks_of(backend, call, x, mask)) is None:
-        backend.window_spread(grad, grad_x, call.geometry, call.setting)
+        backend.window_spread(grad, grad_x, window, divisor)
         return
-    pieces = cut(call.geometry, backend.piece_elements(), False)
-    for piece, sums in adding(backend, pieces, grad_x):
-        grads, gaps = backend.section(grad, piece.picks), backend.section(marks, piece.cells)
-        shares = _divided(backend, grads, gaps, piece.window, call.setting)
-        backend.window_spread(shares, sums, piece.window, BY_NOTHING)
-        backend.combine(sums, gaps, sums, MASK)
+    shares = grad
+    if divisor.kind != UNDIVIDED:  # a window with no cell left has an infinite divisor
+        shares = backend.empty(grad.shape, precise(grad.dtype))
+        backend.window_sum(marks, shares, window, divisor, DIVISORS)
+        backend.combine(grad, shares, shares, DIVIDE)
+    backend.window_spread(shares, grad_x, window, BY_NOTHING)
+    backend.combine(grad_x, marks, grad_x, MASK)
 
 
 def tangent(
     backend: Backend, call: Call, y: Array, grad_grad: Array, x: Array, mask: Array = None
 ) -> None:
     """The gaps are those of `x`, not of the tangent."""
-    marks = marks_of(backend, call, x, mask)
-    for window, out, gaps, moves in pooled_pieces(backend, call.geometry, y, marks, grad_grad):
-        backend.combine(moves, gaps, kept := backend.empty(moves.shape, y.dtype), MASK)
-        if call.setting.kind == UNDIVIDED:
-            backend.window_sum(kept, out, window, BY_NOTHING, KEEP_NAN)
-            continue
-        sums, shrink = backend.empty(out.shape, FLOAT64), shrink_for(y.dtype, window)
-        backend.window_sum(kept, sums, window, shrunk_by(shrink), KEEP_NAN)
-        divisors = _divisors(backend, out, gaps, window, call.setting)
-        _divide(backend, sums, divisors, out, shrink, None)
+    window, marks = call.geometry, marks_of(backend, call, x, mask)
+    backend.combine(grad_grad, marks, kept := backend.empty(grad_grad.shape, y.dtype), MASK)
+    if call.setting.kind == UNDIVIDED:
+        backend.window_sum(kept, y, window, BY_NOTHING, KEEP_NAN)
+        return
+    sums, shrink = backend.empty(y.shape, FLOAT64), shrink_for(y.dtype, window)
+    backend.window_sum(kept, sums, window, shrunk_by(shrink), KEEP_NAN)
+    _divide(backend, sums, _divisors(backend, y, marks, window, call.setting), y, shrink, None)

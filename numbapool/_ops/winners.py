@@ -1,19 +1,17 @@
 """The members of a family that picks a winner in each window."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._backend import MINIMUM, Array, Backend, Gaps, Refusal
+from .._backend import MINIMUM, Array, Backend, Refusal
 from .._geometry.dtypes import INT64, computed_as, is_float
-from .._geometry.pieces import Piece, cut
-from .._geometry.windows import BY_NOTHING, Divisor, Planes
+from .._geometry.windows import BY_NOTHING, Divisor
 from .call import Call
-from .family import Family, Fit, Member, Options, Part, reading
-from .gaps import drop_gaps, fill_hollows, filled, has_gaps, marks_of
-from .piecewise import adding
+from .family import Family, Fit, Holds, Member, Options, Part, reading
+from .gaps import fill_hollows, filled, has_gaps, marks_of
 
 
 class Search:
@@ -21,106 +19,77 @@ class Search:
 
     def __init__(self, backend: Backend, call: Call, x: Array = None, mask: Array = None) -> None:
         self.backend, self.call, self.x, self.mask = backend, call, x, mask
-        self.has_gaps = call.skipna or call.nodata is not None
 
-    def pieces(self) -> Iterator[Piece]:
-        return cut(self.call.geometry, self.backend.piece_elements(), False)
+    def find(self, x: Array, y: Array, indices: Array | None, skipna: bool) -> None:
+        self.backend.window_extreme(x, y, indices, self.call.geometry, self.call.setting, skipna)
 
-    def find(self, x: Array, y: Array, indices: Array | None, window: Any, skipna: bool) -> None:
-        self.backend.window_extreme(x, y, indices, window, self.call.setting, skipna)
+    def add(self, grad: Array, indices: Array, out: Array, refuse: Refusal) -> None:
+        fixed = self.call["deterministic"]
+        self.backend.scatter_add(grad, indices, out, self.call.geometry, fixed, refuse)
 
-    def add(self, grad: Array, indices: Array, out: Array, window: Any, refuse: Refusal) -> None:
-        self.backend.scatter_add(grad, indices, out, window, self.call["deterministic"], refuse)
+    def find_among_gaps(self, *results: Any) -> bool:
+        gaps, window, kind = self.call.gaps(self.mask), self.call.geometry, self.call.setting
+        return self.backend.extreme_among_gaps(self.x, gaps, results, window, kind)
 
-    def find_among_gaps(self, x: Array, gaps: Gaps, results: Any, window: Any) -> bool:
-        return self.backend.extreme_among_gaps(x, gaps, results, window, self.call.setting)
+    def _at(self, array: Array, indices: Array) -> Array:
+        found = self.backend.empty(indices.shape, array.dtype)
+        self.backend.gather(array, indices, found, self.call.geometry.planes, False, None)
+        return found
 
-    def _part(self, cells: tuple[int, int]) -> tuple[Array, Array]:
-        """Of `x` and of its mask."""
-        return self.backend.section(self.x, cells), self.mask and self.backend.section(
-            self.mask, cells
-        )
-
-    def _locate(
-        self, cells: tuple[int, int], y: Array, indices: Array, window: Any, hollow: Array = None
-    ) -> None:
-        """Among some cells of `x`."""
-        call, (x, mask) = self.call, self._part(cells)
-        if call.nodata is None and mask is None:
-            self.find(x, y, indices, window, call.skipna)
-        elif not self.find_among_gaps(x, call.gaps(mask), (y, indices, hollow), window):
-            marks = marks_of(self.backend, call, x, mask)
-            hollows = self._find_by_marks(x, marks, y, indices, window)
-            fill_hollows(self.backend, hollows, y, call.nodata, hollow)
-
-    def _find_by_marks(
-        self, x: Array, marks: Array, y: Array, indices: Array, window: Any
-    ) -> Array:
+    def _find_by_marks(self, marks: Array, y: Array, indices: Array | None) -> Array:
         """Gives the windows' marks."""
         backend, lowest = self.backend, self.call.setting == MINIMUM
         loser = math.inf if lowest else -math.inf
-        if not is_float(x.dtype):
-            limits = np.iinfo(computed_as(x.dtype))
+        if not is_float(self.x.dtype):
+            limits = np.iinfo(computed_as(self.x.dtype))
             loser = limits.max if lowest else limits.min
         hollows = backend.empty(y.shape, marks.dtype)
         firsts = indices and backend.empty(y.shape, INT64)
-        self.find(filled(backend, marks, x, loser), y, indices, window, False)
-        self.find(marks, hollows, firsts, window, True)
-        if indices:
+        self.find(filled(backend, marks, self.x, loser), y, indices, False)
+        self.find(marks, hollows, firsts, True)
+        if indices and firsts:
             # A gap wins only by a tie with every cell that is left, so the first of those should.
-            won = backend.empty(y.shape, marks.dtype)
-            backend.gather(marks, indices, won, window.planes, False, None)
-            backend.choose(won, indices, firsts, indices)
+            backend.choose(self._at(marks, indices), indices, firsts, indices)
         return hollows
 
-    def _found(self, piece: Piece) -> Array:
-        y, indices = (self.backend.empty(piece.pooled, dtype) for dtype in (self.x.dtype, INT64))
-        self._locate(piece.cells, y, indices, piece.window)
-        return indices
-
     def forward(self, y: Array, indices: Array = None, hollow: Array = None) -> None:
-        self._locate((0, self.x.size), y, indices, self.call.geometry, hollow)
+        call = self.call
+        if call.nodata is None and self.mask is None:
+            self.find(self.x, y, indices, call.skipna)
+        elif not self.find_among_gaps(y, indices, hollow):
+            hollows = self._find_by_marks(
+                marks_of(self.backend, call, self.x, self.mask), y, indices
+            )
+            fill_hollows(self.backend, hollows, y, call.nodata, hollow)
+
+    def _winners(self, saved: Array | None, pooled: Array) -> tuple[Array, Refusal]:
+        """Saved indices must be checked. Without any, the winners are found again."""
+        if saved:
+            return saved, self.call.refusal(self.call.geometry.planes)
+        y, indices = (self.backend.empty(pooled.shape, dtype) for dtype in (self.x.dtype, INT64))
+        self.forward(y, indices)
+        return indices, None
 
     def backward(self, grad_x: Array, grad: Array, indices: Array = None) -> None:
-        backend, window = self.backend, self.call.geometry
-        if indices is not None:
-            self.add(grad, indices, grad_x, window, self.call.refusal(window.planes))
-        for piece, sums in adding(backend, self.pieces() if indices is None else (), grad_x):
-            grads = backend.section(grad, piece.picks)
-            self.add(grads, self._found(piece), sums, piece.window, None)
-        if self.has_gaps:  # a window of gaps alone has a winner, but that gets no gradient
-            drop_gaps(backend, self.call, grad_x, self.x, self.mask)
-
-    def _mask_gaps(
-        self, picked: Array, cells: tuple[int, int], indices: Array, planes: Planes
-    ) -> None:
-        def at_winners(array: Array) -> Array:
-            found = self.backend.empty(picked.shape, array.dtype)
-            self.backend.gather(array, indices, found, planes, False, None)
-            return found
-
-        x, mask = self._part(cells)
-        drop_gaps(self.backend, self.call, picked, at_winners(x), mask and at_winners(mask))
+        winners, refuse = self._winners(indices, grad)
+        self.add(grad, winners, grad_x, refuse)
+        if has_gaps(self.call.given):  # a window of gaps alone has a winner, but no gradient
+            self.backend.clear_gaps(self.x, self.call.gaps(self.mask), grad_x)
 
     def tangent(self, y: Array, grad_grad: Array, indices: Array = None) -> None:
-        backend, section, whole = self.backend, self.backend.section, self.call.geometry.planes
-        if indices is not None:
-            backend.gather(grad_grad, indices, y, whole, False, self.call.refusal(whole))
-        if self.has_gaps and indices and self.call.is_padded:  # which `pieces` cannot cut
-            self._mask_gaps(y, (0, self.x.size), indices, whole)
-            return
-        for piece in self.pieces() if self.x is not None else ():
-            part, planes, cells = section(y, piece.picks), piece.window.planes, piece.cells
-            if indices is None:
-                chosen = self._found(piece)
-                backend.gather(section(grad_grad, cells), chosen, part, planes, False, None)
-            else:  # saved indices count in whole planes
-                chosen, size = section(indices, piece.picks), whole.cells * whole.inner
-                first = cells[0] // size * size
-                planes = planes._replace(cells=whole.cells)
-                cells = first, first + planes.outer * size
-            if self.has_gaps:
-                self._mask_gaps(part, cells, chosen, planes)
+        winners, refuse = self._winners(indices, y)
+        self.backend.gather(grad_grad, winners, y, self.call.geometry.planes, False, refuse)
+        if has_gaps(self.call.given):
+            gaps = self.call.gaps(self.mask and self._at(self.mask, winners))
+            self.backend.clear_gaps(self._at(self.x, winners), gaps, y)
+
+
+def _winners_held(given: Options) -> Holds:
+    return Holds.WINDOWS if given["indices"] is None else Holds.NOTHING
+
+
+def _picks_held(given: Options) -> Holds:
+    return Holds.WINDOWS if has_gaps(given) else _winners_held(given)
 
 
 def _searched(given: Options) -> tuple[str, ...]:
@@ -140,17 +109,17 @@ def picking(
 ) -> Family:
     """`docs` are those of the forward function, and of as many derivatives as are public."""
 
-    def member(method: Callable[..., None], reads: Any, doc: str) -> Member:
+    def member(method: Callable[..., None], reads: Any, doc: str, **more: Any) -> Member:
         def compute(backend: Backend, call: Call, *results: Array, **arrays: Array) -> None:
             own = {key: arrays.pop(key, None) for key in (*call.operation.family.arrays, "mask")}
             method(search(backend, call, **own), *results, **arrays)
 
-        return Member(compute, reads, doc)
+        return Member(compute, reads, doc, **more)
 
     members = {
         Part.FORWARD: member(search.forward, reading("x"), docs[0]),
-        Part.BACKWARD: member(search.backward, _searched, docs[1]),
-        Part.TANGENT: member(search.tangent, _searched, "".join(docs[2:])),
+        Part.BACKWARD: member(search.backward, _searched, docs[1], holds=_winners_held),
+        Part.TANGENT: member(search.tangent, _searched, "".join(docs[2:]), holds=_picks_held),
     }
     if search is Search:
         members[Part.FORWARD] = members[Part.FORWARD]._replace(pooling=_pooling)

@@ -7,7 +7,7 @@ import numpy as np
 import numbapool
 
 from ..test_arrays import HOLDERS as OTHER_HOLDERS
-from ..thresholds import small_blocks
+from ..thresholds import small_pieces
 
 HOLDERS = OTHER_HOLDERS | {
     "plain": lambda array: np.array(array, order="C"),
@@ -51,14 +51,14 @@ class Plain:
 
 class Blocks(Plain):
     def context(self):
-        return small_blocks(int(self.rng.choice([200, 600, 3000])))
+        return small_pieces(int(self.rng.choice([200, 600, 3000])))
 
 
 class Prepared(Plain):
     def call(self, function, args, options):
         fixed = {key: value for key, value in options.items() if key != "out"}
         layer = numbapool.prepare(function, *args[1:], **fixed)
-        with small_blocks(600) if self.rng.integers(2) else contextlib.nullcontext():
+        with small_pieces(600) if self.rng.integers(2) else contextlib.nullcontext():
             layer(args[0])  # the next call finds the weights packed
             return layer(args[0], out=options.get("out"))
 

@@ -8,20 +8,21 @@ import numpy as np
 import pytest
 
 import numbapool as nbp
-from numbapool._dispatch import large, places
+from numbapool._cpu import arrays
+from numbapool._dispatch import execution, large
 
 from ..checks import as_list, assert_close, check_forward, random_like
 from ..operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
 from ..plans import replanned, watched
 from ..test_arrays import HOLDERS, poisoned
-from ..thresholds import short_lines, small_blocks
+from ..thresholds import short_lines, small_pieces
 from .test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
 
 
 @contextlib.contextmanager
-def in_blocks(nbytes=400):
-    spy = mock.patch.object(large, "run_blocks", wraps=large.run_blocks)
-    with small_blocks(nbytes), spy as run:
+def in_pieces(nbytes=400):
+    spy = mock.patch.object(large, "run_pieces", wraps=large.run_pieces)
+    with small_pieces(nbytes), spy as run:
         yield
     assert run.called
 
@@ -38,7 +39,7 @@ def test_blocks_give_the_whole_result(operation):
     calls = [call for case in cases for call in calls_of(case.with_floats(np.round))]
     expected = [getattr(nbp, name)(*args, **options) for name, args, options in calls]
     holders = itertools.cycle(map(HOLDERS.get, ("Fortran", "big-endian", "flipped")))
-    with in_blocks():
+    with in_pieces():
         for (name, args, options), wanted, hold in zip(calls, expected, holders, strict=False):
             actual = getattr(nbp, name)(*map(hold, args), **options, out=poisoned(wanted))
             assert_same(actual, wanted, (name, options))
@@ -48,7 +49,7 @@ def test_blocks_give_the_whole_result(operation):
 def test_blocks_along_any_axes(operation):
     calls = [*calls_along_axes(operation, 8, 4)]
     expected = [getattr(nbp, name)(*moved, **along) for name, _, _, moved, along, _ in calls]
-    with in_blocks():
+    with in_pieces():
         for (name, _, _, moved, along, _), wanted in zip(calls, expected, strict=True):
             held = map(HOLDERS["flipped"], moved)
             assert_same(getattr(nbp, name)(*held, **along), wanted, (name, along))
@@ -56,7 +57,7 @@ def test_blocks_along_any_axes(operation):
 
 @pytest.mark.parametrize("operation", [op for op in OPERATIONS if op.skips_nan], ids=str)
 def test_blocks_with_gaps_and_saved_indices(host, operation):
-    with in_blocks():
+    with in_pieces():
         for seed, case in enumerate(random_cases(operation, 6, 4)):
             case, x = holed(case, "u1", 255, seed)
             check_gaps(host, case, x, 255, nodata=255)
@@ -71,7 +72,7 @@ def test_blocks_refuse_a_bad_index_and_finish_a_layer_once():
     layer = nbp.prepare(nbp.conv_transpose2d, weight, np.arange(3.0), clip=(0, 2))
     add = random_like(layer(x))
     expected = layer(x, add=add)
-    with in_blocks():
+    with in_pieces():
         assert_close(layer(np.asfortranarray(x), add=add), expected)
         with pytest.raises(IndexError, match=r"below 900, .* got 900"):
             nbp.max_pool2d_backward(np.asfortranarray(y), x.shape, 2, indices=indices)
@@ -86,14 +87,14 @@ def test_halves_are_rounded_once_over_all_blocks():
 
 def test_blocks_that_overlap_add_a_bias_tangent_once():
     args = np.ones((20, 20)), np.ones((3, 3)), np.array(0.0)
-    with in_blocks():
+    with in_pieces():
         moved = nbp.jvp(nbp.conv_transpose2d, args, (None, None, np.array(1.0)), axes=(1, 0))[1]
     assert (moved == 1).all()
 
 
 def test_blocks_refuse_an_index_that_they_cannot_honour():
     indices = np.zeros((15, 15), int)
-    with in_blocks(), pytest.raises(IndexError, match="their own window"):
+    with in_pieces(), pytest.raises(IndexError, match="their own window"):
         nbp.max_pool2d_backward(np.ones((15, 15)).T, (30, 30), 2, indices=indices)
 
 
@@ -117,8 +118,8 @@ VIEWS["cropped"] = lambda a: np.pad(a, 1)[(slice(1, -1),) * a.ndim]
 @pytest.mark.parametrize("name", ["max_pool", "avg_pool", "adaptive_avg_pool"])
 def test_small_windows_read_views_in_place(name):
     with (
-        replanned(mock.patch.object(places, "_SMALL_BYTES", 0)),
-        mock.patch.object(places, "run", wraps=places.run) as run,
+        replanned(mock.patch.object(execution, "_SMALL_BYTES", 0)),
+        mock.patch.object(arrays, "run", wraps=arrays.run) as run,
     ):
         for case, view in itertools.product(random_cases(BY_NAME[name], 12, 8), VIEWS.values()):
             x, out = view(case.args[0]), view(poisoned(case.expected()))

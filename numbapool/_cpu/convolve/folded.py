@@ -10,9 +10,10 @@ from typing import Any
 
 from ..._backend import Array, Finish
 from ..._geometry.arguments import Triple
-from ..._geometry.axes import Axis, each_axis, kernel_of, make_axis, sizes_of, windows_of
+from ..._geometry.axes import Axis, each_axis, extent, kernel_of, make_axis, sizes_of, windows_of
 from ..._geometry.convolution import Conv
 from ..._geometry.correlation import Correlation, backward
+from ..._geometry.cuts import cells_under, windows_on
 from ..._geometry.dtypes import precise
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
@@ -27,14 +28,13 @@ _FEW_WINDOWS = 8  # their patches are only a small multiple of the weight
 
 def _reaching(axis: Axis, low: int, size: int) -> tuple[int, Axis]:
     """The first window that reaches some cells, and those windows and cells as an axis."""
-    start, reach = low + axis.before, (axis.kernel - 1) * axis.dilation
-    first = min(max(ceil_div(start - reach, axis.stride), 0), axis.windows - 1)
-    end = max(min((start + size - 1) // axis.stride + 1, axis.windows), first + 1)
-    return first, axis._replace(size=size, windows=end - first, before=start - first * axis.stride)
+    windows = windows_on(axis, range(low, low + size))
+    before = low - cells_under(axis, windows).start
+    return windows.start, axis._replace(size=size, windows=len(windows), before=before)
 
 
 def _most_windows(axis: Axis, size: int) -> int:
-    return min(((axis.kernel - 1) * axis.dilation + size - 1) // axis.stride + 1, axis.windows)
+    return min((extent(axis) + size - 2) // axis.stride + 1, axis.windows)
 
 
 def _cut(conv: Conv) -> tuple[int, Any]:
@@ -43,7 +43,7 @@ def _cut(conv: Conv) -> tuple[int, Any]:
     blocks = [*sizes_of(conv.axes)]
     most = max(4 * piece_elements() // each, _FEW_WINDOWS)
     for number, axis in enumerate(conv.axes):
-        least = round_up((axis.kernel - 1) * axis.dilation + 1, axis.stride)
+        least = round_up(extent(axis), axis.stride)
         while math.prod(map(_most_windows, conv.axes, blocks)) > most and blocks[number] > least:
             blocks[number] = max(round_up(blocks[number] // 2, axis.stride), least)
     return min(most // math.prod(map(_most_windows, conv.axes, blocks)), conv.batch), tuple(blocks)

@@ -5,9 +5,11 @@ import math
 from typing import Any, NamedTuple
 
 from ..._geometry.arguments import Shape
-from ..._geometry.dtypes import UINT8, Dtype, unsigned
+from ..._geometry.dtypes import UINT8
 from ..._geometry.rounding import ceil_div
-from ..._geometry.views import all_under, reach_of
+from ..._geometry.slots import Slot, Use, spans_of
+from ..._geometry.spans import as_unsigned
+from ..._geometry.views import reach_of
 from ..runtime.jobs import Job, Variant, read_plan
 from ..runtime.program import Program, launch, recording
 from ..runtime.running import run
@@ -47,8 +49,17 @@ def copy_part(task: int, scratch: Buffer, source: Buffer, target: Buffer, _: Var
     return 0
 
 
+def _five(numbers: Shape, lead: int) -> Any:
+    return (lead,) * (5 - len(numbers)) + numbers
+
+
 @functools.lru_cache(64)
-def _program(sizes: Any, dtype: Dtype, steps: Any, pitches: Any) -> Program:
+def _program(*slots: Slot) -> Program:
+    sizes, steps, pitches = (
+        _five(slots[0].shape, 1),
+        _five(slots[0].steps, 0),
+        _five(slots[1].steps, 0),
+    )
     fastest = steps.index(1), pitches.index(1)
     blocks: Any = [min(size, _SIDE) if n in fastest else 1 for n, size in enumerate(sizes)]
     for n in sorted(range(5), key=lambda n: abs(pitches[n])):
@@ -56,28 +67,26 @@ def _program(sizes: Any, dtype: Dtype, steps: Any, pitches: Any) -> Program:
         blocks[n] = max(blocks[n], even_block(sizes[n], STREAM_CELLS // others))
     at, to = (reach_of(sizes, own)[0] for own in (steps, pitches))
     job = Job(math.prod(map(ceil_div, sizes, blocks)), math.prod(sizes), UINT8)
-    arrays = all_under(sizes, steps, dtype, 1), all_under(sizes, pitches, dtype, 2)
-    with recording() as program:
-        program.slots = 2
+    arrays = map(as_unsigned, spans_of(slots))
+    with recording("numbapool's transposition", slots) as program:
         launch(copy_part, job, CopyPlan(sizes, tuple(blocks), at, steps, to, pitches), *arrays)
     return program
 
 
-def _steps_of(array: Any) -> Shape | None:
-    """In elements, along five axes, if one of them is contiguous."""
-    strides = array.squeeze().strides
-    if len(strides) > 5 or array.itemsize not in strides or math.gcd(*strides) != array.itemsize:
-        return None
-    return (0,) * (5 - len(strides)) + tuple(stride // array.itemsize for stride in strides)
+def _fastest_axis(array: Any) -> int | None:
+    """The contiguous one, if the array has at most five and they step by whole elements."""
+    fits = array.ndim <= 5 and math.gcd(*array.strides) == array.itemsize
+    return array.strides.index(array.itemsize) if fits and array.itemsize in array.strides else None
 
 
 def copy_transposed(source: Any, target: Any) -> bool:
     """Tells whether it did: only if that is a large transposition, and converts nothing."""
     if source.nbytes < _LEAST_BYTES or source.dtype != target.dtype:
         return False
-    steps, pitches, shape = _steps_of(source), _steps_of(target), source.squeeze().shape
-    if steps is None or pitches is None or steps.index(1) == pitches.index(1):
+    arrays = source.squeeze(), target.squeeze()
+    first, second = map(_fastest_axis, arrays)
+    if first is None or second is None or first == second:
         return False
-    sizes = (1,) * (5 - len(shape)) + shape
-    run(_program(sizes, unsigned(source.dtype), steps, pitches), (source, target))
+    uses = zip(arrays, (Use.READ, Use.WRITTEN), strict=True)
+    run(_program(*(Slot(a.shape, a.dtype, use, a.strides) for a, use in uses)), arrays)
     return True

@@ -34,12 +34,13 @@ from ..simd.buffers import (
     section,
 )
 from ..simd.instruction import I8, I64, Llvm, Site, Value, instruction
-from .entry import FAULT
+from .entry import CONTIGUOUS, FAULT, LAYOUT_BYTES, WRITABLE
 from .flushing import swap_flushing
 from .jobs import AGAIN, SCRATCH_BYTES, TASKS, begin, mark_attempt
 
 BUFFERS = 6
 _LENGTH, _ADDRESS, _STOPS, _PLACES = range(4)
+_ARENA_BYTES, _INPUT_COUNT, _SLOT_COUNT, _SLOT_SIZES = range(4)  # a program's launches follow
 HEAD_WORDS = _PLACES + 3 * BUFFERS
 OUT_OF_MEMORY, BUSY = FAULT + 1, FAULT + 2
 
@@ -110,10 +111,23 @@ def run_serial(first: int, end: int, launch: Buffer, slots: Buffer) -> int:
 
 
 @inlined
+def _may_overlap(program: Buffer, slots: Buffer) -> bool:
+    """Whether a slot that is written starts or ends within another."""
+    sizes = section(program, _SLOT_SIZES, program[_SLOT_COUNT])
+    for written in range(program[_INPUT_COUNT], length(sizes)):
+        for other in range(written):
+            if -sizes[written] < slots[1 + written] - slots[1 + other] < sizes[other]:
+                return True
+    return False
+
+
+@inlined
 def replay(program: Buffer, slots: Buffer) -> int:
     """Run a whole program in the calling thread. Unless this gives 0, Python must run it again."""
-    arena = _allocate(program[0] + ALIGNMENT)
-    slots[0], at = address(aligned(arena, arena)), 1
+    if _may_overlap(program, slots):
+        return 1
+    arena = _allocate(program[_ARENA_BYTES] + ALIGNMENT)
+    slots[0], at = address(aligned(arena, arena)), _SLOT_SIZES + program[_SLOT_COUNT]
     status = 0 if length(arena) else OUT_OF_MEMORY
     while status == 0 and at < length(program):
         launch = section(program, at, program[at])
@@ -122,6 +136,18 @@ def replay(program: Buffer, slots: Buffer) -> int:
         at += length(launch)
     _free(arena)
     return status
+
+
+def replay_on_arrays(program: Buffer, slots: Buffer) -> int:
+    """`replay`, for slots that are followed by their layouts. It takes only what plainly fits."""
+    count = program[_SLOT_COUNT]
+    if length(slots) != 2 * (1 + count):
+        return 1
+    for n in range(count):
+        layout = slots[2 + count + n] | (WRITABLE if n < program[_INPUT_COUNT] else 0)
+        if layout != program[_SLOT_SIZES + n] * LAYOUT_BYTES + CONTIGUOUS + WRITABLE:
+            return 1
+    return replay(program, slots)
 
 
 @instruction(lambda address: _SHARE)

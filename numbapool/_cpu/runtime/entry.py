@@ -16,12 +16,16 @@ from ..simd.instruction import I8, I64, Llvm, call
 FAULT = 2**62  # what a function gives if it raised
 MOST_SLOTS = 12
 
+# NumPy's ABI: the words of an array's object and of its dtype's, and two of its flags
+_DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS, _ITEMSIZE = 0, 1, 2, 5, 6, 3
+CONTIGUOUS, WRITABLE, LAYOUT_BYTES = 0x1, 0x400, 0x800
+
 _OBJECT, _FAST_CALL = I8.as_pointer(), 0x80
 _definitions: list[Any] = []  # Python keeps only a pointer to each
 
 
 def _field(builder: Any, array: Llvm, number: int) -> Llvm:
-    """A word of a NumPy array's object, whose layout is part of NumPy's ABI."""
+    """A word of an object, after Python's own."""
     fields = builder.gep(array, [I64(object.__basicsize__)])
     return builder.load(builder.gep(builder.bitcast(fields, I64.as_pointer()), [I64(number)]))
 
@@ -31,19 +35,33 @@ def _number(builder: Any, number: Llvm) -> Llvm:
 
 
 def _words(builder: Any, array: Llvm) -> Llvm:
-    size = builder.load(builder.inttoptr(_field(builder, array, 2), I64.as_pointer()))
-    data = builder.inttoptr(_field(builder, array, 0), _OBJECT)
+    size = builder.load(builder.inttoptr(_field(builder, array, _SHAPE), I64.as_pointer()))
+    data = builder.inttoptr(_field(builder, array, _DATA), _OBJECT)
     return make_buffer(builder, data, builder.mul(size, I64(8)))
 
 
+def _layout(builder: Any, array: Llvm) -> Llvm:
+    """`LAYOUT_BYTES` for each of its bytes, plus its flags of those that a slot asks for."""
+    kind = builder.inttoptr(_field(builder, array, _DTYPE), _OBJECT)
+    shape = builder.inttoptr(_field(builder, array, _SHAPE), I64.as_pointer())
+    nbytes = cgutils.alloca_once_value(builder, _field(builder, kind, _ITEMSIZE))
+    with cgutils.for_range(builder, builder.and_(_field(builder, array, _NDIM), I64(0xFF))) as loop:
+        size = builder.load(builder.gep(shape, [loop.index]))
+        builder.store(builder.mul(builder.load(nbytes), size), nbytes)
+    flags = builder.and_(_field(builder, array, _FLAGS), I64(CONTIGUOUS | WRITABLE))
+    return builder.add(builder.mul(builder.load(nbytes), I64(LAYOUT_BYTES)), flags)
+
+
 def _slots(builder: Any, arrays: Llvm) -> Llvm:
-    table = cgutils.alloca_once(builder, I64, size=MOST_SLOTS)
-    with cgutils.for_range(builder, call(builder, "PyTuple_Size", I64, arrays)) as loop:
+    table = cgutils.alloca_once(builder, I64, size=2 * MOST_SLOTS)
+    count = call(builder, "PyTuple_Size", I64, arrays)
+    with cgutils.for_range(builder, count) as loop:
         array = call(builder, "PyTuple_GetItem", _OBJECT, arrays, loop.index)
-        builder.store(_field(builder, array, 0), builder.gep(table, [loop.index]))
+        builder.store(_field(builder, array, _DATA), builder.gep(table, [loop.index]))
+        builder.store(_layout(builder, array), builder.gep(table, [builder.add(count, loop.index)]))
     first = builder.add(builder.load(table), I64(ALIGNMENT - 1))
     builder.store(builder.and_(first, I64(-ALIGNMENT)), table)
-    return make_buffer(builder, table, I64(8 * MOST_SLOTS))
+    return make_buffer(builder, table, builder.mul(count, I64(16)))
 
 
 _ARGUMENTS = {"n": (types.int64, _number), "w": (INTS, _words), "s": (INTS, _slots)}
@@ -68,7 +86,7 @@ def builtin(function: Callable[..., int], letters: str) -> Callable[..., int]:
     """The function compiled, in a wrapper that releases the GIL and checks nothing.
 
     Each argument has a letter: `n` for an int, `w` for a contiguous int64 array with one axis, and
-    `s` for a tuple of arrays, which becomes their addresses, the first of them aligned.
+    `s` for a tuple of arrays, which becomes their addresses, the first aligned, and their layouts.
     """
     kinds = tuple(_ARGUMENTS[letter][0] for letter in letters)
 

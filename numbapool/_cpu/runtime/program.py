@@ -6,7 +6,7 @@ depends on the values in an array, so one program serves every call of the same 
 
 import contextlib
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +16,7 @@ from numba import types
 
 from ..._backend import Refusal
 from ..._geometry.dtypes import Dtype
+from ..._geometry.slots import Slot, Use
 from ..._geometry.spans import Span, empty, lay_out, on_first_use
 from ..._jit.compiler import addresses_of, symbol_of
 from ..simd.buffers import ALIGNMENT, BufferType
@@ -46,6 +47,20 @@ class Launch:
     arrays: tuple[Span | None, ...]
     report: Report
     refuse: Refusal
+
+    @property
+    def name(self) -> str:
+        """Its kernel's, with the path that it belongs to."""
+        return f"{self.kernel.__module__.partition('_cpu.')[2]}.{self.kernel.__name__}"
+
+    def __str__(self) -> str:
+        job = self.job
+        flags = "".join(f", {key}={value}" for key, value in job.variant._asdict().items() if value)
+        costs = (
+            f"{job.tasks} tasks, about {job.cycles} cycles, {job.scratch_bytes} bytes of scratch"
+        )
+        only = ", only to repair" if self.report is Report.REPAIRS else ""
+        return f"{self.name}: {costs} in {job.work}{flags}{only}"
 
     @on_first_use
     def most_workers(self) -> int:
@@ -87,9 +102,14 @@ def load_kernels(launches: list[Launch]) -> None:
 
 @dataclass
 class Program:
+    name: str
+    slots: Sequence[Slot]  # the arrays that it is run on, those that it writes last
     launches: list[Launch] = field(default_factory=list)
     arena_bytes: int = 0
-    slots: int = 0  # the arrays that it is run on
+
+    @property
+    def input_count(self) -> int:
+        return sum(slot.use is not Use.WRITTEN for slot in self.slots)
 
     @on_first_use
     def usual(self) -> list[Launch]:
@@ -105,7 +125,8 @@ class Program:
     @on_first_use
     def words(self) -> Any:
         """For `driver.replay`, which leaves repairs to Python."""
-        head = np.array([self.arena_bytes], np.int64)
+        sizes = [-1 if slot.strides else slot.nbytes for slot in self.slots]  # -1 fits no array
+        head = np.array([self.arena_bytes, self.input_count, len(sizes), *sizes], np.int64)
         return np.concatenate([head, *(step.words for step in self.usual)])
 
 
@@ -127,8 +148,8 @@ def launch(
 
 
 @contextlib.contextmanager
-def recording() -> Iterator[Program]:
-    program = Program()
+def recording(name: str, slots: Sequence[Slot]) -> Iterator[Program]:
+    program = Program(name, slots)
     token = _current.set(program)
     try:
         yield program

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._geometry.results import check_apart
 from ..._geometry.rounding import round_up
+from ..._geometry.slots import check_slots
 from ..._jit import private
 from ..._jit.target import CHECKED
 from ..._jit.threads import may_use_threads, thread_count
@@ -36,7 +38,7 @@ def serial_loop() -> Callable[..., int]:
 
 @functools.cache
 def _replay() -> Callable[..., int]:
-    return builtin(driver.replay, "ws")
+    return builtin(driver.replay_on_arrays, "ws")
 
 
 @functools.cache
@@ -95,9 +97,10 @@ def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
 
 
 def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
-    arena = (
-        np.empty(program.arena_bytes + ALIGNMENT, np.uint8) if program.arena_bytes else _NO_ARENA
-    )
+    check_slots(program.name, program.slots, arrays)
+    count, nbytes = program.input_count, program.arena_bytes
+    check_apart(program.name, arrays[count:], arrays[:count])
+    arena = np.empty(nbytes + ALIGNMENT, np.uint8) if nbytes else _NO_ARENA
     if CHECKED:
         arena.fill(0xFF)
     slots, alerted, was_repair = (arena, *arrays), False, False
@@ -108,7 +111,8 @@ def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
             continue
         report = _run_launch(launch, slots)
         if report and launch.refuse and (checked := launch.arrays[1]):
-            launch.refuse(slots[checked.memory.slot].flat[(report - 1) % checked.size])
+            position = checked.offset // checked.dtype.itemsize + (report - 1) % checked.size
+            launch.refuse(slots[checked.memory.slot].flat[position])
         alerted = alerted or (report > 0 and launch.report is Report.ALERTS)
 
 
@@ -121,9 +125,7 @@ def only_compile() -> None:
 
 
 def run(program: Program, arrays: tuple[Any, ...]) -> None:
-    """`arrays` are C-contiguous, and in the order of the program's slots."""
-    if len(arrays) != program.slots:
-        raise RuntimeError(f"numbapool: a program takes {program.slots} arrays, got {len(arrays)}")
+    """`arrays` are in the order of the program's slots."""
     if _only_compiles:
         load_kernels(program.launches)
     elif program.cycles > _PARALLEL_CYCLES or _replay()(program.words, (_NO_ARENA, *arrays)):

@@ -26,6 +26,7 @@ TABLE_SYMBOL = "numbapool_programs"
 SERVE_ARGUMENTS = (types.int64,) * 3
 STAMP_WORD = int(stamps.CALLERS[:12], 16)  # other sources may lay a block out otherwise
 _BUCKETS, _WAYS, _MOST_RETIRED = 512, 4, 256
+_KEY, _SIZES, _PROGRAM = range(3)  # the fields of an entry
 _ANY_LENGTH, _MIXER = 2**40, 0x2545F4914F6CDD1D
 
 _table = np.zeros(_FIRST_WAY + _BUCKETS * _WAYS, np.int64)
@@ -37,7 +38,7 @@ llvm.add_symbol(TABLE_SYMBOL, _table.ctypes.data)
 
 @inlined
 def _field(entry: Buffer, number: int) -> Buffer:
-    """An entry starts with the bounds of the fields that `enter` lists."""
+    """An entry starts with the bounds of its fields."""
     return section(entry, entry[number], entry[number + 1] - entry[number])
 
 
@@ -58,20 +59,9 @@ def _find(table: Buffer, block: Buffer) -> int:
     block[BUCKET] = _FIRST_WAY + (mixed & (_BUCKETS - 1)) * _WAYS
     for way in range(_WAYS):
         found = table[block[BUCKET] + way]
-        if found and _equal(key, _field(memory_at(found, _ANY_LENGTH), 0)):
+        if found and _equal(key, _field(memory_at(found, _ANY_LENGTH), _KEY)):
             return found
     return 0
-
-
-@inlined
-def _overlaps(entry: Buffer, slots: Buffer) -> bool:
-    nbytes, inputs = section(entry, entry[2], entry[4] - entry[2]), entry[3] - entry[2]
-    for result in range(inputs, length(nbytes)):
-        for other in range(result):
-            distance = slots[1 + result] - slots[1 + other]
-            if -nbytes[result] < distance < nbytes[other]:
-                return True
-    return False
 
 
 def _serve(table_at: int, block_at: int, runs: int) -> int:
@@ -82,11 +72,11 @@ def _serve(table_at: int, block_at: int, runs: int) -> int:
     found, status = _find(table, block), 1
     entry, slots = memory_at(found, _ANY_LENGTH), section(block, FIRST_SLOT, MOST_SLOTS)
     if found and not runs:
-        sizes, status = _field(entry, 1), 0
+        sizes, status = _field(entry, _SIZES), 0
         for n in range(length(sizes)):
             block[KEY + block[COUNT] + n] = sizes[n]
-    elif found and length(_field(entry, 4)) and not _overlaps(entry, slots):
-        status = replay(_field(entry, 4), slots)
+    elif found and length(_field(entry, _PROGRAM)):
+        status = replay(_field(entry, _PROGRAM), slots)
     fetch_add(table, _READERS, -1)
     return status
 
@@ -100,16 +90,14 @@ def _open() -> Callable[..., int]:
     return serve
 
 
-def enter(
-    block: Any, sizes: list[int], inputs: list[int], results: list[int], program: Any
-) -> None:
+def enter(block: Any, sizes: list[int], program: Any) -> None:
     """For the key in `block`, unless another thread was first. It may have no `program`."""
     serve = _open()
     with private.compiling():
         if not _table[_READERS]:
             _retired.clear()
         if len(_retired) < _MOST_RETIRED and serve(_table.ctypes.data, block.ctypes.data, 0):
-            fields = [block[KEY : KEY + block[COUNT]], sizes, inputs, results, program]
+            fields = [block[KEY : KEY + block[COUNT]], sizes, program]
             bounds = [*itertools.accumulate(map(len, fields), initial=len(fields) + 1)]
             entry = np.concatenate([np.array(words, np.int64) for words in (bounds, *fields)])
             ways = range(block[BUCKET], block[BUCKET] + _WAYS)

@@ -13,6 +13,7 @@ import numpy as np
 from ..._backend import Refusal
 from ..._geometry.dtypes import UINT8
 from ..._geometry.rounding import ceil_div
+from ..._geometry.slots import Slot
 from ..._geometry.spans import Span, lay_out, on_first_use
 from .. import sizes
 from ..numbers import Build
@@ -64,6 +65,11 @@ class Launch:
 
     arguments = on_first_use(_Arguments)
 
+    def __str__(self) -> str:
+        factory, _, flags, _ = self.kernel
+        path = factory.__module__.partition("_cuda.")[2]
+        return f"{path}.{factory.__name__}{flags}: {self.blocks} blocks of {sizes.THREADS} threads"
+
     def fire(self, slots: Sequence[int], stream: int, capability: tuple[int, int]) -> None:
         packed = self.arguments
         if capability not in packed.functions:
@@ -83,14 +89,13 @@ def _item(span: Any, position: int, slots: Sequence[int], stream: int) -> Any:
 
 @dataclass
 class Program:
+    name: str
+    slots: Sequence[Slot]  # the arrays that it is run on
     launches: list[Launch] = field(default_factory=list)
     arena_bytes: int = 0
-    slots: int = 0  # the arrays that it is run on
 
     def run(self, slots: Sequence[int], stream: int, capability: tuple[int, int]) -> None:
-        """`slots` are the addresses of the arena and of the call's arrays."""
-        if (count := len(slots) - 1) != self.slots:
-            raise RuntimeError(f"numbapool: a program takes {self.slots} arrays, got {count}")
+        """`slots` are the addresses of the arena, and of arrays that have passed `check_slots`."""
         for step in self.launches:
             step.fire(slots, stream, capability)
             if step.refuse and (position := int(_item(step.arrays[-1], 0, slots, stream))):
@@ -124,8 +129,8 @@ def launch(
 
 
 @contextlib.contextmanager
-def recording() -> Iterator[Program]:
-    program = Program()
+def recording(name: str, slots: Sequence[Slot]) -> Iterator[Program]:
+    program = Program(name, slots)
     token = _current.set(program)
     try:
         yield program

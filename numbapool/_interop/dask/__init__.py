@@ -1,4 +1,4 @@
-"""Dask arrays: the same functions, lazily and block by block.
+"""Dask arrays: the same functions, lazily, with a task for each piece.
 
 Arguments are checked at once, on the whole arrays' shapes. Spatial chunks stay apart if the family
 says how, and those of the leading axes always do.
@@ -8,14 +8,13 @@ import math
 from typing import Any
 
 from ..._cpu.arrays import refuse_mask
-from ..._dispatch.blocks import HALOED, haloed_axes
 from ..._dispatch.means import through_sums
 from ..._dispatch.outlines import checked, may_be_masked
 from ..._dispatch.routing import call_with, outs_of
 from ..._geometry.errors import bad_value
 from ..._ops.family import Chunking, Operation, Options, Part
-from . import halos, leading, unpool
-from .blocks import Lazy, is_lazy, with_mask
+from . import pieces, unpool
+from .lazy import Lazy, is_lazy, with_mask
 
 _PARTS = {"x": Part.BACKWARD_INPUT, "weight": Part.BACKWARD_WEIGHT, "bias": Part.BACKWARD_BIAS}
 
@@ -23,7 +22,7 @@ _PARTS = {"x": Part.BACKWARD_INPUT, "weight": Part.BACKWARD_WEIGHT, "bias": Part
 def _cuts_windows(lazy: Lazy) -> bool:
     chunks = lazy.cell_chunks
     return bool(lazy.operation.family.sums and chunks) and any(
-        axis.kernel > max(chunks[place]) for place, axis in haloed_axes(lazy.call).items()
+        axis.kernel > max(chunks[place]) for place, axis in lazy.call.window_axes.items()
     )
 
 
@@ -49,4 +48,4 @@ def apply(operation: Operation, arguments: Options) -> Any:
         return with_mask(lazy, y, counts == 0) if lazy.may_be_masked else y
     if operation.family.chunking is Chunking.SCATTERED:
         return unpool.apply(lazy)
-    return (halos if operation.family.chunking in HALOED else leading).apply(lazy)
+    return pieces.apply(lazy)

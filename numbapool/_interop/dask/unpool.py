@@ -1,8 +1,8 @@
 """Unpooling and its gradient across spatial chunks.
 
-A block of the result gets the values whose windows overlap it. An index may also point outside
-its own window: such strays, usually none, are collected first and offered to every block. The
-gradient goes the other way: a block of picks gets the cells under its windows, and its strays'.
+A chunk of the result gets the values whose windows overlap it. An index may also point outside
+its own window: such strays, usually none, are collected first and offered to every chunk. The
+gradient goes the other way: a chunk of picks gets the cells under its windows, and its strays'.
 """
 
 import functools
@@ -16,30 +16,32 @@ import numpy as np
 
 from ..._cpu.arrays import accept
 from ..._dispatch.routing import call_with
+from ..._geometry.axes import Axis, extent, make_axis, whole_axis
+from ..._geometry.cuts import cells_under, windows_on
 from ..._geometry.errors import bad_index, needs_output_size
-from ..._geometry.rounding import ceil_div
-from ..._ops.family import Operation, Part
+from ..._geometry.shapes import Frame
+from ..._geometry.windows import Window
+from ..._ops.call import Call, Outline
+from ..._ops.family import Fit, Operation, Options, Part
 from ..._ops.unpool import checks_windows
-from .blocks import Lazy, map_numbered, ranges_of, run_block, take_runs
+from .lazy import Lazy, map_numbered, ranges_of, run_piece, take_runs
 
 Ranges = list[list[range]]
 
 
 @dataclass(frozen=True)
 class _Unpooling:
-    """`windows` has each spatial axis's `(stride, before, extent, dilation)`."""
-
     name: str
     flat: Operation  # of rank 1
     pooled: tuple[int, ...]
     shape: tuple[int, ...]
-    windows: dict[int, tuple[int, int, int, int]]
+    windows: dict[int, Axis]  # by their places
     duplicates: str
     check: bool
     refuses_strays: bool
 
     def picks(self, corner: list[int], x: Any, indices: Any, strays: bool) -> Any:
-        """A block's valid picks that are strays, or those that are not, in row-major order."""
+        """A chunk's valid picks that are strays, or those that are not, in row-major order."""
         x, indices = accept(self.name, "x", x), accept(self.name, "indices", indices)
         sizes = [self.shape[place] for place in self.windows]
         valid = (indices >= 0) & (indices < np.prod(sizes))
@@ -50,11 +52,9 @@ class _Unpooling:
         ]
         targets, near = list(sources), valid.copy()
         cells = np.unravel_index(np.where(valid, indices, 0).astype(np.int64), sizes)
-        for cell, (place, (stride, before, extent, dilation)) in zip(
-            cells, self.windows.items(), strict=True
-        ):
-            offset, targets[place] = cell - (sources[place] * stride - before), cell
-            near &= (offset >= 0) & (offset < extent) & (offset % dilation == 0)
+        for cell, (place, axis) in zip(cells, self.windows.items(), strict=True):
+            offset, targets[place] = cell - (sources[place] * axis.stride - axis.before), cell
+            near &= (offset >= 0) & (offset < extent(axis)) & (offset % axis.dilation == 0)
         if self.refuses_strays and not near.all():
             index = indices[~near if valid.all() else ~valid][0]
             needs_output_size(self.name, math.prod(sizes), index)
@@ -84,10 +84,17 @@ class _Unpooling:
         inside, local, shape = _within(picks["target"], self.shape, targets, numbers)
         if not inside.any():
             return np.zeros(shape, dtype)
-        # As one plane, with a window that gives it the block's size
-        window = {"kernel_size": math.prod(shape), "stride": 1, "padding": [(len(local) - 1, 0)]}
-        given = {"x": picks["value"][inside], "indices": local, "duplicates": self.duplicates}
-        return run_block(self.flat, self.flat.defaults | window | given).reshape(shape)
+        arrays = {"x": picks["value"][inside], "indices": local}
+        return run_piece(self._on_a_line(arrays, math.prod(shape)), arrays).reshape(shape)
+
+    def _on_a_line(self, arrays: Options, size: int) -> Call:
+        """The call that puts some values anywhere among `size` cells."""
+        given = self.flat.defaults | {key: Outline(a.shape, a.dtype) for key, a in arrays.items()}
+        axes = whole_axis(1), whole_axis(1), make_axis(size, len(arrays["x"]), size, 0, 1, 0, 0)
+        fit = Fit(Window(1, 1, axes), (size,), self.duplicates == "sum")
+        return Call(
+            self.flat, given | {"duplicates": self.duplicates}, Frame(self.name, 1, False), fit
+        )
 
     def _read(self, picks: Any, targets: Ranges, numbers: Any, cells: Any) -> Any:
         inside, local, _ = _within(picks["target"], self.shape, targets, numbers)
@@ -114,7 +121,7 @@ def _corner(ranges: Ranges, numbers: Any) -> list[int]:
 
 
 def _within(flat: Any, whole: Any, ranges: Ranges, numbers: Any) -> tuple[Any, Any, list[int]]:
-    """Which flat positions in a whole array are in a block, their places there, and its shape."""
+    """Which flat positions in a whole array are in a chunk, their places there, and its shape."""
     shape = [len(line[n]) for line, n in zip(ranges, numbers, strict=True)]
     cells = np.array(np.unravel_index(flat, whole)).T - _corner(ranges, numbers)
     inside = ((cells >= 0) & (cells < shape)).all(1)
@@ -122,7 +129,7 @@ def _within(flat: Any, whole: Any, ranges: Ranges, numbers: Any) -> tuple[Any, A
 
 
 def _boxed(picks: Any, ndim: int) -> Any:
-    """A block with one cell, which holds them."""
+    """A chunk with one cell, which holds them."""
     block = np.empty((1,) * ndim, object)
     block.flat[0] = picks
     return block
@@ -133,7 +140,7 @@ def _joined(blocks: Any) -> Any:
 
 
 def _collected(lazy: Lazy, find: Any, arrays: list[Any], whole: list[Any]) -> Any:
-    """The picks that `find` gives for all blocks, in one."""
+    """The picks that `find` gives for all chunks, in one."""
     (x, *_), task = arrays, functools.partial(find, [*map(ranges_of, arrays[0].chunks)])
     found = map_numbered(lazy, task, arrays, whole, [(1,) * n for n in x.numblocks], object)
     return found.rechunk(-1).map_blocks(
@@ -147,17 +154,19 @@ def _taken(array: Any, task: _Unpooling, ranges: Ranges) -> Any:
     return array
 
 
+def _on_axis(axis: Axis, windows: range) -> range:
+    """The cells under some windows, without padding; or if there are none, the nearest."""
+    under = cells_under(axis, windows)
+    low = min(max(under.start, 0), axis.size - 1)
+    return range(low, max(min(under.stop, axis.size), low + 1))
+
+
 def _scatter(lazy: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> Any:
     sources, targets = ([*map(ranges_of, x.chunks)] for _ in range(2))
-    for place, (stride, before, extent, _) in task.windows.items():
-        size, count = task.shape[place], x.shape[place]
-        starts = {min(max(run.start * stride - before, 0), size) for run in sources[place]}
-        targets[place] = [range(*pair) for pair in itertools.pairwise(sorted(starts | {0, size}))]
-        sources[place] = []
-        for run in targets[place]:
-            first = min(max(ceil_div(run.start + before - extent + 1, stride), 0), count - 1)
-            end = min(ceil_div(run.stop + before, stride), count)
-            sources[place].append(range(first, max(end, first + 1)))
+    for place, axis in task.windows.items():
+        starts = {_on_axis(axis, run).start for run in sources[place]} | {0, axis.size}
+        targets[place] = [range(*pair) for pair in itertools.pairwise(sorted(starts))]
+        sources[place] = [windows_on(axis, run) for run in targets[place]]
     strays = _collected(lazy, task.strays, [x, indices], [])
     arrays = [_taken(a, task, sources) for a in (x, indices)]
     chunks = [(*map(len, line),) for line in targets]
@@ -167,11 +176,8 @@ def _scatter(lazy: Lazy, task: _Unpooling, x: Any, indices: Any, dtype: Any) -> 
 
 def _gather(lazy: Lazy, task: _Unpooling, cells: Any, indices: Any) -> Any:
     sources, targets = ([*map(ranges_of, indices.chunks)] for _ in range(2))
-    for place, (stride, before, extent, _) in task.windows.items():
-        size = task.shape[place]
-        lows = [min(max(run.start * stride - before, 0), size - 1) for run in sources[place]]
-        highs = [min((run.stop - 1) * stride - before + extent, size) for run in sources[place]]
-        targets[place] = [range(a, max(b, a + 1)) for a, b in zip(lows, highs, strict=True)]
+    for place, axis in task.windows.items():
+        targets[place] = [_on_axis(axis, run) for run in sources[place]]
     cells = cells.rechunk({n: own for n, own in enumerate(indices.chunks) if n not in task.windows})
     strays = _collected(lazy, task.strays, [indices.astype(cells.dtype), indices], [])
     strays = _collected(lazy, task.read_strays, [cells], [strays])
@@ -210,10 +216,7 @@ def apply(lazy: Lazy) -> Any:
     if frame.is_shuffled:
         return _unshuffled(lazy)
     places, axes = frame.spatial_axes(len(shape)), lazy.call.geometry.axes[-frame.rank :]
-    windows = {
-        place: (axis.stride, axis.before, (axis.kernel - 1) * axis.dilation + 1, axis.dilation)
-        for place, axis in zip(places, axes, strict=True)
-    }
+    windows = dict(zip(places, axes, strict=True))
     flat, indices = lazy.operation.family.operations[Part.FORWARD, 1], lazy.arrays["indices"]
     rules = given["duplicates"], bool(given["check_indices"]), checks_windows(lazy.call)
     task = _Unpooling(frame.name, flat, indices.shape, shape, windows, *rules)

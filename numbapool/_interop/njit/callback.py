@@ -10,9 +10,10 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from ..._cpu import arrays as host
 from ..._cpu.runtime.table import COUNT, FIRST_SLOT, KEY, STAMP_WORD, enter
-from ..._dispatch.places import prepared, taken_apart
-from ..._dispatch.routing import execute, members_of, one_or_all, outs_of
+from ..._dispatch.execution import execute, members_of, one_or_all, planned
+from ..._dispatch.routing import outs_of
 from ..._geometry.dtypes import INT64
 from ..._geometry.results import array_at
 from ..._jit.threads import within_threads
@@ -58,16 +59,14 @@ class Freshness:
 
 
 def _plan(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:
-    plan, arrays, results = prepared(operation, *taken_apart(operation, arguments))
-    results = [result for result in results if result is not None]
+    plan, arrays, named = planned(host, operation, arguments)
+    results = named.values()
     if [(result.dtype.str, result.ndim) for result in results] != expected:
         raise RuntimeError(_STALE)
     sizes = [size for result in results for size in result.shape]
     block[KEY + block[COUNT] :][: len(sizes)] = sizes
-    is_plain = all(array.flags.c_contiguous for array in (*arrays, *outs_of(arguments)))
-    is_plain = is_plain and plan.is_simple
-    nbytes = [array.nbytes for array in arrays], [array.nbytes for array in results]
-    enter(block, sizes, *nbytes, plan.program.words if is_plain else [])
+    is_plain = all(array.flags.c_contiguous for array in (*arrays.values(), *outs_of(arguments)))
+    enter(block, sizes, plan.program.words if is_plain and plan.is_simple else [])
 
 
 def _run(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:

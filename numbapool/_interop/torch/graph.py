@@ -14,7 +14,8 @@ from torch.autograd import forward_ad
 
 from ..._autodiff.chain import as_asked, or_zeros, point_at, pull_back, push_forward, with_winners
 from ..._autodiff.rules import Point
-from ..._dispatch.routing import dispatch, members_of
+from ..._dispatch.execution import members_of
+from ..._dispatch.routing import dispatch
 from ..._ops.family import Operation, Options
 from ..flat import batched
 from .views import with_tensors

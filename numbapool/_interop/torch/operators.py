@@ -12,8 +12,8 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from ..._autodiff.chain import is_rounded
+from ..._dispatch.execution import members_of, one_or_all
 from ..._dispatch.outlines import checked, dtype_of, plain_options
-from ..._dispatch.routing import members_of, one_or_all
 from ..._ops import OPERATIONS
 from ..._ops.call import Outline
 from ..._ops.family import PLANES, Operation, Options

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from ..._cpu.arrays import accept, dense
+from ..._dispatch.execution import execute, members_of, one_or_all
 from ..._dispatch.outlines import checked, dtype_of, is_on_device, plain_options, stands_in
-from ..._dispatch.routing import check_outs_apart, execute, members_of, one_or_all
+from ..._dispatch.routing import check_outs_apart
 from ..._geometry.arguments import entry_count
 from ..._geometry.dtypes import DTYPES, check_dtype, is_bfloat16
 from ..._geometry.errors import bad_type

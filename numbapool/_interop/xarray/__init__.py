@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..._dispatch.execution import members_of, one_or_all
 from ..._dispatch.outlines import checked, outline, packages_of
-from ..._dispatch.routing import dispatch, members_of, one_or_all, outs_of
+from ..._dispatch.routing import dispatch, outs_of
 from ..._geometry.arguments import entries_of, is_shape
 from ..._geometry.errors import bad_type, bad_value
 from ..._geometry.shapes import frame_of

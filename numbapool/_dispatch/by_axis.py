@@ -5,11 +5,10 @@ one side.
 """
 
 import math
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from .._backend import ADD, COPY, DIVISORS, KEEP_NAN, SUBTRACT, Array, Backend
+from .._backend import ADD, COPY, DIVISORS, KEEP_NAN, SUBTRACT, Array, Backend, Gaps
 from .._geometry.axes import each_axis, sizes_of, whole_axis, with_copies
 from .._geometry.dtypes import FLOAT32, FLOAT64, is_float
 from .._geometry.padding import REPLICATE
@@ -49,9 +48,6 @@ class ByAxis:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.backend, name)
-
-    def piece_elements(self) -> int:
-        return sys.maxsize  # no piece can have a mode
 
     def sum_among_gaps(self, *_: Any) -> bool:
         return False
@@ -108,7 +104,7 @@ class ByAxis:
             return counts
 
         divisors, hollows = counted(zero, window), backend.empty(out.shape, FLOAT32)
-        backend.mark(divisors, None, zero, hollows, False)
+        backend.mark(divisors, Gaps(None, 0, False), hollows)
         if divisor.kind == PADDED:  # the padding without a mode counts too
             filled = each_axis(lambda a: a._replace(mode=a.mode or REPLICATE), window.axes)
             backend.combine(divisors, counted(one, window._replace(axes=filled)), divisors, ADD)

@@ -1,12 +1,15 @@
-"""Where `torch.compile` stops reading our code. It runs `_in_graph` on its stand-in tensors."""
+"""Where `torch.compile` stops reading our code. It runs `_in_graph` on its stand-in tensors.
+
+This module is imported only while that compiler is reading, so it may import PyTorch.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from ..._dispatch.routing import route
-from ..._ops import OPERATIONS
+from .._ops import OPERATIONS
+from .routing import route
 
 
 def _route(name: str, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What the three ways of cutting a call share."""
+"""A call on Dask arrays, and the few things that its graph is made with."""
 
 import functools
 import itertools
@@ -11,12 +11,13 @@ import numpy as np
 from dask.layers import ArrayBlockIdDep
 
 from ..._cpu.arrays import accept, split_mask
-from ..._dispatch.blocks import is_on_windows, settings_of
-from ..._dispatch.masks import masked_like, run_masked
-from ..._dispatch.outlines import may_be_masked
-from ..._dispatch.routing import dispatch
+from ..._dispatch.execution import execute
+from ..._dispatch.masks import masked_like
+from ..._dispatch.outlines import may_be_masked, settings_of
+from ..._dispatch.plans import Plan, plan_of
+from ..._geometry.errors import bad_value
 from ..._jit.threads import within_threads
-from ..._ops.call import Call
+from ..._ops.call import Call, Outline
 from ..._ops.family import PLANES, Operation, Options, Part, Role
 
 
@@ -53,7 +54,7 @@ class Lazy:
             k: _lazy(call.frame.name, k, arguments) for k in planes if is_lazy(arguments[k])
         }
         self.planes = self.planes or {key: self.arrays[key] for key in planes if key in self.arrays}
-        chunks = {is_on_windows(self.operation, roles[k]): a.chunks for k, a in self.planes.items()}
+        chunks = {call.is_on_windows(roles[k]): a.chunks for k, a in self.planes.items()}
         self.cell_chunks: Any = chunks.get(False)
         self.window_chunks: Any = chunks.get(True)
         is_public = self.operation.part is Part.FORWARD and bool(self.operation.member.doc)
@@ -66,7 +67,7 @@ class Lazy:
             if self.operation.roles[key] is Role.SHARED:
                 self.arrays[key] = array.rechunk(-1)
             elif self.operation.roles[key] is Role.PER_PLANE:
-                whole = *call.frame.others(call["x"].shape), 1
+                whole = *call.frame.others(call["x"].shape), call.frame.rank
                 self.arrays[key] = array + da.zeros(whole, dtype=array.dtype)
 
     def meta(self, ndim: int, dtype: Any) -> Any:
@@ -78,9 +79,9 @@ class Lazy:
     def dtype(self) -> Any:
         return self.call.result.dtype
 
-    def unpacked(self, blocks: Any) -> Any:
-        """The results, from an array whose blocks are what the tasks give: tuples, for several."""
-        metas = [self.meta(blocks.ndim, result.dtype) for result in self.call.results if result]
+    def unpacked(self, blocks: Any, call: Call) -> Any:
+        """The results, from an array whose chunks are what the tasks give: tuples, for several."""
+        metas = [self.meta(blocks.ndim, result.dtype) for result in call.results if result]
         if self.is_masked:
             metas[0] = np.ma.masked_array(metas[0])
         if len(metas) == 1:
@@ -109,11 +110,22 @@ def with_mask(lazy: Lazy, y: Any, hollow: Any) -> Any:
     )
 
 
-def run_block(operation: Operation, arguments: Options, is_masked: bool = False) -> Any:
-    """Dask runs a task on each core. Its `meta` may not know that the chunks are masked."""
+def run_piece(piece: Call, chunks: Options, is_masked: bool = False) -> Any:
+    """On one thread, since Dask runs a task on each core."""
+
+    def plan_for(operation: Operation, _: Any, outlines: Sequence[Any]) -> Plan:
+        """Chunks need not be what Dask says of them."""
+        found = {k: Outline(*o) for k, o in zip(operation.arrays, outlines, strict=True) if o}
+        for key, (shape, _) in found.items():
+            if shape != piece[key].shape:
+                rule = "a chunk of {} must have the shape that Dask declares, {}, got {}"
+                bad_value(operation.name, rule, key, piece[key].shape, shape)
+        return plan_of(piece.but(**found))
+
+    arguments = settings_of(piece) | chunks
     if arguments.get("skipna") and (is_masked or np.ma.isMaskedArray(arguments["x"])):
-        return within_threads(1, run_masked, operation, arguments, True)
-    return within_threads(1, dispatch, operation, arguments)
+        arguments["mask"] = np.zeros(piece["x"].shape, bool)  # so that hollow windows are masked
+    return within_threads(1, execute, piece.operation, arguments, plan_for)
 
 
 def ranges_of(chunks: Sequence[int]) -> list[range]:
