@@ -1,16 +1,12 @@
 """Pooling, unpooling and convolution for plain arrays, forward and backward."""
 
-from ._collector import paused as _paused
-from ._versions import blaming_versions as _blaming_versions
-
-with _paused(), _blaming_versions(ImportError):
-    from . import testing
-    from ._autodiff.products import jvp, vjp
-    from ._config import show_config
-    from ._dispatch.functions import PUBLIC as _PUBLIC
-    from ._dispatch.functions import output_shape
-    from ._dispatch.layers import prepare
-    from ._interop import njit as _njit  # noqa: F401
+from . import testing
+from ._autodiff.products import jvp, vjp
+from ._config import show_config
+from ._dispatch.functions import PUBLIC as _PUBLIC
+from ._dispatch.functions import output_shape
+from ._dispatch.layers import prepare
+from ._interop import njit as _njit  # noqa: F401
 
 __version__ = "0.2.0"
 

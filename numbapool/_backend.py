@@ -17,11 +17,12 @@ from ._geometry.convolution import Conv
 from ._geometry.dtypes import Dtype
 from ._geometry.fractional import Fractional
 from ._geometry.slots import Slot
+from ._geometry.spans import Span
 from ._geometry.views import Arranged
 from ._geometry.windows import Divisor, Planes, Window
 
-Array: TypeAlias = Any
-"""A `Span`, or `None` where an array is optional."""
+Array: TypeAlias = Span
+Results: TypeAlias = tuple[Array, Array | None, Array | None]  # values, indices and `hollow`
 
 Refusal: TypeAlias = Callable[[Any], NoReturn] | None
 """Raises for a bad element that a kernel found, perhaps after later primitives were called."""
@@ -124,12 +125,11 @@ class Backend(Protocol):
         """
 
     def extreme_among_gaps(
-        self, x: Array, gaps: Gaps, results: tuple[Array, Array, Array], window: Window, kind: int
+        self, x: Array, gaps: Gaps, results: Results, window: Window, kind: int
     ) -> bool:
         """`window_extreme` without copies of `x`, if there is a kernel for that. Tells whether.
 
-        `results` are the values, and may have indices and `hollow`. A window with no cell left
-        gives `nodata`, and the index of its last gap.
+        A window with no cell left gives `nodata`, and the index of its last gap.
         """
 
     def sum_among_gaps(

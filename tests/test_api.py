@@ -152,7 +152,8 @@ def names_in(source):
 def test_the_files_that_know_numbas_private_api():
     package = Path(numbapool.__file__).parent
     private = re.compile(
-        r"numba\.(core|np|cpython|misc|parfors|cuda\.(?!simulator))|cuda\.cudadrv|(builder|context)\._"
+        r"numba\.(core|np|cpython|misc|parfors|cuda\.(?!simulator|extending))|cuda\.cudadrv"
+        r"|(builder|context)\._|(site\.)?context\.(active_code_library|call_conv)"
     )
     users = {
         path.relative_to(package).as_posix()
@@ -160,6 +161,7 @@ def test_the_files_that_know_numbas_private_api():
         if any(map(private.match, names_in(path.read_text())))
     }
     assert users == {
-        *("_jit/frontend.py", "_jit/private.py", "_interop/njit/loops.py"),
-        *(f"_cuda/runtime/{name}.py" for name in ("intrinsics", "kernels", "toolkit")),
+        "_jit/frontend.py",
+        "_jit/private.py",
+        "_cuda/runtime/toolkit.py",  # numba-cuda's
     }

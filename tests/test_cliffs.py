@@ -38,10 +38,15 @@ def correlated(problem):
 
 
 def swept(plan, tasks):
-    sizes, merges = [plan.outer_block * plan.inner_block, *(cut.span for cut in plan.cuts)], 0
-    for number, cut in enumerate(plan.cuts, 1):
-        sizes[number] = 2 * cut.span + cut.block if cut.saves else cut.block * cut.taps
-        merges, sizes[number] = merges + math.prod(sizes) * (not cut.skipped), cut.block
+    sizes, merges = (
+        [plan.outer_block * plan.inner_block, *(course.span for course in plan.courses)],
+        0,
+    )
+    for number, course in enumerate(plan.courses, 1):
+        sizes[number] = (
+            2 * course.span + course.block if course.saves else course.block * course.taps
+        )
+        merges, sizes[number] = merges + math.prod(sizes) * (not course.skipped), course.block
     return tasks * merges
 
 

@@ -163,7 +163,7 @@ def test_bands_that_skip_padding(host, name):
     ):
         for case in random_cases(BY_NAME[name], 60, 6, seed=19):
             check(host, case.with_floats(np.float32))
-    assert "bands.place_taps" in kernels
+    assert "borders.place_taps" in kernels
 
 
 def depthwise_cases(dtype):
@@ -217,7 +217,7 @@ def test_sums_of_blocks_at_tile_edges(host, cells):
     x[1, cells - 1] = np.nan
     with replanned() as kernels:
         check(host, Case(BY_NAME["avg_pool"], 1, [x], {"kernel_size": cells}))
-    assert ("blocks.sum_blocks" in kernels) == (cells >= sizes.DIRECT_LANES)
+    assert ("consecutive.sum_consecutive" in kernels) == (cells >= sizes.DIRECT_LANES)
 
 
 @layouts

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .._backend import Array
 from .._dispatch.execution import members_of
 from .._dispatch.outlines import outline, outline_of_argument, plain_options
 from .._dispatch.routing import call_with, dispatch
@@ -54,7 +53,7 @@ def evaluate(operation: Operation, arguments: Options) -> tuple[Any, Point]:
     return as_asked(arguments, result), point_at(operation, full, result)
 
 
-def _in_dtype(array: Array, dtype: Dtype) -> Array:
+def _in_dtype(array: Any, dtype: Dtype) -> Any:
     return (
         array
         if outline(array).dtype == dtype
@@ -62,7 +61,7 @@ def _in_dtype(array: Array, dtype: Dtype) -> Array:
     )
 
 
-def _total(terms: Iterable[Array], dtype: Dtype) -> Array:
+def _total(terms: Iterable[Any], dtype: Dtype) -> Any:
     total = None
     for term in (term for term in terms if term is not None):
         total = (
@@ -73,14 +72,14 @@ def _total(terms: Iterable[Array], dtype: Dtype) -> Array:
     return total
 
 
-def _checked(point: Point, what: str, array: Array, shape: Shape) -> Array:
+def _checked(point: Point, what: str, array: Any, shape: Shape) -> Any:
     given = outline_of_argument(point.operation.name, what, array)
     if given.shape != shape:
         bad_value(point.operation.name, "{} must have shape {}, got {}", what, shape, given.shape)
     return array if is_float(given.dtype) else _in_dtype(array, floating(given.dtype))
 
 
-def pull_back(point: Point, grads: Sequence[Array], names: Iterable[str]) -> Options:
+def pull_back(point: Point, grads: Sequence[Any], names: Iterable[str]) -> Options:
     """The gradients of the named arguments, from one for each result. `None` stands for zeros."""
     grads = [
         None if grad is None or result is None else _checked(point, "grad", grad, result.shape)
@@ -99,7 +98,7 @@ def pull_back(point: Point, grads: Sequence[Array], names: Iterable[str]) -> Opt
     }
 
 
-def push_forward(point: Point, tangents: Options) -> list[Array]:
+def push_forward(point: Point, tangents: Options) -> list[Any]:
     """Each result's tangent, from those of the named arguments. `None` stands for zeros."""
     tangents = {
         name: _checked(point, f"the tangent of {name}", t, point.shape_of(name))
@@ -116,7 +115,7 @@ def push_forward(point: Point, tangents: Options) -> list[Array]:
     ]
 
 
-def or_zeros(value: Array, like: Array, shape: Shape, dtype: Dtype) -> Array:
+def or_zeros(value: Any, like: Any, shape: Shape, dtype: Dtype) -> Any:
     if value is not None:
         return value
     return call_with(ZERO_FILL, {"x": like, "shape": shape, "dtype": floating(dtype).name})

@@ -8,7 +8,6 @@ gradient in the place of the result. An argument without a rule has derivative 0
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from .._backend import Array
 from .._dispatch.outlines import outline
 from .._dispatch.routing import call_with
 from .._geometry.arguments import Shape, is_shape
@@ -36,7 +35,7 @@ class Point(NamedTuple):
         return call_with(self.operation.relative(part), known)
 
 
-Map: TypeAlias = Callable[[Point, Array], Array]
+Map: TypeAlias = Callable[[Point, Any], Any]
 
 
 class Rule(NamedTuple):
@@ -53,7 +52,7 @@ def _calls(part: Part, place: str, **fixed: Any) -> Map:
     return lambda point, value: point.relative(part, **fixed, **{place: value})
 
 
-def _tangent(point: Point, tangent: Array) -> Array:
+def _tangent(point: Point, tangent: Any) -> Any:
     """The forward function will do, unless the values of `x` have a say."""
     family = point.operation.family
     if family.picks or (
@@ -71,11 +70,11 @@ _LINEAR = {
 }
 
 
-def _bend_other(point: Point, grad: Array) -> Array:
+def _bend_other(point: Point, grad: Any) -> Any:
     return point.relative(Part.CURVATURE, grad_grad=point.arguments["other"], grad=grad)
 
 
-def _too_deep(point: Point, _: Array) -> None:
+def _too_deep(point: Point, _: Any) -> None:
     if not point.operation.family.is_straight(point.arguments):
         name = point.operation.relative(Part.FORWARD).name
         bad_value(name, "it has derivatives up to the second, and a higher one was asked for")
@@ -122,7 +121,7 @@ _BILINEAR = {
 }
 
 
-def _same(point: Point, value: Array) -> Array:
+def _same(point: Point, value: Any) -> Any:
     return value
 
 

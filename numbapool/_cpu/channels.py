@@ -9,11 +9,11 @@ from .._geometry.dtypes import FLOAT64, UINT8, Dtype, bits_of, computed_as
 from .._geometry.rounding import ceil_div
 from .._geometry.spans import as_unsigned, empty, section
 from .._geometry.windows import Planes
-from .runtime.jobs import Job, Variant, read_plan, region
+from .runtime.jobs import Job, Plain, read_plan, region
 from .runtime.program import launch, workspace
 from .simd.buffers import Buffer, clear, keep_loops, length
 from .simd.vectors import lanes, load, splat, store, total, zeros
-from .sizes import DOUBLE_TERMS, LEAST_TASKS, SINGLE_TERMS, STREAM_CELLS, even_block
+from .sizes import DOUBLE_TERMS, LEAST_TASKS, SINGLE_TERMS, STREAM_CELLS, even_block, stretch_of
 from .totals import Totals, add_up
 
 
@@ -30,7 +30,7 @@ class Number(NamedTuple):
     bits: int
 
 
-def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Variant) -> int:
+def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Plain) -> int:
     """Overwrite the float64 partial sums of one box."""
     keep_loops()
     plan, like, sums = read_plan(scratch, ChannelPlan), zeros(scratch, 1), region(scratch, 0)
@@ -61,7 +61,7 @@ def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Variant)
             last = at + stop - start
             while last - at >= lanes(wide):
                 vector = wide
-                for _ in range(min((last - at) // lanes(wide), SINGLE_TERMS)):
+                for _term in range(min((last - at) // lanes(wide), SINGLE_TERMS)):
                     vector, at = vector + load(x, at, wide), at + lanes(wide)
                 sum_ += total(vector)
             for rest in range(at, last):
@@ -70,11 +70,11 @@ def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Variant)
     return 0
 
 
-def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer, _: Variant) -> int:
+def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer, _: Plain) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     planes, like = read_plan(scratch, Planes), zeros(out, 1)
-    at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
+    at, end = stretch_of(task, length(out))
     if length(values) == 0:
         clear(out, at, end - at)
         return 0
@@ -91,7 +91,7 @@ def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer, _: Variant
     return 0
 
 
-def write_number(task: int, scratch: Buffer, out: Buffer, _: Variant) -> int:
+def write_number(task: int, scratch: Buffer, out: Buffer, _: Plain) -> int:
     out[0] = read_plan(scratch, Number).bits
     return 0
 

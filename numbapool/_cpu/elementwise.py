@@ -9,11 +9,11 @@ from .._geometry.dtypes import INT64, is_float, joint, precise
 from .._geometry.limbs import Limits, joined_limbs, limbs_of_float, limbs_of_integer, limits_of
 from .._geometry.rounding import ceil_div
 from .._jit.compiler import inlined
-from .runtime.jobs import Job, Variant, read_plan
+from .runtime.jobs import Job, Plain, read_plan
 from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
 from .simd.vectors import Vector, is_nan, lanes, load, signed_by, store, where, zero_lanes, zeros
-from .sizes import STREAM_CELLS
+from .sizes import STREAM_CELLS, stretch_of
 
 
 class Combination(NamedTuple):
@@ -48,7 +48,7 @@ def _apply(first: Buffer, second: Buffer, out: Buffer, at: int, code: int, zero:
 
 
 def divide_cells(
-    task: int, scratch: Buffer, sums: Buffer, divisors: Buffer, out: Buffer, _: Variant
+    task: int, scratch: Buffer, sums: Buffer, divisors: Buffer, out: Buffer, _: Plain
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
@@ -62,12 +62,12 @@ def divide_cells(
 
 
 def combine_cells(
-    task: int, scratch: Buffer, first: Buffer, second: Buffer, out: Buffer, _: Variant
+    task: int, scratch: Buffer, first: Buffer, second: Buffer, out: Buffer, _: Plain
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     code, like = read_plan(scratch, Combination).code, zeros(scratch, 1)
-    at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
+    at, end = stretch_of(task, length(out))
     while end - at >= lanes(like):
         _apply(first, second, out, at, code, like)
         at += lanes(like)
@@ -77,7 +77,7 @@ def combine_cells(
 
 
 def split_cells(
-    task: int, scratch: Buffer, x: Buffer, high: Buffer, low: Buffer, variant: Variant
+    task: int, scratch: Buffer, x: Buffer, high: Buffer, low: Buffer, variant: Split
 ) -> int:
     """Overwrite one stretch of `high` and `low`."""
     keep_loops()
@@ -89,9 +89,7 @@ def split_cells(
     return 0
 
 
-def join_cells(
-    task: int, scratch: Buffer, high: Buffer, low: Buffer, out: Buffer, _: Variant
-) -> int:
+def join_cells(task: int, scratch: Buffer, high: Buffer, low: Buffer, out: Buffer, _: Plain) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     plan = read_plan(scratch, Limits)

@@ -9,7 +9,7 @@ from .._geometry.rounding import ceil_div
 from .._geometry.spans import as_unsigned
 from .._jit.compiler import inlined
 from .channels import scalar, scalars
-from .runtime.jobs import Job, Variant
+from .runtime.jobs import Job, Plain
 from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
 from .simd.vectors import (
@@ -24,7 +24,7 @@ from .simd.vectors import (
     zero_lanes,
     zeros,
 )
-from .sizes import STREAM_CELLS
+from .sizes import STREAM_CELLS, stretch_of
 
 
 class Marking(NamedTuple):
@@ -49,7 +49,7 @@ def gaps_among(cells: Vector, nodata: Vector, mask: Vector, variant: Any) -> Vec
 
 @inlined
 def _mark(
-    x: Buffer, mask: Buffer, nodata: Buffer, out: Buffer, at: int, zero: Vector, variant: Variant
+    x: Buffer, mask: Buffer, nodata: Buffer, out: Buffer, at: int, zero: Vector, variant: Marking
 ) -> None:
     cells, blank = load(x, at, lanes_like(zero, x)), lanes_like(zero, out)
     fill = splat(nodata[0], cells) if variant.has_nodata else cells
@@ -67,12 +67,12 @@ def mark_cells(
     mask: Buffer,
     nodata: Buffer,
     out: Buffer,
-    variant: Variant,
+    variant: Marking,
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     like = zeros(scratch, 1)
-    at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
+    at, end = stretch_of(task, length(out))
     while end - at >= lanes(like):
         _mark(x, mask, nodata, out, at, like, variant)
         at += lanes(like)
@@ -93,12 +93,11 @@ def _choose(marks: Buffer, kept: Buffer, other: Buffer, out: Buffer, at: int, ze
 
 
 def choose_cells(
-    task: int, scratch: Buffer, marks: Buffer, kept: Buffer, other: Buffer, out: Buffer, _: Variant
+    task: int, scratch: Buffer, marks: Buffer, kept: Buffer, other: Buffer, out: Buffer, _: Plain
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
-    at = task * STREAM_CELLS
-    end = min((task + 1) * STREAM_CELLS, length(out))
+    at, end = stretch_of(task, length(out))
     like = zeros(scratch, 1)
     while end - at >= lanes(like):
         _choose(marks, kept, other, out, at, like)
@@ -126,7 +125,7 @@ def avoid_cells(
     divisors: Buffer,
     values: Buffer,
     out: Buffer,
-    _: Variant,
+    _: Plain,
 ) -> int:
     """Change one stretch of `out`. `values` are those of `with_neighbours`."""
     keep_loops()

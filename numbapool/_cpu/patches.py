@@ -5,7 +5,6 @@ its taps, whichever are fewer. So neither a stride nor padding costs anything.
 """
 
 import math
-import operator
 from typing import NamedTuple
 
 from .._backend import Array
@@ -14,14 +13,15 @@ from .._geometry.axes import Axis, each_axis, kernel_of, most_windows, sizes_of,
 from .._geometry.convolution import Conv, bias_planes
 from .._geometry.dtypes import FLOAT64, UINT8, Dtype, computed_as, is_float
 from .._geometry.rounding import ceil_div
-from .._geometry.shapes import volume
+from .._geometry.shapes import dot, volume
 from .._jit.compiler import inlined, routine
 from .channels import channel_fill
 from .memory.adding import ERRORS, RUNS, SUMS, add_box, settle
 from .memory.copy import Five, copy_box, row_major, with_channels
-from .runtime.jobs import Job, Variant, read_plan, region
+from .runtime.jobs import Job, Plain, read_plan, region
 from .runtime.program import launch
 from .simd.buffers import Buffer, as_ints, clear, keep_loops, length
+from .simd.records import read_row, write_row
 from .sizes import FOLD_CELLS, box_within, even_block, take_block
 
 
@@ -40,6 +40,14 @@ class Course(NamedTuple):
     pitch: int  # from one cell to the next
 
 
+class Run(NamedTuple):
+    """The members of a run that are in a box."""
+
+    patch: int  # the first one's place among the patches
+    cell: int  # and in the box
+    members: int
+
+
 class PatchPlan(NamedTuple):
     """Steps are among the patches, and pitches among the cells."""
 
@@ -53,7 +61,7 @@ class PatchPlan(NamedTuple):
 
 @routine
 def _list_runs(course: Course, low: int, count: int, table: Buffer, at: int) -> int:
-    """For each run in a box: its place among the patches, its cell, its length. Gives their end."""
+    """List the runs in a box, from row `at` of the table on. Gives their end."""
     keep_loops()
     low += course.before
     reach = (course.members - 1) * course.member_cells
@@ -63,9 +71,9 @@ def _list_runs(course: Course, low: int, count: int, table: Buffer, at: int) -> 
         first = max(ceil_div(-start, course.member_cells), 0)
         members = min(ceil_div(count - start, course.member_cells), course.members) - first
         if members > 0:
-            table[at] = run * course.run_step + first * course.member_step
-            table[at + 1], table[at + 2] = start + first * course.member_cells, members
-            at += 3
+            patch = run * course.run_step + first * course.member_step
+            write_row(table, at, Run(patch, start + first * course.member_cells, members))
+            at += 1
     return at
 
 
@@ -94,27 +102,30 @@ def _run_box(
     """A run of each axis: its start and steps among the patches and the cells, then its trips."""
     (deep, down, across), (i, j, k) = plan.courses, runs
     steps = 0, plan.steps[1], deep.member_step, down.member_step, across.member_step
-    to = table[i + 1] * pitches[2] + table[j + 1] * pitches[3] + table[k + 1] * pitches[4]
+    a, b, c = read_row(table, i, Run), read_row(table, j, Run), read_row(table, k, Run)
     slab, row = deep.member_cells * pitches[2], down.member_cells * pitches[3]
     spaced = 0, pitches[1], slab, row, across.member_cells * pitches[4]
-    trips = 1, channels, table[i + 2], table[j + 2], table[k + 2]
-    return table[i] + table[j] + table[k], steps, to, spaced, trips
+    to, trips = (
+        dot((a.cell, b.cell, c.cell), pitches[2:]),
+        (1, channels, a.members, b.members, c.members),
+    )
+    return a.patch + b.patch + c.patch, steps, to, spaced, trips
 
 
-def unfold_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
+def unfold_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Plain) -> int:
     """Overwrite the taps that are on one box of `x`."""
     keep_loops()
     plan, table = read_plan(scratch, PatchPlan), as_ints(region(scratch, RUNS))
     _channel, patch, cell, pitches, sizes, ends = _own(plan, task, table)
-    for i in range(0, ends[0], 3):
-        for j in range(ends[0], ends[1], 3):
-            for k in range(ends[1], ends[2], 3):
+    for i in range(ends[0]):
+        for j in range(ends[0], ends[1]):
+            for k in range(ends[1], ends[2]):
                 at, steps, to, spaced, trips = _run_box(plan, table, (i, j, k), sizes[1], pitches)
                 copy_box(x, cell + to, spaced, out, patch + at, steps, trips)
     return 0
 
 
-def fold_box(task: int, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer, _: Variant) -> int:
+def fold_box(task: int, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer, _: Plain) -> int:
     """Overwrite one box of `out`. There may be a bias for each channel, or one for all."""
     keep_loops()
     plan, table = read_plan(scratch, PatchPlan), as_ints(region(scratch, RUNS))
@@ -129,9 +140,9 @@ def fold_box(task: int, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer, _
     if length(bias):
         step = int(length(bias) > 1)
         copy_box(bias, channel * step, (0, step, 0, 0, 0), sums, 0, dense, sizes)
-    for i in range(0, ends[0], 3):
-        for j in range(ends[0], ends[1], 3):
-            for k in range(ends[1], ends[2], 3):
+    for i in range(ends[0]):
+        for j in range(ends[0], ends[1]):
+            for k in range(ends[1], ends[2]):
                 at, steps, to, spaced, trips = _run_box(plan, table, (i, j, k), sizes[1], dense)
                 add_box(x, patch + at, steps, sums, errors, to, spaced, trips)
     settle(sums, errors)
@@ -167,17 +178,10 @@ def _plan(
     window_steps = row_major(windows_of(axes), channels * taps if last else 1)
     pitches = row_major(whole, channels if last else 1)
     courses = each_axis(_course, axes, blocks, tap_steps, window_steps, pitches)
-    plan = PatchPlan(
-        courses,
-        channels,
-        block,
-        (channels * taps * windows, taps if last else taps * windows),
-        (channels * volume(whole), 1 if last else volume(whole)),
-        sum(map(operator.mul, lows, pitches)),
-    )
-    tasks = (
-        conv.batch * ceil_div(channels, block) * math.prod(map(ceil_div, sizes_of(axes), blocks))
-    )
+    steps = channels * taps * windows, taps if last else taps * windows
+    planes = channels * volume(whole), 1 if last else volume(whole)
+    plan = PatchPlan(courses, channels, block, steps, planes, dot(lows, pitches))
+    tasks = conv.batch * math.prod(map(ceil_div, (channels, *sizes_of(axes)), (block, *blocks)))
     held = block * volume(blocks) * work.itemsize
     regions = held, held * is_long, 24 * sum(map(_most_runs, courses))
     cycles = 2 * conv.batch * channels * (taps * windows + cells)

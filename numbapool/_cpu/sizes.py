@@ -76,6 +76,12 @@ def take_block(number: int, total: int, block: int) -> tuple[int, int, int]:
     return rest, index * block, min(block, total - index * block)
 
 
+@inlined
+def stretch_of(task: int, size: int) -> tuple[int, int]:
+    """The first element and the end of a task of a kernel that only streams."""
+    return task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, size)
+
+
 def piece_elements() -> int:
     return PIECE_ELEMENTS
 

@@ -136,7 +136,11 @@ def _pick_kernel(build: Build, action: str, reports: bool) -> Any:
 
 
 def _for_each_index(
-    action: Callable[[Build], Any], planes: Planes, refuse: Refusal, indices: Array, *arrays: Array
+    action: Callable[[Build], Any],
+    planes: Planes,
+    refuse: Refusal,
+    indices: Array,
+    *arrays: Array | None,
 ) -> None:
     """Launch `action` on `x`, `out` and a third array. To be able to `refuse`, the call waits."""
     error, flags = empty((1,), INT64) if refuse else None, (action.__name__, bool(refuse))

@@ -279,8 +279,8 @@ def side_by_side(axis: Axis) -> bool:
     return is_dense and axis.windows * axis.kernel <= axis.size
 
 
-def block_cells(axes: Axes) -> int:
-    """The cells of a window, if the windows are consecutive blocks of memory, or else 0."""
+def consecutive_cells(axes: Axes) -> int:
+    """The cells of a window, if the windows are consecutive runs of memory, or else 0."""
     cells, is_cut = 1, False
     for axis in axes[2], axes[1], axes[0]:
         tiles = _is_whole(axis) or (side_by_side(axis) and axis.windows * axis.kernel == axis.size)

@@ -173,6 +173,12 @@ def backward(conv: Conv, phase: int) -> Correlation:
 
 
 @inlined
+def reach(walk: Walk, results: int) -> int:
+    """How far the last tap of some neighbouring results is from their first."""
+    return (results - 1) * walk.stride + (walk.taps - 1) * walk.dilation
+
+
+@inlined
 def taps_inside(walk: Walk, result: int) -> tuple[int, int]:
     """The range of a result's taps that are not on padding. It may be empty or reversed."""
     start = walk.origin + result * walk.stride
@@ -183,7 +189,7 @@ def taps_inside(walk: Walk, result: int) -> tuple[int, int]:
 @inlined
 def results_inside(walk: Walk) -> tuple[int, int]:
     """Likewise of the results that have no tap on padding."""
-    room = walk.size - walk.origin - (walk.taps - 1) * walk.dilation
+    room = walk.size - walk.origin - reach(walk, 1)
     first, end = ceil_div(-walk.origin, walk.stride), ceil_div(room, walk.stride)
     return max(first, 0), min(end, walk.results)
 

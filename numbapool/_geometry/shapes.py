@@ -100,3 +100,9 @@ def lifted(sizes: Shape) -> Any:
 @inlined
 def volume(sizes: Triple) -> int:
     return sizes[0] * sizes[1] * sizes[2]
+
+
+@inlined
+def dot(place: Triple, steps: Triple) -> int:
+    """The offset of a place."""
+    return place[0] * steps[0] + place[1] * steps[1] + place[2] * steps[2]

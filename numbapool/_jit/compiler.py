@@ -3,13 +3,11 @@
 import contextlib
 import functools
 import json
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
-from .._collector import paused
 from . import frontend, machine, private, spelling, stamps, store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,7 +40,7 @@ _is_inside = False
 
 def _is_found(symbol: str) -> bool:
     """Whether it, and all that it calls, is in this process or the cache."""
-    if symbol not in _entries and (stored := store.read(stamps.CPU, symbol)):
+    if symbol not in _entries and not machine.DUMPS and (stored := store.read(stamps.CPU, symbol)):
         head, _, code = stored.partition(b"\n")
         calls, result = json.loads(head)
         if all(map(_is_found, calls)):
@@ -61,28 +59,18 @@ def _finish(symbol: str, source: Source, entry: _Entry) -> None:
         entry.code.set_exception(error)
 
 
-def _wait() -> None:
-    while _workers:
-        _workers[-1].join()
-        _workers.pop()
-
-
 @contextlib.contextmanager
 def _together() -> Iterator[None]:
     """LLVM finishes each symbol on a thread while Numba starts the next."""
     global _is_inside
-    with private.compiling(), contextlib.ExitStack() as afterwards:
-        was_inside = _is_inside
+    with private.compiling():
+        was_inside, _is_inside = _is_inside, True
         try:
-            _is_inside = True
-            if not was_inside:
-                afterwards.callback(sys.setswitchinterval, sys.getswitchinterval())
-                afterwards.callback(_wait)  # a fork must find no worker running
-                afterwards.enter_context(paused())  # it then catches up during that wait
-                sys.setswitchinterval(2e-4)  # a worker needs the GIL between its calls of LLVM
             yield
         finally:
             _is_inside = was_inside
+            while _workers and not was_inside:  # a fork must find none running
+                _workers.pop().join()
 
 
 def symbol_for(name: str, details: object, make: Callable[[], Source]) -> str:
@@ -155,7 +143,7 @@ def routine(function: Function) -> Function:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         symbol = symbol_of(function, signature.args)
-        context.active_code_library.calls[symbol] = None
+        private.unit_of(context).calls[symbol] = None
         return private.call_symbol(builder, symbol, signature, args)
 
     def result(kinds: tuple[Any, ...]) -> Any:
@@ -174,7 +162,7 @@ def inlined(function: Function) -> Function:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         unit = unit_for(signature.args)
-        context.active_code_library.add_linking_library(unit)
+        private.unit_of(context).add_linking_library(unit)
         return private.call_symbol(builder, unit.name, signature, args)
 
     private.define_call(function, lambda kinds: unit_for(kinds).result, lower)

@@ -16,20 +16,20 @@ from numba.core.analysis import dead_branch_prune
 from numba.core.bytecode import ByteCode, FunctionIdentity
 from numba.core.callconv import create_error_model
 from numba.core.interpreter import Interpreter
-from numba.core.ir import Assign, Global
+from numba.core.ir import Assign, DynamicRaise, Global, Raise, StaticRaise
 from numba.core.ir_utils import build_definitions, rename_labels
 from numba.core.targetconfig import ConfigStack
 
-from .._versions import blaming_versions
 from . import notice
-from .builtins import BUILTINS
-from .private import CONVENTION, TARGET, declare
+from .printing import print_values
+from .private import CONVENTION, TARGET, declare, emit_fault
 
 
 class Unit:
     """A function's IR. To Numba, it is the library that the function is lowered into."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
+        self.module, self.place = module, ""  # that of the statement being lowered: `module:line`
         self.texts: dict[str, None] = {}  # modules, each after those that it inlines
         self.calls: dict[Any, None] = {}  # what it calls by name
         self.name = ""
@@ -106,8 +106,14 @@ class _Lower(lowering.Lower):
 
     def lower_block(self, block: Any) -> None:
         for statement in block.body:
-            self.loc = statement.loc
-            self.lower_inst(statement)
+            self.loc, self.library.place = (
+                statement.loc,
+                f"{self.library.module}:{statement.loc.line}",
+            )
+            if isinstance(statement, Raise | StaticRaise | DynamicRaise):
+                emit_fault(self.context, self.builder)
+            else:
+                self.lower_inst(statement)
 
     def lower_binop(self, result: Any, expression: Any, spelled: Any) -> Any:
         signature = self.fndesc.calltypes[expression]
@@ -145,8 +151,8 @@ def _typed(function: Callable[..., Any], kinds: tuple[Any, ...], result: Any) ->
     state.update(typemap=None, calltypes=None, typingctx=TARGET.typing_context)
     for block in body.blocks.values():
         for value in (statement.value for statement in block.find_insts(Assign)):
-            if isinstance(value, Global) and value.name in BUILTINS:
-                value.name, value.value = f"own_{value.name}", BUILTINS[value.name]
+            if isinstance(value, Global) and value.value is print:
+                value.name, value.value = "print_values", print_values
     dead_branch_prune(body, kinds)
     rewrites.rewrite_registry.apply("before-inference", state)
     body = ssa.reconstruct_ssa(body)
@@ -158,11 +164,10 @@ def _typed(function: Callable[..., Any], kinds: tuple[Any, ...], result: Any) ->
 
 
 @notice.timed()
-@blaming_versions(RuntimeError)
 def translate(
     function: Callable[..., Any], kinds: tuple[Any, ...], result: Any = None, inline: bool = False
 ) -> Unit:
-    context, unit, flags = _context(), Unit(), compiler.Flags()
+    context, unit, flags = _context(), Unit(function.__module__), compiler.Flags()
     flags.error_model, flags.nrt = "numpy", False
     with ConfigStack().enter(flags), context.push_code_library(unit):
         body, found = _typed(function, kinds, result)

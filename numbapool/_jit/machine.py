@@ -1,12 +1,16 @@
 """LLVM's part: from IR to an object file, and from that to an address in this process."""
 
 import functools
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from .target import LEVEL
+
+DUMPS = os.environ.get("NUMBAPOOL_DUMP", "")  # a folder for each function's IR and assembly
 
 
 def _new_machine() -> Any:
@@ -38,6 +42,10 @@ def object_code(texts: Iterable[str], function: str, symbol: str) -> bytes:
     tuning.loop_vectorization, tuning.slp_vectorization = True, False
     passes = llvm.create_pass_builder(_machine(), tuning)
     passes.getModulePassManager().run(module, passes)
+    if DUMPS:
+        os.makedirs(DUMPS, exist_ok=True)
+        Path(DUMPS, f"{symbol}.ll").write_text(str(module))
+        Path(DUMPS, f"{symbol}.s").write_text(_machine().emit_assembly(module.clone()))
     return _machine().emit_object(module)
 
 

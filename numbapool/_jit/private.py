@@ -28,6 +28,10 @@ from numba.np.ufunc import parallel
 
 __all__ = ["TypingError", "as_dtype", "cgutils"]
 
+FAULT = 2**62
+BOXING = "numba.core.serialize", "_numba_unpickle"  # Python that runs as a result is handed back
+_WORD, _HAS_PLACE = ir.IntType(64), ir.IntType(32)(77)  # a status that Numba does not use
+
 # A child that inherits another thread's hold on one of these could never load a kernel. A fork
 # takes them last to first, which is the compiler's own order. These hooks are never released, so
 # one that was a Python function would keep every module alive at exit, and double its time.
@@ -109,15 +113,38 @@ def declare(module: Any, symbol: str, kinds: Any, result: Any = types.int64) -> 
     return cgutils.get_or_insert_function(module, kind, symbol)
 
 
-def call_native(builder: Any, callee: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
-    """Emit a call to a symbol or an address. Returns its int64 result, and whether it raised."""
+def unit_of(context: Any) -> Any:
+    """The `frontend.Unit` that is being lowered."""
+    return context.active_code_library
+
+
+def emit_fault(context: Any, builder: Any) -> None:
+    """Leave the kernel. The module and line that are being lowered stand in for an error."""
+    text, error = (
+        context.insert_const_string(builder.module, unit_of(context).place),
+        builder.function.args[1],
+    )
+    builder.store(builder.bitcast(text, error.type.pointee), error)
+    builder.ret(_HAS_PLACE)
+
+
+def call_native(builder: Any, callee: Any, kinds: Any, values: Any) -> Any:
+    """Emit a call to a symbol or an address, which gives an int64.
+
+    If it fails, this gives `FAULT`, plus the address of the text that says where, if there is any.
+    """
     if isinstance(callee, ir.Value):
         kind = CONVENTION.get_function_type(types.int64, kinds)
         function = builder.inttoptr(callee, kind.as_pointer())
     else:
         function = declare(builder.module, callee, kinds)
     status, result = CONVENTION.call_function(builder, function, types.int64, kinds, values)
-    return result, status.is_error
+    place, has_place = (
+        builder.ptrtoint(status.excinfoptr, _WORD),
+        builder.icmp_signed("==", status.code, _HAS_PLACE),
+    )
+    fault = builder.add(_WORD(FAULT), builder.select(has_place, place, _WORD(0)))
+    return builder.select(status.is_error, fault, result)
 
 
 def call_symbol(builder: Any, symbol: str, signature: Any, args: Any) -> Any:
@@ -126,6 +153,7 @@ def call_symbol(builder: Any, symbol: str, signature: Any, args: Any) -> Any:
     function = declare(builder.module, symbol, signature.args, result)
     status, value = CONVENTION.call_function(builder, function, result, signature.args, args)
     with cgutils.if_unlikely(builder, status.is_error):
+        builder.store(status.excinfoptr, builder.function.args[1])
         builder.ret(status.code)
     return value
 
@@ -135,8 +163,8 @@ def cache_beside(context: Any, callback: Callable[[], None]) -> None:
     context.active_code_library._reload_init.add(callback)
 
 
-def emit_raise(context: Any, builder: Any, error: type[Exception], *args: str) -> None:
-    context.call_conv.return_user_exc(builder, error, args)
+def emit_raise(context: Any, builder: Any, error: type[Exception]) -> None:
+    context.call_conv.return_user_exc(builder, error, ())
 
 
 def emit_silent_failure(context: Any, builder: Any) -> None:

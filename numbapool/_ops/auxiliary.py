@@ -16,7 +16,7 @@ def _settle_total(frame: Frame, x: Shape, dtype: str, other: Shape | None = None
     return Fit(None, x)
 
 
-def _total(backend: Backend, call: Call, y: Array, x: Array, other: Array = None) -> None:
+def _total(backend: Backend, call: Call, y: Array, x: Array, other: Array | None = None) -> None:
     backend.combine(x, x if other is None else other, y, COPY if other is None else ADD)
 
 

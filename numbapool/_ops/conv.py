@@ -87,8 +87,8 @@ def _forward(
     y: Array,
     x: Array,
     weight: Array,
-    bias: Array = None,
-    add: Array = None,
+    bias: Array | None = None,
+    add: Array | None = None,
 ) -> None:
     work = joint(joint(x.dtype, weight.dtype), y.dtype)
     if not is_float(x.dtype) and not is_float(y.dtype) and y.dtype.itemsize >= 4:
@@ -104,11 +104,11 @@ def _forward(
         backend.combine(sums, sums, y, COPY)
 
 
-def _in_limbs(backend: Backend, call: Call, y: Array, *operands: Array) -> None:
+def _in_limbs(backend: Backend, call: Call, y: Array, *operands: Any) -> None:
     """64-bit sums have more digits than float64, but their high and low limbs each fit it."""
 
-    def limbs(array: Array) -> list[Array]:
-        both = [array and backend.empty(array.shape, FLOAT64) for _ in range(2)]
+    def limbs(array: Array | None) -> list[Any]:
+        both: list[Any] = [array and backend.empty(array.shape, FLOAT64) for _ in range(2)]
         if array:
             backend.split_whole(array, *both)
         return both
@@ -123,7 +123,12 @@ def _in_limbs(backend: Backend, call: Call, y: Array, *operands: Array) -> None:
 
 
 def _for_input(
-    backend: Backend, call: Call, grad_x: Array, grad: Array, weight: Array, add: Array = None
+    backend: Backend,
+    call: Call,
+    grad_x: Array,
+    grad: Array,
+    weight: Array,
+    add: Array | None = None,
 ) -> None:
     spread = backend.conv if call.setting else backend.conv_grad_input
     spread(grad, weight, None, grad_x, call.geometry, _finish(backend, call, grad_x, add))

@@ -13,10 +13,10 @@ def has_gaps(given: Options) -> bool:
     return given["skipna"] or given["nodata"] is not None
 
 
-def marks_of(backend: Backend, call: Call, x: Array, mask: Array | None) -> Array | None:
-    """`None` if there are no gaps, and `x` itself if only NaN cells are."""
+def marks_of(backend: Backend, call: Call, x: Array, mask: Array | None) -> Array:
+    """`x` itself, if only NaN cells are gaps."""
     if call.nodata is None and mask is None:
-        return x if call.skipna else None
+        return x
     marks = backend.empty(x.shape, FLOAT32)
     backend.mark(x, call.gaps(mask), marks)
     return marks

@@ -18,7 +18,7 @@ from .._geometry.axes import shrinking_of
 from .._geometry.dtypes import FLOAT32, FLOAT64, INT64, Dtype, floating, is_float, joint, precise
 from .._geometry.windows import BY_CELLS, BY_NOTHING, FIXED, UNDIVIDED, Divisor, Planes, Window
 from .call import Call
-from .gaps import fill_hollows, filled, marks_of
+from .gaps import fill_hollows, filled, has_gaps, marks_of
 
 
 def exact_dtype(dtype: Dtype) -> Dtype:
@@ -82,7 +82,12 @@ def _plain(backend: Backend, call: Call, y: Array, x: Array) -> None:
 
 
 def forward(
-    backend: Backend, call: Call, y: Array, x: Array, mask: Array = None, hollow: Array = None
+    backend: Backend,
+    call: Call,
+    y: Array,
+    x: Array,
+    mask: Array | None = None,
+    hollow: Array | None = None,
 ) -> None:
     window, divides, gaps = call.geometry, call.setting.kind != UNDIVIDED, call.gaps(mask)
     skips_by_axis = call.skipna and call.is_padded
@@ -104,14 +109,15 @@ def forward(
     fill_hollows(backend, _marked(backend, divisors, math.inf), y, value, hollow)
 
 
-def partial(backend: Backend, call: Call, y: Array, x: Array, mask: Array = None) -> None:
+def partial(backend: Backend, call: Call, y: Array, x: Array, mask: Array | None = None) -> None:
     """Sums or counts that add up, so 0 for a window with no cell left."""
-    marks: Array = marks_of(backend, call, x, mask)
     if call["counts"]:
-        backend.window_sum(marks, y, call.geometry, BY_CELLS, DIVISORS)
+        backend.window_sum(marks_of(backend, call, x, mask), y, call.geometry, BY_CELLS, DIVISORS)
         fill_hollows(backend, _marked(backend, y, math.inf), y, 0, None)
     else:
-        cells = filled(backend, marks, x, 0) if marks else x
+        cells = (
+            filled(backend, marks_of(backend, call, x, mask), x, 0) if has_gaps(call.given) else x
+        )
         backend.window_sum(cells, y, call.geometry, call.setting, KEEP_NAN)
 
 
@@ -121,13 +127,18 @@ def mean(backend: Backend, call: Call, y: Array, x: Array, counts: Array) -> Non
 
 
 def backward(
-    backend: Backend, call: Call, grad_x: Array, grad: Array, x: Array = None, mask: Array = None
+    backend: Backend,
+    call: Call,
+    grad_x: Array,
+    grad: Array,
+    x: Array | None = None,
+    mask: Array | None = None,
 ) -> None:
     window, divisor = call.geometry, call.setting
-    if (marks := marks_of(backend, call, x, mask)) is None:
+    if x is None:  # so there are no gaps
         backend.window_spread(grad, grad_x, window, divisor)
         return
-    shares = grad
+    marks, shares = marks_of(backend, call, x, mask), grad
     if divisor.kind != UNDIVIDED:  # a window with no cell left has an infinite divisor
         shares = backend.empty(grad.shape, precise(grad.dtype))
         backend.window_sum(marks, shares, window, divisor, DIVISORS)
@@ -137,7 +148,7 @@ def backward(
 
 
 def tangent(
-    backend: Backend, call: Call, y: Array, grad_grad: Array, x: Array, mask: Array = None
+    backend: Backend, call: Call, y: Array, grad_grad: Array, x: Array, mask: Array | None = None
 ) -> None:
     """The gaps are those of `x`, not of the tangent."""
     window, marks = call.geometry, marks_of(backend, call, x, mask)

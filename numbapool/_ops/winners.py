@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from .gaps import fill_hollows, filled, has_gaps, marks_of
 class Search:
     """How one call finds its winners and adds to them. The setting is the kind of extreme."""
 
-    def __init__(self, backend: Backend, call: Call, x: Array = None, mask: Array = None) -> None:
-        self.backend, self.call, self.x, self.mask = backend, call, x, mask
+    def __init__(
+        self, backend: Backend, call: Call, x: Array | None = None, mask: Array | None = None
+    ) -> None:
+        self.backend, self.call, self.mask = backend, call, mask
+        self.x = cast(Array, x)  # derivatives that lack it have saved indices and no gaps
 
     def find(self, x: Array, y: Array, indices: Array | None, skipna: bool) -> None:
         self.backend.window_extreme(x, y, indices, self.call.geometry, self.call.setting, skipna)
@@ -52,7 +55,7 @@ class Search:
             backend.choose(self._at(marks, indices), indices, firsts, indices)
         return hollows
 
-    def forward(self, y: Array, indices: Array = None, hollow: Array = None) -> None:
+    def forward(self, y: Array, indices: Array | None = None, hollow: Array | None = None) -> None:
         call = self.call
         if call.nodata is None and self.mask is None:
             self.find(self.x, y, indices, call.skipna)
@@ -70,13 +73,13 @@ class Search:
         self.forward(y, indices)
         return indices, None
 
-    def backward(self, grad_x: Array, grad: Array, indices: Array = None) -> None:
+    def backward(self, grad_x: Array, grad: Array, indices: Array | None = None) -> None:
         winners, refuse = self._winners(indices, grad)
         self.add(grad, winners, grad_x, refuse)
         if has_gaps(self.call.given):  # a window of gaps alone has a winner, but no gradient
             self.backend.clear_gaps(self.x, self.call.gaps(self.mask), grad_x)
 
-    def tangent(self, y: Array, grad_grad: Array, indices: Array = None) -> None:
+    def tangent(self, y: Array, grad_grad: Array, indices: Array | None = None) -> None:
         winners, refuse = self._winners(indices, y)
         self.backend.gather(grad_grad, winners, y, self.call.geometry.planes, False, refuse)
         if has_gaps(self.call.given):

@@ -255,26 +255,9 @@ def test_a_long_wait_is_explained_once_to_someone_who_watches(watcher, tmp_path)
         assert text.count(b"numbapool is compiling") == expected
 
 
-@pytest.mark.parametrize(
-    ("removed", "error"),
-    [("callconv.CPUCallConv", "ImportError"), ("ssa.reconstruct_ssa", "RuntimeError")],
-)
-def test_a_failure_under_an_untested_numba_names_the_versions(removed, error, tmp_path):
-    program = f"import numba; numba.__version__ = '0.99.0rc1'; del numba.core.{removed}\n"
+def test_importing_and_compiling_leave_the_interpreters_settings_alone(tmp_path):
+    program = "import gc, sys; gc.disable = sys.setswitchinterval = None\n"
     program += COUNTING.format(call=UNPOOL, before="")
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    failed = subprocess.run(
-        [sys.executable, "-c", program], env=environment, capture_output=True, text=True
-    )
-    assert (
-        f"{error}: numbapool failed under Numba 0.99.0rc1, and is tested with 0.65" in failed.stderr
-    )
-
-
-@pytest.mark.parametrize("collects", [True, False])
-def test_importing_and_compiling_put_the_interpreters_settings_back(collects, tmp_path):
-    program = f"import gc, sys; sys.setswitchinterval(0.25); {collects} or gc.disable()\n"
-    program += COUNTING.format(call=f"{UNPOOL}, gc.isenabled(), sys.getswitchinterval()", before="")
-    *shown, compiled = printed(start("-c", program, NUMBA_CACHE_DIR=str(tmp_path)))
-    assert shown == [RIGHT, str(collects), "0.25"]
+    shown, compiled = printed(start("-c", program, NUMBA_CACHE_DIR=str(tmp_path)))
+    assert shown == RIGHT
     assert compiled != "0"

@@ -296,3 +296,13 @@ def test_unpooling_asks_for_output_size():
     y, indices = numbapool.max_pool2d(da.from_array(x, 2), 2, return_indices=True)
     with pytest.raises(ValueError, match="output_size"):
         numbapool.max_unpool2d(y, indices, 2).compute()
+
+
+def test_chunks_that_are_not_what_dask_declares():
+    def declared(values, shape, dtype):
+        return da.from_delayed(dask.delayed(values), shape, dtype)
+
+    y = numbapool.max_pool1d(declared(np.float32([1, 3, 2, 5]), (4,), "f8"), 2)
+    assert y.compute().tolist() == [3, 5]
+    with pytest.raises(ValueError, match=r"a chunk of x must have the shape .* \(6,\), got \(4,\)"):
+        numbapool.max_pool1d(declared(np.ones(4), (6,), "f8"), 2).compute()

@@ -84,3 +84,27 @@ def test_jedi_sees_the_result():
 def test_the_stub_is_up_to_date():
     text = runpy.run_path(str(ROOT / ".ci" / "write_stub.py"))["stub"]()
     assert text == (ROOT / "numbapool" / "__init__.pyi").read_text(), "run .ci/write_stub.py"
+
+
+KERNEL = """
+from numbapool._cpu.pool.reductions import Reduction
+from numbapool._cpu.simd.buffers import Buffer
+from numbapool._cpu.simd.vectors import load, store, zeros
+
+
+def kernel(task: int, x: Buffer, out: Buffer, variant: Reduction) -> None:
+    zero = zeros(x, 1)
+    store(out, task, load(x, task, zero) + zero if variant.sums else zero)
+    store(out, zero, task)  # wrong
+    load(zero, task, x)  # wrong
+    zero + x  # wrong
+    variant.summs  # wrong
+"""
+
+
+def test_mypy_finds_a_kernels_swapped_arguments(tmp_path):
+    (tmp_path / "program.py").write_text(KERNEL)
+    command = [sys.executable, "-m", "mypy", str(tmp_path / "program.py")]
+    report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    found = set(map(int, re.findall(r"program\.py:(\d+):.* error", report)))
+    assert found == {n for n, line in enumerate(KERNEL.splitlines(), 1) if "# wrong" in line}

@@ -1,5 +1,7 @@
 """A `DataArray` keeps its labels."""
 
+import pickle
+
 import dask
 import numpy as np
 import pandas as pd
@@ -154,3 +156,5 @@ def test_output_shape_follows_names_and_a_layer_refuses_to_ignore_them(rain):
         with pytest.raises(ValueError, match="dimensions"):
             nbp.prepare(function, weight)(rain)
     np.testing.assert_allclose(nbp.prepare(nbp.conv2d, across.T)(rain), nbp.conv2d(rain, across))
+    with pytest.raises(ValueError, match="dimensions"):
+        pickle.loads(pickle.dumps(nbp.prepare(nbp.conv2d, across)))(rain)

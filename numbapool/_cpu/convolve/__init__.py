@@ -2,7 +2,7 @@
 
 A path is a module with the `cost` of a correlation, `correlate` and `weight_gradient`. The cheapest
 is chosen from shapes alone, so results repeat. The input gradient is a correlation for each phase
-of the stride. `bands` cuts off taps that lie on padding, and `folded` and `clipped` take whole
+of the stride. `borders` cuts off taps that lie on padding, and `folded` and `clipped` take whole
 calls on which the paths would still mostly waste their work.
 """
 
@@ -29,12 +29,12 @@ from ..channels import channel_fill
 from ..elementwise import combine
 from ..memory.unpadding import Margin, add_unpadded
 from ..sizes import box_within, boxes_of, piece_elements
-from . import bands, clipped, depthwise, folded, fourier, gemm, stencil, winograd
+from . import borders, clipped, depthwise, folded, fourier, gemm, stencil, winograd
 from .store import finish_apart
 
 _FEW_PHASES, _MANY_PHASES = 8, 64
 _FILTER_TAPS = 64
-_PLANNING_CYCLES, _PIECE_CYCLES = 500_000, 60_000
+_PLANNING_CYCLES, _ZONE_CYCLES = 500_000, 60_000
 
 
 class Route(NamedTuple):
@@ -56,12 +56,12 @@ def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, 
 
 
 def _route(problem: Correlation, out: Array, weights: bool = False) -> Route:
-    """The cheaper of the whole correlation and its `bands`."""
+    """The cheaper of the whole correlation and its zones."""
     problem, routes = merged(problem)._replace(is_rounded=out.dtype != precise(out.dtype)), []
-    pieces = bands.pieces_of(problem, weights)
-    for parts in [[problem]] if pieces == [problem] else [[problem], pieces]:
+    zones = borders.zones_of(problem, weights)
+    for parts in [[problem]] if zones == [problem] else [[problem], zones]:
         costs, paths = zip(*(_cheapest(p, precise(out.dtype), weights) for p in parts), strict=True)
-        cost = sum(costs) + (len(parts) - 1) * _PIECE_CYCLES
+        cost = sum(costs) + (len(parts) - 1) * _ZONE_CYCLES
         routes.append(Route(cost, [*zip(parts, paths, strict=True)]))
     return min(routes, key=lambda route: route.cost)
 
@@ -70,8 +70,8 @@ def _correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
     problem = problem._replace(kept=weight.memory.keep is not None)
-    for piece, path in _route(problem, out).steps:
-        path.correlate(piece, x, weight, bias, out, finish)
+    for zone, path in _route(problem, out).steps:
+        path.correlate(zone, x, weight, bias, out, finish)
 
 
 def _for_operands(conv: Conv, source: Array, other: Array) -> Conv:
@@ -123,13 +123,13 @@ def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
     if _clipping_pays(conv, terms, cost):
         clipped.run(terms, x, grad, None, out)
         return
-    for piece, path in steps:
-        size = out.size // taps_of(problem.walks) * taps_of(piece.walks)
+    for zone, path in steps:
+        size = out.size // taps_of(problem.walks) * taps_of(zone.walks)
         path.weight_gradient(
-            piece, x, grad, part := out if size == out.size else empty((size,), out.dtype)
+            zone, x, grad, part := out if size == out.size else empty((size,), out.dtype)
         )
         if part is not out:
-            bands.place(piece, taps_of(problem.walks), part, out)
+            borders.place(zone, taps_of(problem.walks), part, out)
 
 
 def _folding_pays(conv: Conv, folding: float, phases: float) -> bool:

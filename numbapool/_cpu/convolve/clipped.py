@@ -1,7 +1,8 @@
 """Each result from exactly its own terms, a few results at a time.
 
 It is the slowest path for each term. It takes over where the others would mostly multiply padding
-or empty lanes. All three directions are sums of products of two arrays, and differ only in steps.
+or empty lanes: about one in a hundred extreme geometries, some of which then run ten times as fast.
+All three directions are sums of products of two arrays, and differ only in steps.
 """
 
 import math
@@ -25,11 +26,11 @@ from ..._geometry.convolution import Conv
 from ..._geometry.correlation import side_of
 from ..._geometry.dtypes import FLOAT64
 from ..._geometry.rounding import ceil_div, round_up
-from ..._geometry.shapes import volume
+from ..._geometry.shapes import dot, volume
 from ..._jit.compiler import inlined, routine
 from ..compensated import two_sum
 from ..memory.copy import row_major
-from ..runtime.jobs import Job, Variant, read_plan, region
+from ..runtime.jobs import Job, Plain, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, keep_loops, length
 from ..simd.tiles import offsets_from
@@ -63,20 +64,19 @@ class ClippedPlan(NamedTuple):
 
 
 @routine
-def _terms(axis: Axis, spreads: bool, line: Line, index: int) -> tuple[int, int, Line]:
-    """Where a result's terms start in each factor along an axis, and how they go on."""
+def _terms(
+    axis: Axis, spreads: bool, line: Line, index: int, at: int, to: int
+) -> tuple[int, int, Line]:
+    """`at` and `to` moved on to a result's first terms along an axis, and how those go on."""
     if spreads:
         window, count = windows_over(axis, index)
         tap = (index + axis.before - window * axis.stride) // axis.dilation
         onward = Line(count, axis.shift * line.first, -axis.period * line.second, 0, 0)
-        return window * line.first, tap * line.second, onward
+        return at + window * line.first, to + tap * line.second, onward
     cell, count = cells_in(axis, index)
     tap = (cell + axis.before - index * axis.stride) // axis.dilation
-    return (
-        cell * line.first,
-        tap * line.second,
-        Line(count, axis.dilation * line.first, line.second, 0, 0),
-    )
+    onward = Line(count, axis.dilation * line.first, line.second, 0, 0)
+    return at + cell * line.first, to + tap * line.second, onward
 
 
 @inlined
@@ -91,11 +91,10 @@ def _list_kept(lines: tuple[Line, Line, Line], first: int, count: int, table: Bu
     keep_loops()
     pitch = length(table) // 4
     for n in range(pitch):
-        i, j, k = _digits(lines, first + min(n, count - 1))
+        place = _digits(lines, first + min(n, count - 1))
         for array in range(1, 5):
-            table[(array - 1) * pitch + n] = (
-                i * lines[0][array] + j * lines[1][array] + k * lines[2][array]
-            )
+            steps = lines[0][array], lines[1][array], lines[2][array]
+            table[(array - 1) * pitch + n] = dot(place, steps)
 
 
 @inlined
@@ -126,7 +125,7 @@ def _sum(
 
 
 def sum_terms(
-    task: int, scratch: Buffer, first: Buffer, second: Buffer, bias: Buffer, out: Buffer, _: Variant
+    task: int, scratch: Buffer, first: Buffer, second: Buffer, bias: Buffer, out: Buffer, _: Plain
 ) -> int:
     """Overwrite a block of the spatial places of `out`, for a block of its other axes."""
     keep_loops()
@@ -140,25 +139,20 @@ def sum_terms(
     pitch = length(table) // 4
     for place in range(low, low + places):
         d, h, w = _digits(plan.spatial, place)
-        a, b, slices = _terms(plan.axes[0], plan.spreads, deep, d)
-        c, e, rows = _terms(plan.axes[1], plan.spreads, down, h)
-        f, g, cells = _terms(plan.axes[2], plan.spreads, across, w)
+        at, to, slices = _terms(plan.axes[0], plan.spreads, deep, d, 0, 0)
+        at, to, rows = _terms(plan.axes[1], plan.spreads, down, h, at, to)
+        at, to, cells = _terms(plan.axes[2], plan.spreads, across, w, at, to)
         outer, inner = plan.summed
         slow, fast = (cells, inner) if inner.trips > cells.trips else (inner, cells)
-        lines = (
-            (outer if min(slices.trips, rows.trips, cells.trips) > 0 else Line(0, 0, 0, 0, 0)),
-            slices,
-            rows,
-            slow,
-            fast,
-        )
+        outer = outer if min(slices.trips, rows.trips, cells.trips) > 0 else Line(0, 0, 0, 0, 0)
+        lines = outer, slices, rows, slow, fast
         for n in range(0, count, len(_LANES)):
             firsts, seconds = offsets_from(table, n, _LANES), offsets_from(table, pitch + n, _LANES)
-            sums = _sum(first, a + c + f, firsts, second, b + e + g, seconds, lines, zero)
+            sums = _sum(first, at, firsts, second, to, seconds, lines, zero)
             if length(bias):
                 sums = sums + load_parts(bias, 0, offsets_from(table, 3 * pitch + n, _LANES), zero)
-            to = d * deep.out + h * down.out + w * across.out
-            store_parts(out, to, offsets_from(table, 2 * pitch + n, _LANES), sums)
+            result = d * deep.out + h * down.out + w * across.out
+            store_parts(out, result, offsets_from(table, 2 * pitch + n, _LANES), sums)
     return 0
 
 

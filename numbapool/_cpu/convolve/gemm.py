@@ -21,9 +21,10 @@ from ..memory.staging import (
     source_place,
     stage,
 )
-from ..runtime.jobs import Job, Variant, read_plan, region
+from ..runtime.jobs import Job, Plain, memo_in, read_plan, region
 from ..runtime.program import launch, workspace
 from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length, section, viewed_as
+from ..simd.records import read_row, write_row
 from ..sizes import (
     SINGLE_TERMS,
     STAGE_BYTES,
@@ -47,6 +48,7 @@ from .tasks import (
     TAPS,
     ConvPlan,
     Layout,
+    Memo,
     bias_row,
     cells_a_result,
     depth_of,
@@ -84,12 +86,11 @@ def copy_panel(
     at = layout.at + group * layout.group + first * width * layout.filter
     steps = layout.filter, layout.channel, deep.weight_step, down.weight_step, across.weight_step
     pitches = with_channels(volume(taps) * width, row_major(taps, width))
-    copy_box(
-        weight, at, steps, panel, 0, pitches, (filters, problem.channels, taps[0], taps[1], taps[2])
-    )
+    trips = filters, problem.channels, deep.taps, down.taps, across.taps
+    copy_box(weight, at, steps, panel, 0, pitches, trips)
 
 
-def pack_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
+def pack_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
     """Overwrite one panel of the packed weights."""
     problem = read_plan(scratch, ConvPlan).problem
     size = problem.channels * taps_of(problem.walks) * panel_width(scratch)
@@ -105,14 +106,18 @@ def correlate_box(
     bias: Buffer,
     added: Buffer,
     out: Buffer,
-    _: Variant,
+    _: Plain,
 ) -> int:
     """Overwrite one box of `out`, for a block of filters.
 
-    The memo says that the terms are listed, and which box and group are staged whole.
+    It is a matrix product with a row for each pixel of the box, and a term for each channel's taps.
     """
     keep_loops()
-    plan, width, memo = read_plan(scratch, ConvPlan), panel_width(scratch), as_ints(scratch)
+    plan, width, memo = (
+        read_plan(scratch, ConvPlan),
+        panel_width(scratch),
+        read_row(memo_in(scratch), 0, Memo),
+    )
     problem, staging = plan.problem, plan.staging
     share = share_of(plan, task, problem.channels, plan.filter_block)
     box, taps = box_at(problem.walks, staging, share.first_box), taps_of(problem.walks)
@@ -121,9 +126,9 @@ def correlate_box(
     first, targets = share.group * problem.filters + share.filter, as_ints(region(scratch, POINTS))
     to, pitches = result_place(problem, box, first)
     own = 1 + share.first_box * problem.groups + share.group
-    if memo[0] == 0:
+    if not memo.has_taps:
         list_taps(problem.walks, staging, plan.channel_block, terms)
-    if memo[0] != own:
+    if memo.box != own:
         list_places(box.counts, advances(staging), places)
         list_places(box.counts, (pitches[2], pitches[3], pitches[4]), targets)
 
@@ -137,7 +142,7 @@ def correlate_box(
         if staging.size == 0:
             start, source = source_place(problem, box, plane), viewed_as(x, scratch)
             cells = section(source, start, length(source) - start)
-        elif memo[0] != own or channels < problem.channels:
+        elif memo.box != own or channels < problem.channels:
             stage(x, problem, staging, box, plane, channels, cells)
         if channel + channels == problem.channels:
             then += (ceil_div(share.filters, width) - 1) * size
@@ -148,7 +153,7 @@ def correlate_box(
         left = Left(cells, places, volume(box.counts), terms, channels * taps)
         multiply_out(left, weights, seed, sums, outlet, later)
         seed, at = sums, at + channels * taps * width
-    memo[0] = own
+    write_row(memo_in(scratch), 0, Memo(has_taps=True, box=own))
     if not plan.direct:
         steps = with_channels(1, row_major(box.counts, plan.pitch))
         trips = with_channels(share.filters, box.counts)
@@ -157,7 +162,7 @@ def correlate_box(
 
 
 def weight_gradient_part(
-    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Variant
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Plain
 ) -> int:
     """Overwrite a block of one part's `(channels * taps, filters)` partial sums."""
     keep_loops()
@@ -181,9 +186,8 @@ def weight_gradient_part(
         pitches = with_channels(1, row_major(box.counts, width))
         for panel in range(count):
             trips = with_channels(min(width, share.filters - panel * width), box.counts)
-            copy_box(
-                grad, at + panel * width * steps[1], steps, panels, panel * size, pitches, trips
-            )
+            start = at + panel * width * steps[1]
+            copy_box(grad, start, steps, panels, panel * size, pitches, trips)
         later = bytes_under(x, problem, staging, number + 1)
         left = Left(staged, rows, share.channels * taps, places, volume(box.counts))
         right = Right(panels, 0, size, count * width, -1)
@@ -213,10 +217,8 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     stored = vectors * moving_cycles(problem.result, True)
     if problem.filters < lanes // 2:  # too few for a vector copy
         stored += problem.filters * _SCALAR_CYCLES
-    moves = (
-        pixels * (staged + stored + _PIXEL_CYCLES)
-        + depth * vectors * packing_cycles(problem) * passes
-    )
+    packed = depth * vectors * packing_cycles(problem) * passes
+    moves = pixels * (staged + stored + _PIXEL_CYCLES) + packed
     each = (vectors + vectors % TILE_REGISTERS * _NARROW_LOSS) * _CYCLES[weights]
     return products * each + moves + LAUNCH_CYCLES / problem.groups
 

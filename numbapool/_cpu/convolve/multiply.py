@@ -59,6 +59,18 @@ class Rows(NamedTuple):
     pitch: int
 
 
+class _Spot(NamedTuple):
+    """Where a tile is in the product, and which terms it adds."""
+
+    row: int
+    column: int
+    panel: int  # where its columns are in the right operand
+    first_term: int
+    end_term: int
+    ahead: int  # the byte to prefetch at its first term
+    pace: int  # and how many further at each
+
+
 @inlined
 def panel_width(scratch: Buffer) -> int:
     return lanes(zeros(scratch, TILE_REGISTERS))
@@ -94,15 +106,16 @@ def _store_part(sums: Rows, row: int, end: int, column: int, outlet: Outlet) -> 
 
 @inlined
 def _tile(
-    left: Left, right: Buffer, spot: Any, seed: Rows, sums: Rows, outlet: Outlet, shape: Any
+    left: Left, right: Buffer, spot: _Spot, seed: Rows, sums: Rows, outlet: Outlet, shape: Any
 ) -> None:
-    (row, column, at, first, end, ahead, pace), (rows, columns) = spot, shape
+    """Sum one tile in registers. `shape` has a tuple as long as each of its sides."""
+    row, column, at, ahead, (rows, columns) = spot.row, spot.column, spot.panel, spot.ahead, shape
     zero, width = zeros(sums.cells, 1), panel_width(sums.cells)
     tile, offsets = tile_of(zero, rows, columns), offsets_from(left.rows, row, rows)
-    for term in range(first, end):
+    for term in range(spot.first_term, spot.end_term):
         prefetch(right, ahead)
         tile = add_outer(tile, left.cells, offsets, left.terms[term], right, at + term * width)
-        ahead += pace
+        ahead += spot.pace
     if length(seed.cells):
         tile = add_rows(tile, seed.cells, seed.at + row * seed.pitch + column, seed.pitch)
     if row + len(rows) <= left.row_count and column + len(columns) * lanes(zero) <= outlet.columns:
@@ -129,14 +142,14 @@ def multiply_out(
     block, item = even_block(terms, SINGLE_TERMS), _TERM_BYTES // width
     # If all panels stay in the first-level cache, each row is finished before the next.
     is_small = terms * right.columns * item <= RESIDENT_BYTES and right.then < 0
-    band = TILE_ROWS if is_small else left.row_count
+    height = TILE_ROWS if is_small else left.row_count
     tiles, ahead = ceil_div(left.row_count, TILE_ROWS), address(later) - address(right.cells)
     pace = min(ceil_div(_TERM_BYTES, tiles), ALIGNMENT)
     if right.then < 0:
         steps = tiles * terms * ceil_div(right.columns, width)
         pace = min(ceil_div(length(later), steps), ALIGNMENT)
     fill_tile(left.rows, left.row_count, TILE_ROWS)
-    for top in range(0, left.row_count, band):
+    for top in range(0, left.row_count, height):
         for column in range(0, right.columns, width):
             at, start = right.at + column // width * right.pitch, seed
             for first in range(0, terms, block):
@@ -145,8 +158,8 @@ def multiply_out(
                     ahead = at + right.pitch if column + width < right.columns else right.then
                     ahead = (at + end * width if end < terms else ahead) * item
                 last = outlet if end == terms else no_outlet(sums.cells)
-                for row in range(top, min(top + band, left.row_count), TILE_ROWS):
-                    spot = row, column, at, first, end, ahead, pace
+                for row in range(top, min(top + height, left.row_count), TILE_ROWS):
+                    spot = _Spot(row, column, at, first, end, ahead, pace)
                     if right.columns - column <= width // TILE_REGISTERS:
                         _tile(left, right.cells, spot, start, sums, last, (_ROWS, _NARROW))
                     elif left.row_count - row <= len(_FEW_ROWS):
@@ -159,6 +172,5 @@ def multiply_out(
 
 @inlined
 def multiply(left: Left, right: Right, seed: Rows, sums: Rows) -> None:
-    multiply_out(
-        left, right, seed, sums, no_outlet(sums.cells), as_bytes(section(sums.cells, 0, 0))
-    )
+    nothing = as_bytes(section(sums.cells, 0, 0))
+    multiply_out(left, right, seed, sums, no_outlet(sums.cells), nothing)

@@ -4,14 +4,14 @@ A slice of results is computed as one flat run of the staged planes, gaps betwee
 so narrow planes fill the vectors.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._backend import Array, Finish
 from ..._geometry.correlation import Correlation, results_of, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
-from ..._jit.compiler import inlined, routine
+from ..._jit.compiler import routine
 from ..._jit.target import VECTOR_BYTES
 from ..memory.copy import copy_box, with_channels
 from ..memory.staging import (
@@ -24,9 +24,10 @@ from ..memory.staging import (
     result_place,
     stage,
 )
-from ..runtime.jobs import Job, Variant, count_to, read_plan, region
+from ..runtime.jobs import Job, count_to, memo_in, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length, section, viewed_as
+from ..simd.records import read_row, write_row
 from ..simd.tiles import (
     add_outer,
     add_products,
@@ -59,6 +60,7 @@ from .tasks import (
     TAPS,
     ConvPlan,
     Layout,
+    Memo,
     cells_a_result,
     depth_of,
     finishing,
@@ -74,8 +76,8 @@ from .tasks import (
 )
 
 
-class Tile(NamedTuple):
-    """The variant."""
+class Shape(NamedTuple):
+    """The variant: the sides of a tile in registers."""
 
     filters: int
     registers: int  # of results, in the forward kernel
@@ -83,8 +85,8 @@ class Tile(NamedTuple):
 
 
 # With the cycles that a multiply-add takes, since few filters are bound by loads
-_TILES = {Tile(1, 8, 9): 1.0, Tile(2, 4, 4): 0.75, Tile(3, 3, 3): 0.65, Tile(4, 3, 2): 0.62}
-_TALL = Tile(TILE_ROWS, 3 if VECTOR_BYTES == 64 else 2, 1)  # for results alone
+_TILES = {Shape(1, 8, 9): 1.0, Shape(2, 4, 4): 0.75, Shape(3, 3, 3): 0.65, Shape(4, 3, 2): 0.62}
+_TALL = Shape(TILE_ROWS, 3 if VECTOR_BYTES == 64 else 2, 1)  # for results alone
 _TALL_CYCLES = 0.55
 _ROW_CYCLES, _TOTAL_CYCLES = 9, 9  # to start copying a row, and to sum a vector's lanes
 _LONG_ROW, _MOST_FILTERS = 1024, 64
@@ -92,32 +94,13 @@ _LONG_ROW, _MOST_FILTERS = 1024, 64
 
 @routine
 def _list_weights(problem: Correlation, channels: int, table: Buffer) -> None:
+    """The offset of each `(channel, *tap)` in a filter."""
     keep_loops()
     (deep, down, across), taps = problem.walks, taps_of(problem.walks)
-    list_places(
-        (deep.taps, down.taps, across.taps),
-        (deep.weight_step, down.weight_step, across.weight_step),
-        table,
-    )
+    steps = deep.weight_step, down.weight_step, across.weight_step
+    list_places((deep.taps, down.taps, across.taps), steps, table)
     for n in range(taps, channels * taps):
         table[n] = table[n - taps] + problem.weights.channel
-
-
-@inlined
-def _add_taps(
-    tile: Any,
-    staged: Buffer,
-    at: int,
-    terms: Buffer,
-    weight: Buffer,
-    rows: Any,
-    places: Buffer,
-    first: int,
-    end: int,
-) -> Any:
-    for term in range(first, end):
-        tile = add_outer(tile, weight, rows, places[term], staged, at + terms[term])
-    return tile
 
 
 def correlate_box(
@@ -128,7 +111,7 @@ def correlate_box(
     bias: Buffer,
     added: Buffer,
     out: Buffer,
-    variant: Variant,
+    variant: Shape,
 ) -> int:
     """Overwrite one box of `out`, for a block of groups or of one group's filters."""
     keep_loops()
@@ -139,21 +122,20 @@ def correlate_box(
     box, taps = box_at(problem.walks, staging, share.first_box), taps_of(problem.walks)
     staged, sums = region(scratch, STAGED), region(scratch, SUMS)
     terms, places = as_ints(region(scratch, TAPS)), as_ints(region(scratch, PLACES))
-    if as_ints(scratch)[0] == 0:  # every task has the same tables
-        as_ints(scratch)[0] = 1
+    if not read_row(memo_in(scratch), 0, Memo).has_taps:
+        write_row(memo_in(scratch), 0, Memo(has_taps=True, box=0))
         list_taps(problem.walks, staging, plan.channel_block, terms)
         _list_weights(problem, plan.channel_block, places)
 
     flat = (box.counts[1] - 1) * staging.pitches[1] + box.counts[2]
     plane, slab, last = staging.blocks[0] * plan.pitch + 16, advances(staging)[0], share.filters - 1
     own, pitches = result_place(problem, box, share.group * problem.filters + share.filter)
-    target = viewed_as(out, scratch)
-    extra = viewed_as(added, scratch)
+    target, extra, apart = viewed_as(out, scratch), viewed_as(added, scratch), pitches[1]
     width = len(registers) * lanes(zero)
-    is_unbroken = plan.direct and (
-        box.counts[1] == 1 or box.counts[2] == staging.pitches[1] == pitches[3]
-    )
-    direct = flat - flat % width if is_unbroken and share.filters % len(tile_rows) == 0 else 0
+    # Whole tiles go straight to `out` if its rows lie as the flat run's. The rest wait in `sums`.
+    is_unbroken = box.counts[1] == 1 or box.counts[2] == staging.pitches[1] == pitches[3]
+    is_direct = plan.direct and is_unbroken and share.filters % len(tile_rows) == 0
+    direct = flat - flat % width if is_direct else 0
     for channel in range(0, problem.channels, plan.channel_block):
         channels = min(plan.channel_block, problem.channels - channel)
         first_channel = share.group * problem.channels + channel
@@ -161,9 +143,7 @@ def correlate_box(
         for group in range(share.groups):
             start = layout.at + (share.group + group) * layout.group + share.filter * layout.filter
             start += channel * layout.channel
-            first_bias = (
-                0 if problem.bare else (share.group + group) * problem.filters + share.filter
-            )
+            first_filter = (share.group + group) * problem.filters + share.filter
             for first in range(0, share.filters, len(tile_rows)):
                 rows = offsets_up_to(start, first, layout.filter, last, tile_rows)
                 biases = offsets_up_to(0, first, 1, last, tile_rows)
@@ -176,17 +156,17 @@ def correlate_box(
                         place = own + (group * share.filters + first) * pitches[1] + d * pitches[2]
                         for cell in range(0, flat, width):
                             tile = tile_of(zero, tile_rows, registers)
-                            tile = _add_taps(
-                                tile, staged, at + cell, terms, weight, rows, places, term, end
-                            )
+                            for n in range(term, end):
+                                cells = at + cell + terms[n]
+                                tile = add_outer(tile, weight, rows, places[n], staged, cells)
                             if channel or term:
                                 tile = add_rows(tile, sums, to + cell, plane)
                             elif length(bias):
-                                tile = add_scalars(tile, bias, biases, first_bias)
-                            if is_last and cell < direct:
-                                store_tile(
-                                    tile, target, extra, place + cell, pitches[1], plan.bounds
+                                tile = add_scalars(
+                                    tile, bias, biases, 0 if problem.bare else first_filter
                                 )
+                            if is_last and cell < direct:
+                                store_tile(tile, target, extra, place + cell, apart, plan.bounds)
                             else:
                                 store_rows(sums, to + cell, plane, tile)
     counts = (box.counts[0], 1, flat - direct) if direct else box.counts
@@ -199,7 +179,7 @@ def correlate_box(
 
 
 def weight_gradient_part(
-    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, variant: Variant
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, variant: Shape
 ) -> int:
     """Overwrite a block of one part's `(groups, filters, channels * taps)` partial sums."""
     keep_loops()
@@ -242,9 +222,8 @@ def weight_gradient_part(
                         for cell in range(0, (shape[0] - 1) * row + shape[1], lanes(zero)):
                             firsts = load_rows(grads, rows, start + cell, zero)
                             seconds = load_rows(staged, offsets, at + cell, zero)
-                            tiles = add_products(
-                                tiles, firsts, seconds, load(mask, cell, zero) > zero
-                            )
+                            is_result = load(mask, cell, zero) > zero
+                            tiles = add_products(tiles, firsts, seconds, is_result)
                     add_totals(sums, (group * height + first) * pitch + term, pitch, tiles)
 
     whole = problem.channels * taps
@@ -256,13 +235,13 @@ def weight_gradient_part(
     return 0
 
 
-def _tile(filters: int, weights: bool) -> Tile:
+def _tile(filters: int, weights: bool) -> Shape:
     if not weights and round_up(filters, TILE_ROWS) <= 1.1 * filters:
         return _TALL
     return [*_TILES][filters - 1 if filters < 4 else 2 if filters in (5, 6, 9) else 3]
 
 
-def _flat(problem: Correlation, work: Dtype, tile: Tile, rows: int, width: int) -> float:
+def _flat(problem: Correlation, work: Dtype, tile: Shape, rows: int, width: int) -> float:
     """The lanes that a box of so many rows computes for each of its results."""
     pitch = plan_staging(problem.walks, (1, rows, width), 1, 0, True).pitches[1]
     return round_up((rows - 1) * pitch + width, tile.registers * lanes_of(work)) / (rows * width)
@@ -273,20 +252,15 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     flat = min(_flat(problem, work, tile, down, across), 2 * _flat(problem, work, tile, 1, across))
     pixels, depth, lanes = pixels_of(problem), depth_of(problem), lanes_of(work)
     products = pixels * flat / lanes * depth * round_up(problem.filters, tile.filters)
-    staged = (
-        problem.channels * cells_a_result(problem.walks) * ceil_div(problem.filters, _MOST_FILTERS)
-    )
-    stored = moving_cycles(
-        problem.result, problem.walks[2].result_step != 1 and problem.result.channel != 1
-    )
+    passes = ceil_div(problem.filters, _MOST_FILTERS)
+    staged = problem.channels * cells_a_result(problem.walks) * passes
+    is_spaced = problem.walks[2].result_step != 1 and problem.result.channel != 1
+    stored = moving_cycles(problem.result, is_spaced)
     moves = (staged * moving_cycles(problem.source, False) * 0.8 + problem.filters * stored) / lanes
     moves += (staged + problem.filters) / across * _ROW_CYCLES
     totals = weights * depth * problem.filters * ceil_div(pixels, SINGLE_TERMS) * _TOTAL_CYCLES
-    return (
-        products * _TILES.get(tile, _TALL_CYCLES) * (0.7 if weights else 1)
-        + pixels * moves
-        + totals
-    )
+    each = _TILES.get(tile, _TALL_CYCLES) * (0.7 if weights else 1)
+    return products * each + pixels * moves + totals
 
 
 def _lay_out(problem: Correlation, work: Dtype, weights: bool = True) -> Layout:

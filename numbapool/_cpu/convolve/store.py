@@ -1,17 +1,18 @@
 """The last step of every path: add an array to a box of results, and clip them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._backend import Array, Finish
 from ..._geometry.dtypes import precise
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import Five, copy_box, order_loops
-from ..runtime.jobs import Job, Variant, read_plan
+from ..runtime.jobs import Job, Plain, read_plan
 from ..runtime.program import Report, launch
-from ..simd.buffers import Buffer, keep_loops, length, stack_ints
-from ..simd.tiles import add_rows, clamp_rows, store_rows
+from ..simd.buffers import Buffer, keep_loops, length
+from ..simd.instruction import Ints
+from ..simd.tiles import Tile, add_rows, clamp_rows, store_rows
 from ..simd.vectors import clamped, lanes, load, load_some, splat, store, store_some, zeros
 from ..sizes import STREAM_CELLS
 
@@ -33,7 +34,9 @@ class Outlet(NamedTuple):
 
 
 @inlined
-def store_tile(tile: Any, cells: Buffer, added: Buffer, at: int, rows: Any, bounds: Bounds) -> None:
+def store_tile(
+    tile: Tile, cells: Buffer, added: Buffer, at: int, rows: int | Ints, bounds: Bounds
+) -> None:
     if length(added):
         tile = add_rows(tile, added, at, rows)
     low, high = splat(bounds.low, tile[0][0]), splat(bounds.high, tile[0][0])
@@ -75,19 +78,18 @@ def finish_box(
 ) -> None:
     """`source` may be `out`."""
     keep_loops()
-    loops = stack_ints(15)
-    order_loops(trips, steps, pitches, loops)
-    count = loops[0] if loops[1] == loops[2] == 1 else 1
-    for i in range(loops[12]):
-        for j in range(loops[9]):
-            for k in range(loops[6]):
-                start = at + i * loops[13] + j * loops[10] + k * loops[7]
-                end = to + i * loops[14] + j * loops[11] + k * loops[8]
-                for _ in range(loops[3]):
-                    for n in range(0, loops[0], count):
-                        first, place = start + n * loops[1], end + n * loops[2]
+    columns, rows, inner, middle, outer = order_loops(trips, steps, pitches)
+    count = columns.trips if columns.step == columns.pitch == 1 else 1
+    for i in range(outer.trips):
+        for j in range(middle.trips):
+            for k in range(inner.trips):
+                start = at + i * outer.step + j * middle.step + k * inner.step
+                end = to + i * outer.pitch + j * middle.pitch + k * inner.pitch
+                for _ in range(rows.trips):
+                    for n in range(0, columns.trips, count):
+                        first, place = start + n * columns.step, end + n * columns.pitch
                         finish_row(source, first, added, out, place, count, bounds)
-                    start, end = start + loops[4], end + loops[5]
+                    start, end = start + rows.step, end + rows.pitch
 
 
 @routine
@@ -111,7 +113,7 @@ def store_box(
         finish_box(out, to, pitches, added, out, to, pitches, trips, bounds)
 
 
-def finish_cells(task: int, scratch: Buffer, added: Buffer, out: Buffer, _: Variant) -> int:
+def finish_cells(task: int, scratch: Buffer, added: Buffer, out: Buffer, _: Plain) -> int:
     """Finish one stretch of `out` in place."""
     at, steps = task * STREAM_CELLS, (0, 0, 0, 0, 1)
     trips = 1, 1, 1, 1, min(STREAM_CELLS, length(out) - at)

@@ -1,7 +1,7 @@
 """What the paths share: their plan, how it is cut into tasks, and what a task number means."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..._backend import ADD, Array, Finish
@@ -55,6 +55,13 @@ class ConvPlan(NamedTuple):
     direct: bool = False  # results go from registers straight to `out`
     streams: bool = False  # the packed weights come from afar, so they are prefetched
     boxes_first: bool = False  # neighbouring tasks share their filters, not their box
+
+
+class Memo(NamedTuple):
+    """What a worker's earlier tasks have left in its scratch."""
+
+    has_taps: bool  # their table, which is the same for all tasks
+    box: int  # which one is staged, for which group
 
 
 class Layout(NamedTuple):
@@ -164,6 +171,15 @@ def for_weights(lay_out: Callable[..., Layout], problem: Correlation, out: Array
     return layout
 
 
+def terms_of(out: Array, rounds: int, work: Dtype) -> Iterator[Array]:
+    """An array for each round to overwrite. They are added up into `out`."""
+    total, term = (empty(out.shape, dtype) for dtype in (FLOAT64, work))
+    yield out if rounds == 1 else total
+    for number in range(1, rounds):
+        yield term
+        combine(total, term, total if number + 1 < rounds else out, ADD)
+
+
 def sum_parts(
     kernel: Callable[..., int],
     job: Job,
@@ -179,13 +195,10 @@ def sum_parts(
     (x, grad, out), most = arrays, box_count(plan.problem, plan.staging) // plan.parts
     rounds = min(ceil_div(job.cycles + 1, job.tasks * TASK_CYCLES), most)
     partials = workspace(totals.parts * totals.groups * totals.rows * totals.pitch, job.work)
-    total, term = (empty(out.shape, dtype) for dtype in (FLOAT64, job.work))
-    for number in range(rounds):
+    for number, term in enumerate(terms_of(out, rounds, job.work)):
         own = plan._replace(rounds=rounds, round=number), *more
         launch(kernel, job._replace(cycles=job.cycles // rounds), own, x, grad, partials)
-        add_up(partials, out if rounds == 1 else term if number else total, totals)
-        if number:
-            combine(total, term, total if number + 1 < rounds else out, ADD)
+        add_up(partials, term, totals)
 
 
 class Share(NamedTuple):

@@ -10,7 +10,7 @@ from ..._geometry.rounding import ceil_div
 from ..._geometry.spans import empty
 from ..._geometry.windows import Planes
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Variant, read_plan
+from ..runtime.jobs import Job, Plain, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer
 from ..sizes import (
@@ -46,12 +46,8 @@ def owned(plan: IndexPlan, task: int) -> tuple[int, int, int, int]:
     """A task's range of planes, then the first cell of its band and their number."""
     first, band = divmod(task, plan.bands)
     first, low = first * plan.outer_block, band * plan.band
-    return (
-        first,
-        min(first + plan.outer_block, plan.planes.outer),
-        low,
-        min(plan.band, plan.planes.cells - low),
-    )
+    end = min(first + plan.outer_block, plan.planes.outer)
+    return first, end, low, min(plan.band, plan.planes.cells - low)
 
 
 @inlined
@@ -69,7 +65,7 @@ def chunk_of(
     return start, (plane * picks + min((chunk + 1) * plan.chunk, picks)) * inner
 
 
-def survey_chunks(task: int, scratch: Buffer, indices: Buffer, survey: Buffer, _: Variant) -> int:
+def survey_chunks(task: int, scratch: Buffer, indices: Buffer, survey: Buffer, _: Plain) -> int:
     """Write the least and greatest index of one chunk."""
     plan = read_plan(scratch, IndexPlan)
     plane, chunk = divmod(task, plan.chunks)

@@ -3,15 +3,15 @@
 from numba import int64, uint64
 
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Variant, read_plan, region
+from ..runtime.jobs import read_plan, region
 from ..simd.buffers import Buffer, clear
 from ..simd.vectors import load, store, zero_lanes
-from .bands import IndexPlan, chunk_of, owned
+from .bands import Indexing, IndexPlan, chunk_of, owned
 
 
 @inlined
 def _take(
-    x: Buffer, base: int, place: int, out: Buffer, at: int, seen: Buffer, variant: Variant
+    x: Buffer, base: int, place: int, out: Buffer, at: int, seen: Buffer, variant: Indexing
 ) -> None:
     zero = zero_lanes(out, 1)
     store(out, at, load(x, base + place, zero))
@@ -33,7 +33,7 @@ def _take_while_owned(
     cells: int,
     inner: int,
     seen: Buffer,
-    variant: Variant,
+    variant: Indexing,
 ) -> int:
     """Gather from `at` down, and return where an index is not among `cells` from `low` on."""
     if inner == 1:
@@ -58,7 +58,7 @@ def gather_band(
     indices: Buffer,
     survey: Buffer,
     out: Buffer,
-    variant: Variant,
+    variant: Indexing,
 ) -> int:
     """Write the picks that read a band of `x`, last to first. The first band has invalid ones."""
     plan, report, seen = read_plan(scratch, IndexPlan), 0, region(scratch, 0)

@@ -4,14 +4,14 @@ from numba import int64, uint64
 
 from ..._jit.compiler import inlined
 from ..compensated import settled, two_sum
-from ..runtime.jobs import Variant, read_plan, region
+from ..runtime.jobs import Plain, read_plan, region
 from ..simd.buffers import Buffer, clear, keep_loops
 from ..simd.vectors import load, store, zero_lanes
-from .bands import IndexPlan, chunk_of, owned
+from .bands import Indexing, IndexPlan, chunk_of, owned
 
 
 @inlined
-def _put(x: Buffer, at: int, out: Buffer, to: int, variant: Variant) -> None:
+def _put(x: Buffer, at: int, out: Buffer, to: int, variant: Indexing) -> None:
     one = zero_lanes(out, 1)
     value = load(x, at, one)
     store(out, to, load(out, to, one) + value if variant.adds else value)
@@ -28,7 +28,7 @@ def _put_while_ready(
     low: int,
     ready: int,
     inner: int,
-    variant: Variant,
+    variant: Indexing,
 ) -> int:
     """Scatter from `at` on, and return where an index is not among `ready` cells from `low` on."""
     if inner == 1:
@@ -53,7 +53,7 @@ def scatter_band(
     indices: Buffer,
     survey: Buffer,
     out: Buffer,
-    variant: Variant,
+    variant: Indexing,
 ) -> int:
     """Overwrite a band of `out`, zeroing just ahead of the indices so that it is in the cache."""
     plan, report = read_plan(scratch, IndexPlan), 0
@@ -79,7 +79,7 @@ def scatter_band(
 
 
 def scatter_long_sums(
-    task: int, scratch: Buffer, x: Buffer, indices: Buffer, survey: Buffer, out: Buffer, _: Variant
+    task: int, scratch: Buffer, x: Buffer, indices: Buffer, survey: Buffer, out: Buffer, _: Plain
 ) -> int:
     """`scatter_band` for cells that may get many terms: compensated sums in float64."""
     keep_loops()

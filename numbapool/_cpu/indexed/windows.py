@@ -5,13 +5,13 @@ from typing import NamedTuple
 from numba import int64, uint64
 
 from ..._backend import Array, Refusal
-from ..._geometry.axes import Axes, Axis, sizes_of
+from ..._geometry.axes import Axes, Axis, extent, sizes_of
 from ..._geometry.dtypes import INT64
 from ..._geometry.rounding import ceil_div, quick_divmod
 from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
-from ..runtime.jobs import Job, Variant, read_plan, region
+from ..runtime.jobs import Job, Plain, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, keep_loops, length
 from ..simd.vectors import Vector, any_lane, lanes, load, splat, zeros
@@ -29,7 +29,7 @@ class StrayPlan(NamedTuple):
 @inlined
 def _is_tap(axis: Axis, window: int, cell: int) -> bool:
     offset = cell - (window * axis.stride - axis.before)
-    is_under = uint64(offset) <= uint64((axis.kernel - 1) * axis.dilation)
+    is_under = uint64(offset) < uint64(extent(axis))
     return is_under and (axis.dilation == 1 or offset % axis.dilation == 0)
 
 
@@ -82,7 +82,7 @@ def _all_in_windows(
     return not any_lane(strays < zero)
 
 
-def find_strays(task: int, scratch: Buffer, unused: Buffer, indices: Buffer, _: Variant) -> int:
+def find_strays(task: int, scratch: Buffer, unused: Buffer, indices: Buffer, _: Plain) -> int:
     """Report one in some rows of windows. One that is outside the plane outranks the others."""
     keep_loops()
     plan, report, columns = read_plan(scratch, StrayPlan), 0, region(scratch, 0)

@@ -26,7 +26,7 @@ def _is_fast(x: Array, out: Array, power: float) -> bool:
 
 
 def _scaled(
-    arrays: tuple[Array, Array, Array],
+    arrays: tuple[Array, Array | None, Array | None],
     out: Array,
     window: Window,
     spreads: bool,

@@ -6,7 +6,7 @@ from ..._backend import Array
 from ..._geometry.dtypes import FLOAT64
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Variant, read_plan
+from ..runtime.jobs import Job, read_plan
 from ..runtime.program import Report, launch
 from ..simd.buffers import Buffer, keep_loops, length
 from ..simd.exponents import normal_power
@@ -24,7 +24,7 @@ from ..simd.vectors import (
     zero_lanes,
     zeros,
 )
-from ..sizes import POWER_REGISTERS, STREAM_CELLS
+from ..sizes import POWER_REGISTERS, STREAM_CELLS, stretch_of
 
 _LIMIT = 2.0**900  # any number of such terms can still be summed
 
@@ -68,7 +68,7 @@ def _marked(marks: Vector, operand: Vector, size: Vector, limit: float) -> Vecto
 
 @inlined
 def _raise(
-    x: Buffer, weights: Buffer, out: Buffer, at: int, plan: Power, marks: Vector, variant: Variant
+    x: Buffer, weights: Buffer, out: Buffer, at: int, plan: Power, marks: Vector, variant: Raising
 ) -> Vector:
     """Write one vector, and mark the lanes that left the range."""
     zero, cell, exponent = splat(0, marks), load(x, at, marks), abs(plan.exponent)
@@ -86,12 +86,12 @@ def _raise(
 
 
 def raise_cells(
-    task: int, scratch: Buffer, x: Buffer, weights: Buffer, out: Buffer, variant: Variant
+    task: int, scratch: Buffer, x: Buffer, weights: Buffer, out: Buffer, variant: Raising
 ) -> int:
     """Overwrite one stretch of `out`. Reports 1 if that is of no use."""
     keep_loops()
     plan, marks = read_plan(scratch, Power), zeros(scratch, POWER_REGISTERS)
-    at, end = task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))
+    at, end = stretch_of(task, length(out))
     while end - at >= lanes(marks):
         marks = _raise(x, weights, out, at, plan, marks, variant)
         at += lanes(marks)

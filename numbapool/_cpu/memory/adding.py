@@ -2,9 +2,9 @@
 
 from ..._jit.compiler import inlined, routine
 from ..compensated import settled, two_sum
-from ..simd.buffers import Buffer, keep_loops, length, stack_ints
+from ..simd.buffers import Buffer, keep_loops, length
 from ..simd.vectors import Vector, lanes, load, store, zero_lanes, zeros
-from .copy import Five, Loop, order_loops
+from .copy import Five, order_loops
 
 SUMS, ERRORS, RUNS = range(3)
 """The scratch regions of kernels that do."""
@@ -31,23 +31,21 @@ def add_box(
 ) -> None:
     """As `copy_box`, but adding."""
     keep_loops()
-    loops, like, one = stack_ints(15), zeros(sums, 1), zero_lanes(sums, 1)
-    order_loops(trips, steps, pitches, loops)
-    fast, slow = Loop(loops[0], loops[1], loops[2]), Loop(loops[3], loops[4], loops[5])
+    like, one = zeros(sums, 1), zero_lanes(sums, 1)
+    fast, slow, inner, middle, outer = order_loops(trips, steps, pitches)
     fast, slow = (slow, fast) if fast.trips < min(slow.trips, 8) else (fast, slow)
     whole = fast.trips - fast.trips % lanes(like) if fast.step == fast.pitch == 1 else 0
-    for i in range(loops[12]):
-        for j in range(loops[9]):
-            for k in range(loops[6]):
-                start = at + i * loops[13] + j * loops[10] + k * loops[7]
-                end = to + i * loops[14] + j * loops[11] + k * loops[8]
+    for i in range(outer.trips):
+        for j in range(middle.trips):
+            for k in range(inner.trips):
+                start = at + i * outer.step + j * middle.step + k * inner.step
+                end = to + i * outer.pitch + j * middle.pitch + k * inner.pitch
                 for _ in range(slow.trips):
                     for n in range(0, whole, lanes(like)):
                         _add_lanes(x, start + n, sums, errors, end + n, like)
                     for n in range(whole, fast.trips):
-                        _add_lanes(
-                            x, start + n * fast.step, sums, errors, end + n * fast.pitch, one
-                        )
+                        cell, place = start + n * fast.step, end + n * fast.pitch
+                        _add_lanes(x, cell, sums, errors, place, one)
                     start, end = start + slow.step, end + slow.pitch
 
 

@@ -6,10 +6,12 @@ from ..._geometry.arguments import Triple
 from ..._jit.compiler import inlined, routine
 from ..._jit.target import VECTOR_BYTES
 from ..simd.buffers import Buffer, as_moved, keep_loops, stack_ints
+from ..simd.records import read_row, write_row
 from ..simd.transpose import block_side, transpose_block
 from ..simd.vectors import lanes, load, load_even, load_some, store, store_some, zeros
 
 Five: TypeAlias = tuple[int, int, int, int, int]
+"""A number for each axis of a box. *Steps* are a source's strides, and *pitches* a target's."""
 
 _HAS_MASKS = VECTOR_BYTES == 64  # elsewhere a masked store is slower than a few scalar ones
 
@@ -24,6 +26,7 @@ class Loop(NamedTuple):
 
 @inlined
 def _copy_grid(source: Buffer, at: int, target: Buffer, to: int, rows: Loop, columns: Loop) -> None:
+    """By whole vectors, by masked ones, by transposing in registers, or else cell by cell."""
     like, side = zeros(source, 1), block_side(source)
     if columns.pitch == 1 and 1 <= columns.step <= 2 and columns.trips >= lanes(like):
         last = columns.trips - lanes(like)  # the last vector overlaps the one before it
@@ -60,42 +63,44 @@ def _copy_grid(source: Buffer, at: int, target: Buffer, to: int, rows: Loop, col
 
 
 @routine
-def order_loops(trips: Five, steps: Five, pitches: Five, loops: Buffer) -> None:
-    """Write five loops, fastest in the target first, with those that continue each other merged.
+def order_loops(trips: Five, steps: Five, pitches: Five) -> tuple[Loop, Loop, Loop, Loop, Loop]:
+    """The fastest in the target comes first, and those that continue each other are merged.
 
     If another loop is contiguous in the source, it comes second, for a transposition.
     """
     keep_loops()
-    for n in range(15):
-        loops[n] = 1
-    count, done = 0, 0
+    table, count, done = stack_ints(15), 0, 0  # `done` has a bit for each axis that is listed
+    for n in range(5):
+        write_row(table, n, Loop(1, 1, 1))
     for _ in range(5):
         best = -1
         for axis in range(5):
-            if (
-                trips[axis] > 1
-                and not done >> axis & 1
-                and (best < 0 or pitches[axis] < pitches[best])
-            ):
+            is_left = trips[axis] > 1 and not done >> axis & 1
+            if is_left and (best < 0 or pitches[axis] < pitches[best]):
                 best = axis
         if best < 0:
             break
-        done |= 1 << best
-        last = 3 * max(count - 1, 0)
-        extent = loops[last]
+        last, done = read_row(table, max(count - 1, 0), Loop), done | 1 << best
         if count and (steps[best], pitches[best]) == (
-            extent * loops[last + 1],
-            extent * loops[last + 2],
+            last.trips * last.step,
+            last.trips * last.pitch,
         ):
-            loops[last] = extent * trips[best]
+            write_row(table, count - 1, Loop(last.trips * trips[best], last.step, last.pitch))
         else:
-            loops[3 * count], loops[3 * count + 1] = trips[best], steps[best]
-            loops[3 * count + 2] = pitches[best]
+            write_row(table, count, Loop(trips[best], steps[best], pitches[best]))
             count += 1
+    first, second = read_row(table, 0, Loop), read_row(table, 1, Loop)
     for n in range(2, count):
-        if loops[3 * n + 1] == 1 and loops[1] != 1 and loops[2] == 1:
-            for field in range(3):
-                loops[3 + field], loops[3 * n + field] = loops[3 * n + field], loops[3 + field]
+        if read_row(table, n, Loop).step == 1 and first.step != 1 and first.pitch == 1:
+            second, other = read_row(table, n, Loop), second
+            write_row(table, n, other)
+    return (
+        first,
+        second,
+        read_row(table, 2, Loop),
+        read_row(table, 3, Loop),
+        read_row(table, 4, Loop),
+    )
 
 
 @routine
@@ -103,16 +108,14 @@ def _copy_box(
     source: Buffer, at: int, steps: Five, target: Buffer, to: int, pitches: Five, trips: Five
 ) -> None:
     keep_loops()
-    if min(trips[0], trips[1], trips[2], trips[3], trips[4]) < 1:
+    if min(trips) < 1:
         return
-    loops = stack_ints(15)
-    order_loops(trips, steps, pitches, loops)
-    columns, rows = Loop(loops[0], loops[1], loops[2]), Loop(loops[3], loops[4], loops[5])
-    for i in range(loops[12]):
-        for j in range(loops[9]):
-            for k in range(loops[6]):
-                start = at + i * loops[13] + j * loops[10] + k * loops[7]
-                end = to + i * loops[14] + j * loops[11] + k * loops[8]
+    columns, rows, inner, middle, outer = order_loops(trips, steps, pitches)
+    for i in range(outer.trips):
+        for j in range(middle.trips):
+            for k in range(inner.trips):
+                start = at + i * outer.step + j * middle.step + k * inner.step
+                end = to + i * outer.pitch + j * middle.pitch + k * inner.pitch
                 _copy_grid(source, start, target, end, rows, columns)
 
 

@@ -4,6 +4,7 @@ from ..._geometry.arguments import Triple
 from ..._geometry.correlation import Walk, Walks
 from ..._geometry.padding import repeated_cell
 from ..._geometry.rounding import ceil_div
+from ..._geometry.shapes import dot
 from ..._jit.compiler import inlined, routine
 from ..simd.buffers import Buffer, keep_loops
 from .copy import Five, copy_box
@@ -38,13 +39,9 @@ def fetch(
     h, down = _clip(walks[1], starts[1], steps[3], trips[3])
     w, across = _clip(walks[2], starts[2], steps[4], trips[4])
     slab, row, cell = walks[0].source_step, walks[1].source_step, walks[2].source_step
-    at += (
-        (starts[0] + d * steps[2]) * slab
-        + (starts[1] + h * steps[3]) * row
-        + (starts[2] + w * steps[4]) * cell
-    )
-    to += d * pitches[2] + h * pitches[3] + w * pitches[4]
     scaled = steps[0], steps[1], steps[2] * slab, steps[3] * row, steps[4] * cell
+    at += dot(starts, (slab, row, cell)) + dot((d, h, w), scaled[2:])
+    to += dot((d, h, w), pitches[2:])
     copy_box(source, at, scaled, target, to, pitches, (trips[0], trips[1], deep, down, across))
 
 
@@ -58,9 +55,9 @@ def _stretch(walk: Walk, start: int, cell: int, most: int) -> Triple:
         return min(ceil_div(-start, cell), most) if start < 0 else most, 0, -1
     if first == start:
         step, count = cell, min(ceil_div(walk.size - start, cell), most)
-    while count < most and 0 <= first + count * step == repeated_cell(
-        start + count * cell, walk.size, walk.mode
-    ):
+    while count < most and first + count * step >= 0:
+        if first + count * step != repeated_cell(start + count * cell, walk.size, walk.mode):
+            break
         count += 1
     return count, step * walk.source_step, first * walk.source_step
 
@@ -87,10 +84,8 @@ def fetch_repeating(
             rows, row, top = _stretch(walks[1], starts[1] + h * steps[3], steps[3], trips[3] - h)
             w = 0
             while w < trips[4]:
-                cells, cell, left = _stretch(
-                    walks[2], starts[2] + w * steps[4], steps[4], trips[4] - w
-                )
-                place = to + d * pitches[2] + h * pitches[3] + w * pitches[4]
+                column, place = starts[2] + w * steps[4], to + dot((d, h, w), pitches[2:])
+                cells, cell, left = _stretch(walks[2], column, steps[4], trips[4] - w)
                 counts = trips[0], trips[1], slices, rows, cells
                 start, spaced = at + front + top + left, (steps[0], steps[1], slab, row, cell)
                 if min(front, top, left) >= 0:

@@ -14,7 +14,7 @@ from ..._geometry.shapes import volume
 from ..._geometry.spans import as_unsigned
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Variant, read_plan
+from ..runtime.jobs import Job, Plain, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, keep_loops, length
 from ..sizes import STREAM_CELLS, box_within, even_block, take_block
@@ -34,7 +34,7 @@ class Bordered(NamedTuple):
     axes: Axes
 
 
-def pad_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Variant) -> int:
+def pad_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Plain) -> int:
     """Overwrite one box of `out`."""
     plan = read_plan(scratch, PadPlan)
     (deep, down, across), inner = plan.walks, plan.inner
@@ -57,7 +57,7 @@ def _copied(axis: Axis, place: int) -> int:
     return repeated_cell(place - axis.before, axis.size, axis.mode)
 
 
-def unpad_stretch(task: int, scratch: Buffer, indices: Buffer, _: Variant) -> int:
+def unpad_stretch(task: int, scratch: Buffer, indices: Buffer, _: Plain) -> int:
     """Change one stretch of `indices` in place."""
     keep_loops()
     deep, down, across = read_plan(scratch, Bordered).axes

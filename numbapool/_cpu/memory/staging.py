@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ..._geometry.arguments import Triple
 from ..._geometry.axes import each_axis
-from ..._geometry.correlation import Correlation, Walk, Walks, results_of
+from ..._geometry.correlation import Correlation, Walk, Walks, reach, results_of
 from ..._geometry.padding import repeats
 from ..._geometry.rounding import ceil_div
-from ..._geometry.shapes import volume
+from ..._geometry.shapes import dot, volume
 from ..._jit.compiler import inlined, routine
 from ..simd.buffers import Buffer, as_bytes, clear, keep_loops, section
 from ..sizes import even_block
@@ -69,7 +69,7 @@ def _lay(walk: Walk, block: int, adjacent: bool) -> Lay:
     )
     if walk.taps * block < best.runs * best.length // 2:  # a huge dilation: one run a tap
         best = Lay(walk.taps, block, walk.stride, 1, 0)
-    whole = (block - 1) * walk.stride + (walk.taps - 1) * walk.dilation + 1
+    whole = reach(walk, block) + 1
     if not adjacent and 2 * whole <= 3 * best.runs * best.length:  # a plain copy is the cheapest
         return Lay(1, whole, 1, walk.stride, walk.dilation)
     return best
@@ -80,11 +80,7 @@ def plan_staging(walks: Walks, blocks: Triple, channels: int, inner: int, flat: 
 
     In a `flat` staging a slice's results are consecutive, but for a gap after each row.
     """
-    lays = (
-        _lay(walks[0], blocks[0], False),
-        _lay(walks[1], blocks[1], flat),
-        _lay(walks[2], blocks[2], flat),
-    )
+    lays = each_axis(_lay, walks, blocks, (False, flat, flat))
     cell = max(inner, 1)
     pitches = lays[1].length * lays[2].length * cell, lays[2].length * cell, cell
     run = lays[0].length * pitches[0]
@@ -92,11 +88,7 @@ def plan_staging(walks: Walks, blocks: Triple, channels: int, inner: int, flat: 
     plane = lays[0].runs * run_pitches[0]
     if not inner:
         plane = (plane + 15) // 32 * 32 + 16  # an odd number of lines, to spread over cache sets
-    boxes = (
-        ceil_div(walks[0].results, blocks[0]),
-        ceil_div(walks[1].results, blocks[1]),
-        ceil_div(walks[2].results, blocks[2]),
-    )
+    boxes = each_axis(ceil_div, results_of(walks), blocks)
     size = plane if inner else plane * channels
     return Staging(blocks, boxes, lays, pitches, run_pitches, 1 if inner else plane, size)
 
@@ -160,8 +152,8 @@ def bytes_under(source: Buffer, problem: Correlation, staging: Staging, number: 
     starts = tap_starts(walks, box.firsts, (0, 0, 0))
     for axis in range(3):
         walk = walks[axis]
-        reach = (box.counts[axis] - 1) * walk.stride + (walk.taps - 1) * walk.dilation
-        low, high = max(starts[axis], 0), min(starts[axis] + reach, walk.size - 1)
+        low = max(starts[axis], 0)
+        high = min(starts[axis] + reach(walk, box.counts[axis]), walk.size - 1)
         first, last = first + low * walk.source_step, last + high * walk.source_step
         cells *= max(high - low + 1, 0)
     if cells == 0 or last - first > 2 * cells:
@@ -185,8 +177,7 @@ def stage(
     low = tap_starts(walks, box.firsts, (0, 0, 0))
     for axis in range(3):
         walk = walks[axis]
-        reach = (staging.blocks[axis] - 1) * walk.stride + (walk.taps - 1) * walk.dilation
-        if low[axis] < 0 or low[axis] + reach >= walk.size:
+        if low[axis] < 0 or low[axis] + reach(walk, staging.blocks[axis]) >= walk.size:
             clear(staged, 0, staging.size)
             break
     at = problem.source.at + box.image * problem.source.image + channel * problem.source.channel
@@ -207,10 +198,8 @@ def stage(
 @routine
 def tap_offset(staging: Staging, axis: int, tap: int) -> int:
     lay = staging.lays[axis]
-    return (
-        tap % lay.runs * staging.run_pitches[axis]
-        + tap // lay.runs * lay.shift * staging.pitches[axis]
-    )
+    place, run = divmod(tap, lay.runs)
+    return run * staging.run_pitches[axis] + place * lay.shift * staging.pitches[axis]
 
 
 @routine
@@ -252,9 +241,5 @@ def result_place(problem: Correlation, box: Box, channel: int) -> tuple[int, Fiv
     """Where a box starts in the result, and the steps of `(unit, channel, *cells)`."""
     side, (deep, down, across) = problem.result, problem.walks
     at = side.at + box.image * side.image + channel * side.channel
-    at += (
-        box.firsts[0] * deep.result_step
-        + box.firsts[1] * down.result_step
-        + box.firsts[2] * across.result_step
-    )
-    return at, (0, side.channel, deep.result_step, down.result_step, across.result_step)
+    steps = 0, side.channel, deep.result_step, down.result_step, across.result_step
+    return at + dot(box.firsts, steps[2:]), steps

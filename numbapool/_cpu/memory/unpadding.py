@@ -8,12 +8,13 @@ from ..._geometry.axes import Axis, each_axis, only_copies, padded_axis, sizes_o
 from ..._geometry.dtypes import FLOAT64
 from ..._geometry.padding import repeated_cell
 from ..._geometry.rounding import ceil_div
-from ..._geometry.shapes import volume
+from ..._geometry.shapes import dot, volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
-from ..runtime.jobs import Job, Variant, read_plan, region
+from ..runtime.jobs import Job, Plain, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length
+from ..simd.records import read_row, write_row
 from ..sizes import FOLD_CELLS, SINGLE_TERMS, STREAM_CELLS, box_within, even_block, take_block
 from .adding import ERRORS, RUNS, SUMS, add_box, settle
 from .copy import copy_box, dense_steps
@@ -30,6 +31,15 @@ class Margin(NamedTuple):
     low: int
     places: int
     block: int = 0  # the cells that a task owns
+
+
+class Run(NamedTuple):
+    """Consecutive places of the box, which repeat evenly spaced cells."""
+
+    place: int
+    cell: int
+    trips: int
+    spacing: int
 
 
 class UnpadPlan(NamedTuple):
@@ -61,27 +71,26 @@ def _cell_of(margin: Margin, place: int) -> int:
 
 @routine
 def _list_runs(margin: Margin, first: int, count: int, table: Buffer, at: int) -> int:
-    """List the runs of places on some cells: place, cell, length, spacing. Gives their end."""
+    """List the runs on some cells, from row `at` of the table on. Gives their end."""
     keep_loops()
     for number in range(3):
         (start, stop), follows = _stretch(margin, first, count, number), False
         run = max(stop - start, 1) if number == 1 else 1
         for place in range(start, stop, run):
             cell = _cell_of(margin, place) - first
+            last = read_row(table, max(at - 1, 0), Run)
+            spacing = cell - last.cell if last.trips == 1 else last.spacing
             if not 0 <= cell < count:
                 follows = False
-            elif follows and table[at - 2] == 1:
-                table[at - 2], table[at - 1] = 2, cell - table[at - 3]
-            elif follows and cell == table[at - 3] + table[at - 2] * table[at - 1]:
-                table[at - 2] += 1
+            elif follows and cell == last.cell + last.trips * spacing:
+                write_row(table, at - 1, Run(last.place, last.cell, last.trips + 1, spacing))
             else:
-                table[at], table[at + 1] = place - margin.low, cell
-                table[at + 2], table[at + 3] = run, 1
-                at, follows = at + 4, True
+                write_row(table, at, Run(place - margin.low, cell, run, 1))
+                at, follows = at + 1, True
     return at
 
 
-def unpad_box(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant) -> int:
+def unpad_box(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Plain) -> int:
     """Add to a box of `out` the places of `grad` that repeat it. The first `grad` overwrites."""
     keep_loops()
     plan, table = read_plan(scratch, UnpadPlan), as_ints(region(scratch, RUNS))
@@ -105,14 +114,14 @@ def unpad_box(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Variant)
     clear(errors, 0, length(errors))
     if not is_first:
         copy_box(out, own, pitches, sums, 0, dense, sizes)
-    for i in range(0, first, 4):
-        for j in range(first, second, 4):
-            for k in range(second, third, 4):
-                at = plane * steps[0] + table[i] * steps[1] + table[j] * steps[2] + table[k] * inner
-                to = table[i + 1] * dense[1] + table[j + 1] * dense[2] + table[k + 1] * inner
-                slab, row = table[i + 3] * dense[1], table[j + 3] * dense[2]
-                spaced = dense[0], slab, row, table[k + 3] * inner, 1
-                trips = planes, table[i + 2], table[j + 2], table[k + 2], inner
+    for i in range(first):
+        for j in range(first, second):
+            for k in range(second, third):
+                a, b, c = read_row(table, i, Run), read_row(table, j, Run), read_row(table, k, Run)
+                at = plane * steps[0] + dot((a.place, b.place, c.place), steps[1:4])
+                to = dot((a.cell, b.cell, c.cell), dense[1:4])
+                spaced = dense[0], a.spacing * dense[1], b.spacing * dense[2], c.spacing * inner, 1
+                trips = planes, a.trips, b.trips, c.trips, inner
                 add_box(grad, at, steps, sums, errors, to, spaced, trips)
     settle(sums, errors)
     copy_box(sums, 0, dense, out, own, pitches, sizes)

@@ -1,19 +1,19 @@
 """Maxima, minima and sums over windows, and the transpose of the sum.
 
-`box` serves every call; `direct` and `repeat` are for small windows, `blocks` for sums of
-consecutive cells, and `lines` for the values of large images and signals. The shape alone chooses
+`box` serves every call; `direct` and `repeat` are for small windows, `consecutive` for sums of
+cells in one run, and `lines` for the values of large images and signals. The shape alone chooses
 among them, so results repeat.
 """
 
 from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM, Array
-from ..._geometry.axes import block_cells, flipped, most_windows, side_by_side, sizes_of
+from ..._geometry.axes import consecutive_cells, flipped, most_windows, side_by_side, sizes_of
 from ..._geometry.dtypes import INT32, computed_as, is_float
 from ..._geometry.shapes import volume
 from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
 from ..runtime.program import launch
 from ..sizes import DIRECT_LANES
-from .blocks import plan_blocks, spread_blocks, sum_blocks
 from .box import launch_boxes
+from .consecutive import plan_consecutive, spread_consecutive, sum_consecutive
 from .direct import pool_rows
 from .overflow import second_scale
 from .plan import plan_boxes
@@ -21,7 +21,7 @@ from .reductions import Reduction
 from .repeat import repeat_rows
 from .rows import fills_lanes, is_direct, plan_rows
 
-_MOST_BLOCK_CELLS = 2**18  # one task takes a whole block
+_MOST_CONSECUTIVE = 2**18  # one task takes a whole window
 _MOST_REPEATS = 9  # windows on one cell
 
 
@@ -49,22 +49,17 @@ def window_extreme(
 def _sum_evenly(x: Array, out: Array, window: Window, divisor: int, spreads: bool) -> None:
     """Where all windows have the same divisor."""
     axes, work, variant = window.axes, computed_as(out.dtype), Reduction(sums=True)
-    cells = block_cells(axes) if is_float(work) and window.inner == 1 else 0
+    cells = consecutive_cells(axes) if is_float(work) and window.inner == 1 else 0
     # At stride 1, the transpose of a sum is the sum over flipped windows.
     flips = spreads and all((axis.stride, axis.dilation) == (1, 1) for axis in axes)
     is_repeated = (
         spreads and not flips and side_by_side(axes[2]) and most_windows(axes) <= _MOST_REPEATS
     )
     scale = second_scale(axes, x.dtype, work) if divisor != 1 else 1.0
-    if DIRECT_LANES <= cells <= _MOST_BLOCK_CELLS:
-        job, blocks = plan_blocks(min(x.size, out.size), cells, work, divisor)
-        launch(
-            spread_blocks if spreads else sum_blocks,
-            job,
-            blocks._replace(second_scale=scale),
-            x,
-            out,
-        )
+    if DIRECT_LANES <= cells <= _MOST_CONSECUTIVE:
+        job, plan = plan_consecutive(min(x.size, out.size), cells, work, divisor)
+        kernel = spread_consecutive if spreads else sum_consecutive
+        launch(kernel, job, plan._replace(second_scale=scale), x, out)
     elif is_repeated and fills_lanes(window, work):
         launch(repeat_rows, *plan_rows(window, work, variant, divisor, True), x, out)
     elif flips == spreads and is_direct(window, work, False):

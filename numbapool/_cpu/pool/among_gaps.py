@@ -1,6 +1,8 @@
 """Windows of any size that skip `nodata` and masked cells as they read them, by `box`."""
 
-from ..._backend import DIVISORS, MINIMUM, Array, Gaps
+from typing import Any
+
+from ..._backend import DIVISORS, MINIMUM, Array, Gaps, Results
 from ..._geometry.axes import sizes_of
 from ..._geometry.dtypes import INT32, as_stored, computed_as, is_float
 from ..._geometry.shapes import volume
@@ -23,7 +25,7 @@ def _skipping(x: Array, gaps: Gaps) -> Reduction:
     )
 
 
-def _launch(planned: tuple[Job, PoolPlan], x: Array, gaps: Gaps, *results: Array) -> None:
+def _launch(planned: tuple[Job, PoolPlan], x: Array, gaps: Gaps, *results: Any) -> None:
     out, indices, hollow = results
     nodata = None
     if gaps.nodata is not None:
@@ -34,7 +36,7 @@ def _launch(planned: tuple[Job, PoolPlan], x: Array, gaps: Gaps, *results: Array
 def extreme_among_gaps(
     x: Array,
     gaps: Gaps,
-    results: tuple[Array, Array, Array],
+    results: Results,
     window: Window,
     kind: int,
     strides: tuple[Strides, Strides] | None = None,

@@ -3,7 +3,7 @@
 import math
 
 from ..._backend import MINIMUM, SUM, Array, Pooling
-from ..._geometry.axes import block_cells, kernel_of
+from ..._geometry.axes import consecutive_cells, kernel_of
 from ..._geometry.dtypes import Dtype, computed_as, floating, is_float, joint, native_order
 from ..._geometry.padding import repeats
 from ..._geometry.shapes import volume
@@ -34,13 +34,8 @@ def _box_in_place(x: Array, out: Array, arranged: Arranged, pooling: Pooling) ->
     skips, divides = skipna and is_float(x.dtype), kind == SUM and divisor.kind != UNDIVIDED
     if kind == SUM and not skips and (common := common_divisor(window.axes, divisor)):
         divisor, divides = Divisor(FIXED, common), False
-    variant = Reduction(
-        kind == SUM,
-        kind == MINIMUM,
-        skips_nan=skips,
-        paired=skips and divides,
-        divides_apart=divides,
-    )
+    variant = Reduction(sums=kind == SUM, lowest=kind == MINIMUM, skips_nan=skips)
+    variant = variant._replace(paired=skips and divides, divides_apart=divides)
     launch_boxes(plan_boxes(window, work, variant, False, divisor, False, strides), x, out)
 
 
@@ -49,16 +44,13 @@ def _lines_pay(window: Window, x: Dtype, pooling: Pooling) -> bool:
     deep, down, across = window.axes
     is_wide = window.inner < DIRECT_LANES and across.size * window.inner >= _WIDE_ROW
     is_usual = is_float(x) and not pooling.gaps.skipna  # what those paths are tuned for
-    if (
-        is_usual
-        and not is_wide
-        and (window.inner >= DIRECT_LANES or is_direct(window, computed_as(x), False))
-    ):
+    is_served = window.inner >= DIRECT_LANES or is_direct(window, computed_as(x), False)
+    if is_usual and is_served and not is_wide:
         return False
     rereads = deep.kernel * down.kernel / max(deep.stride * down.stride, 1)
     return (
         window.planes.cells * window.inner >= _LEAST_PLANE
-        and block_cells(window.axes) < DIRECT_LANES
+        and consecutive_cells(window.axes) < DIRECT_LANES
         and (rereads <= _MOST_REREADS or shares_rows(window.axes))
     )
 

@@ -14,20 +14,30 @@ from ..._geometry.rounding import round_up
 from ..._geometry.views import Strides
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import Five, Loop, copy_box, dense_steps
-from ..runtime.jobs import AGAIN, Job, Variant, only_with, read_plan, region
+from ..runtime.jobs import AGAIN, Job, memo_in, only_with, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, keep_loops, length, section, stack_ints, viewed_as
-from ..simd.instruction import Llvm, Site, Value, instruction
+from ..simd.instruction import Site, constants_of, instruction
+from ..simd.records import read_row, write_row
 from ..simd.vectors import lanes, zeros
 from ..sizes import take_block
 from .finish import count_row, divide_box, fill_hollows, unscale_box, watch_box
 from .overflow import guard_of, second_scale
 from .plan import COMPANIONS, ROW_DIVISORS, SAVED_COMPANIONS, SAVED_VALUES, TABLES, VALUES, PoolPlan
-from .reductions import for_companions
-from .sweep import Pair, Sweep, sweep_box
+from .reductions import Reduction, for_companions
+from .sweep import Pair, Reach, Sweep, sweep_box
 
 
-class Reach(NamedTuple):
+class Listed(NamedTuple):
+    """A row of the memo: what an axis's table is for, so that neighbouring tasks share it."""
+
+    end: int  # of its windows, so 0 before any are listed
+    low: int  # the first source that they reach
+    span: int  # and how many
+    channels: int  # that a row's divisors are counted for
+
+
+class Box(NamedTuple):
     """A box of results from `firsts` on, and of the sources that they reach from `lows` on."""
 
     plane: int
@@ -47,7 +57,7 @@ def _list_windows(
     low, high, gap = axis.size + axis.windows, 0, axis.shift if spreads else axis.dilation
     for n in range(count):
         start, taps = windows_over(axis, first + n) if spreads else cells_in(axis, first + n)
-        table[2 * n], table[2 * n + 1] = start, taps
+        write_row(table, n, Reach(start, taps))
         if taps:
             low, high = min(low, start), max(high, start + (taps - 1) * gap + 1)
     return (low, high - low) if high else (0, 1)
@@ -55,6 +65,7 @@ def _list_windows(
 
 @inlined
 def _turned(sizes: Five, rows: int) -> Five:
+    """The steps of a transposed box, in which its rows, rounded up to `rows`, are contiguous."""
     return sizes[1] * sizes[2], sizes[2], 1, sizes[4] * rows, rows
 
 
@@ -88,42 +99,42 @@ def _place(plane: int, cells: Triple, channel: int, side: Strides) -> int:
 
 @inlined
 def _table(plan: PoolPlan, tables: Buffer, axis: int, counts: Five) -> Buffer:
-    starts = 0, plan.cuts[0].block, plan.cuts[0].block + plan.cuts[1].block
+    starts = 0, plan.courses[0].block, plan.courses[0].block + plan.courses[1].block
     return section(tables, 2 * starts[axis], 2 * counts[axis + 1])
 
 
 @inlined
-def _locate(plan: PoolPlan, task: int, scratch: Buffer, variant: Variant) -> Reach:
-    """Find a task's box, and fill the tables of its windows and its row's divisors.
-
-    The memo says which box each table is for, so that neighbouring tasks share them. For each
-    axis it has 1 + the first result, the first source, and the sources; then the row's channels.
-    """
-    (deep, down, across), memo = plan.cuts, as_ints(scratch)
+def _locate(plan: PoolPlan, task: int, scratch: Buffer, variant: Reduction) -> Box:
+    """Find a task's box, and fill the tables of its windows and its row's divisors."""
+    (deep, down, across), memo = plan.courses, memo_in(scratch)
     rest, h, rows = take_block(task, down.results, down.block)
     rest, d, slices = take_block(rest, deep.results, deep.block)
     rest, w, cells = take_block(rest, across.results, across.block)
     rest, channel, channels = take_block(rest, plan.inner, plan.inner_block)
     _, plane, planes = take_block(rest, plan.outer, plan.outer_block)
     firsts, counts = (d, h, w), (planes, slices, rows, cells, channels)
-    row_is_stale = memo[6] != w + 1 or memo[9] != channels
     for axis in range(3):
-        if memo[3 * axis] != firsts[axis] + 1:
+        first, count, old = firsts[axis], counts[axis + 1], read_row(memo, axis, Listed)
+        if old.end != first + count or old.channels != channels:
             table = _table(plan, as_ints(region(scratch, TABLES)), axis, counts)
-            low, span = _list_windows(
-                plan.axes[axis], plan.spreads, firsts[axis], counts[axis + 1], table
-            )
-            memo[3 * axis], memo[3 * axis + 1], memo[3 * axis + 2] = firsts[axis] + 1, low, span
-    if row_is_stale:
-        memo[9], row = channels, region(scratch, ROW_DIVISORS)
-        first, windows = (memo[7], memo[8]) if plan.spreads else (w, cells)
-        count_row(plan, first, windows, channels, row, only_with(variant, "divides_apart"))
-    lows, spans = (memo[1], memo[4], memo[7]), (planes, memo[2], memo[5], memo[8], channels)
-    return Reach(plane, channel, firsts, counts, lows, spans)
+            low, span = _list_windows(plan.axes[axis], plan.spreads, first, count, table)
+            write_row(memo, axis, Listed(first + count, low, span, channels))
+            if axis == 2:
+                first, count = (low, span) if plan.spreads else (first, count)
+                row = region(scratch, ROW_DIVISORS)
+                count_row(plan, first, count, channels, row, only_with(variant, "divides_apart"))
+    front, top, left = (
+        read_row(memo, 0, Listed),
+        read_row(memo, 1, Listed),
+        read_row(memo, 2, Listed),
+    )
+    spans = planes, front.span, top.span, left.span, channels
+    return Box(plane, channel, firsts, counts, (front.low, top.low, left.low), spans)
 
 
 @inlined
-def _halves(scratch: Buffer, variant: Variant) -> tuple[Pair, Pair]:
+def _halves(scratch: Buffer, variant: Reduction) -> tuple[Pair, Pair]:
+    """Of the scratch. Each sweep reads one and writes the other."""
     values = region(scratch, VALUES)
     companions = for_companions(region(scratch, COMPANIONS), variant)
     half, other = length(values) // 2, length(companions) // 2
@@ -131,29 +142,25 @@ def _halves(scratch: Buffer, variant: Variant) -> tuple[Pair, Pair]:
     return first, Pair(section(values, half, half), section(companions, other, other))
 
 
-def _reads_beside(variant: Any) -> bool:
-    return variant.constants.scaled or variant.constants.masked
-
-
-@instruction(lambda beside, companions, variant: beside if _reads_beside(variant) else companions)
-def _beside_cells(site: Site, beside: Value, companions: Value, variant: Value) -> Llvm:
+@instruction(lambda beside, others, variant: beside if variant.constants.reads_beside else others)
+def _beside_cells(site: Site, beside: Buffer, companions: Buffer, variant: Reduction) -> Buffer:
     """Weights or a mask. Variants that read neither share a type, and so a sweep's code."""
-    return (beside if _reads_beside(variant.type) else companions).llvm
+    return (beside if constants_of(variant).reads_beside else companions).llvm
 
 
 @inlined
 def _sweep_axes(
     plan: PoolPlan,
-    box: Reach,
+    box: Box,
     scratch: Buffer,
     x: Buffer,
     weights: Buffer,
     nodata: Buffer,
     scale: float,
-    variant: Variant,
+    variant: Reduction,
 ) -> tuple[Pair, Pair, Five]:
     """Returns the half of the scratch that holds the results, the other, and their steps."""
-    (_, down, across), (held, spare) = plan.cuts, _halves(scratch, variant)
+    (_, down, across), (held, spare) = plan.courses, _halves(scratch, variant)
     saved_companions = for_companions(region(scratch, SAVED_COMPANIONS), variant)
     saved = Pair(region(scratch, SAVED_VALUES), saved_companions)
     cells, sizes = Pair(x, _beside_cells(weights, held.companions, variant)), box.spans
@@ -168,14 +175,14 @@ def _sweep_axes(
     flat = down.sources * across.sources, across.sources, 1
     rows = round_up(box.counts[0] * box.counts[1] * box.counts[2], lanes(zeros(scratch, 1)))
     for axis in range(3):
-        cut, count = plan.cuts[axis], box.counts[axis + 1]
-        if axis < 2 and cut.skipped:
+        course, count = plan.courses[axis], box.counts[axis + 1]
+        if axis < 2 and course.skipped:
             continue
         if axis == 2 and plan.turns:
             pitches = _turned(sizes, rows)
             if in_x:
                 copy_box(x, at, steps, spare.values, 0, pitches, sizes)
-                if (variant.scaled or variant.masked) and length(weights):
+                if variant.reads_beside and length(weights):
                     copy_box(cells.companions, at, steps, spare.companions, 0, pitches, sizes)
             else:
                 copy_box(held.values, 0, steps, spare.values, 0, pitches, sizes)
@@ -190,8 +197,9 @@ def _sweep_axes(
         step, pitches = steps[axis + 1], dense_steps(sizes)
         table = _table(plan, as_ints(region(scratch, TABLES)), axis, box.counts)
         sweep = Sweep(
-            table, count, step, pitches[axis + 1], cut.gap, run, flat[axis], fresh, cut.saves, now,
-            scale if fresh else 1.0, nodata, plan.powers.inner, length(weights) > 0,
+            table=table, windows=count, step=step, pitch=pitches[axis + 1], gap=course.gap, run=run,
+            flat=flat[axis], fresh=fresh, saves=course.saves, divisor=now, nodata=nodata,
+            scale=scale if fresh else 1.0, exponent=plan.powers.inner, weighted=length(weights) > 0,
         )  # fmt: skip
         if in_x:
             sweep_box(cells, at - box.lows[axis] * step, spare, loops, sweep, saved, variant)
@@ -210,7 +218,7 @@ def pool_box(
     weights: Buffer,
     bases: Buffer,
     hollow: Buffer,
-    variant: Variant,
+    variant: Reduction,
 ) -> int:
     """Pool one box of `x`. The task owns that box of `out` and `indices`, and overwrites it.
 
@@ -251,7 +259,9 @@ def pool_box(
     return 0
 
 
-def launch_boxes(planned: tuple[Job, PoolPlan], x: Array, out: Array, *others: Array) -> None:
+def launch_boxes(
+    planned: tuple[Job, PoolPlan], x: Array, out: Array, *others: Array | None
+) -> None:
     """`others` are as many of the kernel's further buffers as it has."""
     job, plan = planned
     divides_late = job.variant.divides_apart and not (plan.spreads or plan.gives_divisors)

@@ -4,19 +4,20 @@ Vectors run across the channels if there are any, and otherwise along a row, who
 a constant of the variant. There, lanes that fall in the padding are masked.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._geometry.arguments import Triple
 from ..._geometry.axes import cells_in, sizes_of
 from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
-from ..runtime.jobs import Variant, count_to, only_with, read_plan, region
+from ..runtime.jobs import count_to, only_with, read_plan, region
 from ..simd.buffers import Buffer, aligned, as_ints, keep_loops, length, section, stack_ints
+from ..simd.instruction import Ints
 from ..simd.spaced import is_within, lane_numbers, load_spaced
-from ..simd.vectors import Vector, lanes, lanes_like, splat, store_parts, where
+from ..simd.vectors import Vector, lanes, lanes_like, larger, splat, store_parts, where
 from .overflow import Guard, guard_of, shrunk, verdict, watch
-from .reductions import State, for_indices, merge, neutral
+from .reductions import Reduction, State, for_indices, merge, neutral
 from .rows import (
     CELLS,
     COLUMNS,
@@ -29,6 +30,7 @@ from .rows import (
     owned,
     zero_parts,
 )
+from .sweep import Pair
 
 
 class Taps(NamedTuple):
@@ -38,6 +40,7 @@ class Taps(NamedTuple):
     cells: Buffer
     columns: Buffer
     size: int
+    divisor: int
     guard: Guard
 
 
@@ -58,18 +61,18 @@ class Run(NamedTuple):
 def _reduce(
     x: Buffer,
     at: int,
-    parts: Any,
+    parts: Ints,
     taps: Taps,
     starts: Vector,
     width: int,
     state: State,
-    variant: Variant,
+    variant: Reduction,
 ) -> State:
     """Merge a tile's taps into `state`.
 
     With a `width`, each lane's window starts at its column of `starts`, and may leave the row.
     """
-    nothing = state[0]
+    nothing = state.value
     for tap in range(taps.size):
         value = load_spaced(x, at + taps.places[tap], parts, count_to(variant, "spacing"), nothing)
         if variant.sums:
@@ -77,7 +80,7 @@ def _reduce(
         if width:
             columns = starts + splat(taps.columns[tap], starts)
             value = where(is_within(columns, splat(width, starts)), value, nothing)
-        state = merge(state, (value, splat(taps.cells[tap], starts), nothing), False, variant)
+        state = merge(state, State(value, splat(taps.cells[tap], starts), nothing), False, variant)
     return state
 
 
@@ -93,28 +96,21 @@ def _copy_taps(x: Buffer, at: int, own: Buffer, spare: Buffer, places: Buffer) -
 
 @inlined
 def _emit(
-    out: Buffer,
-    indices: Buffer,
-    to: int,
-    parts: Any,
-    state: State,
-    firsts: Vector,
-    divisor: int,
-    guard: Guard,
-    variant: Variant,
+    out: Pair, to: int, parts: Ints, state: State, firsts: Vector, taps: Taps, variant: Reduction
 ) -> None:
-    value = state[0]
-    if variant.sums and divisor != 1:
-        watch(guard, value)
-        value = value / splat(divisor * guard.scale, value)
-    store_parts(out, to, parts, value)
+    """Store a tile's windows. Their indices count from `firsts`."""
+    value = state.value
+    if variant.sums and taps.divisor != 1:
+        watch(taps.guard, value)
+        value = value / splat(taps.divisor * taps.guard.scale, value)
+    store_parts(out.values, to, parts, value)
     if variant.paired:
-        store_parts(indices, to, parts, state[1] + firsts)
+        store_parts(out.companions, to, parts, state.companion + firsts)
 
 
 @inlined
 def _slide_run(
-    scratch: Buffer, run: Run, taps: Taps, x: Buffer, out: Buffer, indices: Buffer, variant: Variant
+    scratch: Buffer, run: Run, taps: Taps, x: Buffer, out: Pair, variant: Reduction | None
 ) -> bool:
     """Windows three rows tall at stride 1 reduce each row once. Tells whether it took the run."""
     if variant is None:
@@ -124,36 +120,38 @@ def _slide_run(
     end = at + (run.trips + 1) * run.step + run.stop * variant.spacing + across.kernel
     if taps.size != 3 * across.kernel or at < 0 or end > length(x):
         return False
-    row = Taps(taps.places, taps.cells, taps.columns, across.kernel, taps.guard)
+    row = Taps(taps.places, taps.cells, taps.columns, across.kernel, taps.divisor, taps.guard)
     zero = lanes_like(tile, taps.cells)
     step, nothing = splat(run.step, zero), neutral(tile, variant)
     for lane in range(run.start, run.stop, lanes(tile)):
         parts = min(lane, run.stop - half), min(lane + half, run.stop - half)
         shifts = lane_numbers(parts, zero) * splat(variant.spacing, zero)
         starts, firsts = shifts - splat(across.before, zero), shifts + splat(run.origin, zero)
-        last = pair = empty = nothing, where(starts < zero, zero - starts, zero), tile
+        last = pair = empty = State(nothing, larger(zero - starts, zero), tile)
         for trip in range(run.trips + 2):
             own = _reduce(x, at + trip * run.step, parts, row, starts, across.size, empty, variant)
-            own, firsts = (own[0], own[1] + firsts, own[2]), firsts + step
+            own, firsts = State(own.value, own.companion + firsts, tile), firsts + step
             if trip >= 2:
                 state, to = merge(pair, own, False, variant), run.to + (trip - 2) * run.pitch
-                _emit(out, indices, to, parts, state, zero, plan.divisor, taps.guard, variant)
+                _emit(out, to, parts, state, zero, taps, variant)
             last, pair = own, merge(last, own, False, variant)
     return True
 
 
 @inlined
 def _pool_run(
-    scratch: Buffer, run: Run, taps: Taps, x: Buffer, out: Buffer, indices: Buffer, variant: Variant
+    scratch: Buffer, run: Run, taps: Taps, x: Buffer, out: Pair, variant: Reduction
 ) -> None:
-    plan = read_plan(scratch, RowPlan)
-    tile = zero_parts(scratch, variant, 2)
-    stride = variant.spacing
-    half = lanes(tile) // 2  # a tile is two vectors, which overlap at the end of the lanes
-    across, inner, last = plan.window.axes[2], plan.window.inner, run.stop - half
-    zero, nothing = lanes_like(tile, taps.cells), neutral(tile, variant)
+    """Each window from all its taps. A tile is two vectors, which overlap at the lanes' end."""
+    plan, tile, stride = (
+        read_plan(scratch, RowPlan),
+        zero_parts(scratch, variant, 2),
+        variant.spacing,
+    )
+    across, inner, half = plan.window.axes[2], plan.window.inner, lanes(tile) // 2
+    zero, nothing, last = lanes_like(tile, taps.cells), neutral(tile, variant), run.stop - half
     spacing, width = splat(stride if inner == 1 else 0, zero), max(across.size, 1)
-    least, end = plan.whole_columns if inner == 1 else (0, inner)
+    least, end = plan.whole_columns if inner == 1 else (0, inner)  # the lanes without padding
     limit = length(x) - taps.places[taps.size - 1] - half * stride
     for trip in range(run.trips):
         origin, to = run.origin + trip * run.step, run.to + trip * run.pitch
@@ -162,36 +160,18 @@ def _pool_run(
             parts = min(lane, last), min(lane + half, last)
             shifts, overruns = lane_numbers(parts, zero) * spacing, at + parts[1] * stride > limit
             if least <= parts[0] and parts[1] + half <= end and not overruns:
-                state = _reduce(x, at, parts, taps, zero, 0, (nothing, zero, tile), variant)
+                state = _reduce(x, at, parts, taps, zero, 0, State(nothing, zero, tile), variant)
             else:
                 source, first, listed = x, at, taps
                 if overruns or at + parts[0] * stride < 0:
-                    source = aligned(region(scratch, SPARE_CELLS), x)
-                    first = -parts[0] * stride
-                    listed = Taps(
-                        as_ints(region(scratch, SPARE_PLACES)),
-                        taps.cells,
-                        taps.columns,
-                        taps.size,
-                        taps.guard,
-                    )
-                    _copy_taps(
-                        x, at - first, section(taps.places, 0, taps.size), source, listed.places
-                    )
+                    source, first = aligned(region(scratch, SPARE_CELLS), x), -parts[0] * stride
+                    places = as_ints(region(scratch, SPARE_PLACES))
+                    _copy_taps(x, at - first, section(taps.places, 0, taps.size), source, places)
+                    listed = Taps(places, *taps[1:])
                 starts = shifts - splat(across.before, zero)
-                state = nothing, where(starts < zero, zero - starts, zero), tile
+                state = State(nothing, larger(zero - starts, zero), tile)
                 state = _reduce(source, first, parts, listed, starts, width, state, variant)
-            _emit(
-                out,
-                indices,
-                to,
-                parts,
-                state,
-                shifts + splat(origin, zero),
-                plan.divisor,
-                taps.guard,
-                variant,
-            )
+            _emit(out, to, parts, state, shifts + splat(origin, zero), taps, variant)
 
 
 @routine
@@ -216,7 +196,7 @@ def _alike(whole: tuple[int, int], window: int, most: int) -> int:
 
 
 def pool_rows(
-    task: int, scratch: Buffer, x: Buffer, out: Buffer, indices: Buffer, variant: Variant
+    task: int, scratch: Buffer, x: Buffer, out: Buffer, indices: Buffer, variant: Reduction
 ) -> int:
     """Overwrite some rows of `out` and `indices`."""
     keep_loops()
@@ -234,21 +214,26 @@ def pool_rows(
         line = (front * down.size + top) * across.size
         if inner == 1:
             counts, done = (slices, rows, across.kernel), _alike(plan.whole_rows, h, end - row)
-            step, to = down.stride * across.size, row * across.windows
-            run = Run(done, before, line - across.before, step, to, across.windows, low, high)
+            run = Run(
+                trips=done, plane=before, origin=line - across.before, start=low, stop=high,
+                step=down.stride * across.size, to=row * across.windows, pitch=across.windows,
+            )  # fmt: skip
             window = high
         else:
             left, width = cells_in(across, window)
             trips = _alike(plan.whole_columns, window, high - window)
-            counts, done, to = (slices, rows, width), 1, (row * across.windows + window) * inner
-            run = Run(trips, before, line + left, across.stride, to, inner, 0, inner)
+            counts, done = (slices, rows, width), 1
+            run = Run(
+                trips=trips, plane=before, origin=line + left, step=across.stride,
+                to=(row * across.windows + window) * inner, pitch=inner, start=0, stop=inner,
+            )  # fmt: skip
             window = window + trips
-        taps = Taps(places, cells, columns, volume(counts), guard)
+        taps = Taps(places, cells, columns, volume(counts), plan.divisor, guard)
         if counts != listed:
             listed = counts
             _list_taps(plan.window, counts, places, cells, columns)
-        if not _slide_run(scratch, run, taps, x, out, indices, only_with(variant, "slides")):
-            _pool_run(scratch, run, taps, x, out, indices, variant)
+        if not _slide_run(scratch, run, taps, x, Pair(out, indices), only_with(variant, "slides")):
+            _pool_run(scratch, run, taps, x, Pair(out, indices), variant)
         if window == high:
             row, window = row + done, low
             plane, d, h = next_row(plane, d, h + done - 1, deep.windows, down.windows)

@@ -1,15 +1,15 @@
 """Finish the sums of a box: divide them window by window, or undo their scaling."""
 
 import math
+from typing import NamedTuple
 
 from ..._geometry.arguments import Triple
-from ..._geometry.axes import cells_in, padded_taps
-from ..._geometry.windows import CELLS, FIXED
 from ..._jit.compiler import routine
 from ..memory.copy import Five, copy_box
-from ..runtime.jobs import Variant, region
+from ..runtime.jobs import region
 from ..simd.buffers import Buffer, as_ints, keep_loops, length
 from ..simd.exponents import scaled_power, scaled_root, unscaled
+from ..simd.records import read_row, write_row
 from ..simd.vectors import (
     lanes,
     lanes_like,
@@ -22,14 +22,23 @@ from ..simd.vectors import (
     where,
     zeros,
 )
+from .divisors import counts_of, divisors_of
 from .overflow import Guard, shrunk, watch
 from .plan import ROW_COUNTS, ROW_DIVISORS, PoolPlan, Powers
+from .reductions import Reduction
 from .sweep import Pair
+
+
+class _Counts(NamedTuple):
+    """Of the windows of a row, along the first two axes."""
+
+    cells: int
+    taps: int
 
 
 @routine
 def count_row(
-    plan: PoolPlan, first: int, windows: int, channels: int, row: Buffer, variant: Variant
+    plan: PoolPlan, first: int, windows: int, channels: int, row: Buffer, variant: Reduction | None
 ) -> None:
     """For each element of a row: its window's input cells, and in the second half its taps."""
     if variant is None:
@@ -37,11 +46,10 @@ def count_row(
     keep_loops()
     half, like = length(row) // 2, zeros(row, 1)
     for window in range(windows):  # a window's last vector runs into the next
-        cells = splat(cells_in(plan.axes[2], first + window)[1], like)
-        taps = splat(padded_taps(plan.axes[2], first + window), like)
+        cells, taps = counts_of(plan.axes[2], first + window)
         for at in range(window * channels, (window + 1) * channels, lanes(like)):
-            store(row, at, cells)
-            store(row, half + at, taps)
+            store(row, at, splat(cells, like))
+            store(row, half + at, splat(taps, like))
 
 
 @routine
@@ -53,46 +61,46 @@ def divide_box(
     sizes: Five,
     scale: float,
     scratch: Buffer,
-    variant: Variant,
+    variant: Reduction | None,
 ) -> None:
     """Divide a dense box of windows from `firsts` on. A row's last vector runs into the next."""
     if variant is None:
         return
     keep_loops()
-    zero, row = zeros(target, 1), region(scratch, ROW_DIVISORS)
-    half = length(row) // 2
-    run = sizes[3] * sizes[4]
-    kind = plan.divisor.kind
-    rows, counts = sizes[1] * sizes[2], as_ints(region(scratch, ROW_COUNTS))
+    planes, slices, height, width, channels = sizes
+    zero, row, rows, run = (
+        zeros(target, 1),
+        region(scratch, ROW_DIVISORS),
+        slices * height,
+        width * channels,
+    )
+    half, table = length(row) // 2, as_ints(region(scratch, ROW_COUNTS))
     for number in range(rows):
-        deep, down = firsts[0] + number // sizes[2], firsts[1] + number % sizes[2]
-        counts[2 * number] = cells_in(plan.axes[0], deep)[1] * cells_in(plan.axes[1], down)[1]
-        counts[2 * number + 1] = padded_taps(plan.axes[0], deep) * padded_taps(plan.axes[1], down)
-    own = -2
-    for number in range(sizes[0] * rows):
-        own = own + 2 if own + 2 < 2 * rows else 0
-        row_cells, row_taps = splat(counts[own], zero), splat(counts[own + 1], zero)
-        for column in range(0, run, lanes(zero)):
-            at = number * run + column
-            cells = row_cells * load(row, column, zero)
-            taps = row_taps * load(row, half + column, zero)
-            if not (variant.skips_nan or variant.has_gaps):
-                divisor = shrunk(cells if kind == CELLS else taps, scale)
-                store(target, at, load(sums.values, at, zero) / divisor)
-                continue
-            left = load(sums.companions, at, zero)
-            divisor = left if kind == CELLS else left + (taps - cells)
-            if kind == FIXED:
-                divisor = splat(plan.divisor.value, zero)
-            if plan.gives_divisors:
-                store(target, at, where(left == zero, splat(math.inf, zero), divisor))
-            else:
-                mean = load(sums.values, at, zero) / shrunk(divisor, scale)
-                store(target, at, where(left == zero, splat(math.nan, zero), mean))
+        deep, deep_taps = counts_of(plan.axes[0], firsts[0] + number // height)
+        down, down_taps = counts_of(plan.axes[1], firsts[1] + number % height)
+        write_row(table, number, _Counts(deep * down, deep_taps * down_taps))
+    has_gaps = variant.skips_nan or variant.has_gaps
+    for plane in range(planes):
+        for number in range(rows):
+            counts = read_row(table, number, _Counts)
+            for column in range(0, run, lanes(zero)):
+                at = (plane * rows + number) * run + column
+                cells = splat(counts.cells, zero) * load(row, column, zero)
+                taps = splat(counts.taps, zero) * load(row, half + column, zero)
+                left = load(sums.companions, at, zero) if has_gaps else cells
+                divisor = divisors_of(plan.divisor, cells, taps, left)
+                if has_gaps and plan.gives_divisors:
+                    result = where(left == zero, splat(math.inf, zero), divisor)
+                else:
+                    result = load(sums.values, at, zero) / shrunk(divisor, scale)
+                    result = (
+                        where(left == zero, splat(math.nan, zero), result) if has_gaps else result
+                    )
+                store(target, at, result)
 
 
 @routine
-def watch_box(guard: Guard, sums: Buffer, shape: Triple, variant: Variant) -> None:
+def watch_box(guard: Guard, sums: Buffer, shape: Triple, variant: Reduction | None) -> None:
     """`shape` has its runs, their pitch and their length. Between them it holds anything."""
     if variant is None:
         return
@@ -109,7 +117,9 @@ def watch_box(guard: Guard, sums: Buffer, shape: Triple, variant: Variant) -> No
 
 
 @routine
-def fill_hollows(extremes: Pair, hollows: Buffer, nodata: Buffer, variant: Variant) -> None:
+def fill_hollows(
+    extremes: Pair, hollows: Buffer, nodata: Buffer, variant: Reduction | None
+) -> None:
     """Give the windows that a gap won `nodata` or 0, that gap's index, and 1 in `hollows`."""
     if variant is None:
         return
@@ -134,7 +144,7 @@ def unscale_box(
     target: Buffer,
     pitches: Five,
     sizes: Five,
-    variant: Variant,
+    variant: Reduction | None,
 ) -> None:
     """Overwrite a dense box with the results of its scaled sums, as `Powers` describes them."""
     if variant is None:

@@ -1,16 +1,17 @@
 """Fractional max pooling. Each lane has a window of its own, and gathers its taps."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._backend import Array, Refusal
 from ..._geometry.dtypes import UINT8, computed_as, is_float
 from ..._geometry.fractional import Fractional, window_start
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Variant, read_plan, region
+from ..runtime.jobs import Job, Plain, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, keep_loops, length
+from ..simd.instruction import Ints
 from ..simd.tiles import offsets_from, offsets_up_to
 from ..simd.vectors import lanes_like, load_parts, splat, store_parts, zero_lanes
 from ..sizes import DIRECT_LANES, FRACTIONAL_ROW, STREAM_CELLS, even_block, take_block
@@ -39,16 +40,19 @@ def _start(pooling: Fractional, samples: Buffer, first: int, axis: int, window: 
 
 @inlined
 def _pool_lanes(
-    pooling: Fractional, x: Buffer, at: int, places: Any, zero: State, variant: Variant
+    pooling: Fractional, x: Buffer, at: int, places: Ints, zero: State, variant: Reduction
 ) -> State:
-    (deep, down, across) = pooling.axes
-    state = (load_parts(x, at, places, zero[0]), zero[1], zero[2])
+    """Each lane's window starts at its own of `places`."""
+    deep, down, across = pooling.axes
+    state = State(load_parts(x, at, places, zero.value), zero.companion, zero.error)
     for d in range(deep.kernel):
         for h in range(down.kernel):
             line = (d * down.size + h) * across.size
             for cell in range(max(line, 1), line + across.kernel):
-                value = load_parts(x, at + cell * pooling.inner, places, zero[0])
-                state = merge(state, (value, splat(cell, zero[1]), zero[2]), False, variant)
+                value = load_parts(x, at + cell * pooling.inner, places, zero.value)
+                state = merge(
+                    state, State(value, splat(cell, zero.companion), zero.error), False, variant
+                )
     return state
 
 
@@ -59,7 +63,7 @@ def pool_fractions(
     samples: Buffer,
     out: Buffer,
     indices: Buffer,
-    variant: Variant,
+    variant: Reduction,
 ) -> int:
     """Overwrite a stretch of some rows of `out` and `indices`, in a block of planes."""
     keep_loops()
@@ -71,44 +75,39 @@ def pool_fractions(
     rest, low, width = take_block(rest, across.windows, plan.width_block)
     rest, first_row, rows = take_block(rest, deep.windows * down.windows, plan.row_block)
     rest, first_plane, planes = take_block(rest, pooling.outer, plan.outer_block)
-    zero, count = (like, lanes_like(like, cells), like), width * channels  # one stretch of `out`
+    zero, count = State(like, lanes_like(like, cells), like), width * channels
     for plane in range(first_plane, first_plane + planes):
         first = pooling.first + (plane * inner + channel) * pooling.rank
         for w in range(width):
             for c in range(channels):
-                columns[w * channels + c] = _start(
-                    pooling, samples, first + c * pooling.rank, 2, low + w
-                )
+                own = first + c * pooling.rank
+                columns[w * channels + c] = _start(pooling, samples, own, 2, low + w)
         at = plane * deep.size * down.size * across.size * inner + channel
         for row in range(first_row, first_row + rows):
             d, h = divmod(row, down.windows)
             for c in range(channels):
                 own = first + c * pooling.rank
-                tops[c] = (
-                    _start(pooling, samples, own, 0, d) * down.size
-                    + _start(pooling, samples, own, 1, h)
-                ) * across.size
+                front, top = (
+                    _start(pooling, samples, own, 0, d),
+                    _start(pooling, samples, own, 1, h),
+                )
+                tops[c] = (front * down.size + top) * across.size
             c = 0
-            for n in range(count):
+            for n in range(count):  # each window's first cell, and its place in `x`
                 cells[n] = columns[n] + tops[c]
                 places[n], c = cells[n] * inner + c, c + 1 if c + 1 < channels else 0
-            to = (
-                (plane * deep.windows * down.windows + row) * across.windows + low
-            ) * inner + channel
+            window = (plane * deep.windows * down.windows + row) * across.windows + low
             for n in range(0, count, DIRECT_LANES):  # spare lanes repeat the last
-                own_lanes = offsets_up_to(0, n, 1, count - 1, _LANES)
-                state = _pool_lanes(
-                    pooling, x, at, offsets_from(places, 0, own_lanes), zero, variant
-                )
-                store_parts(out, to, own_lanes, state[0])
+                mine, to = offsets_up_to(0, n, 1, count - 1, _LANES), window * inner + channel
+                state = _pool_lanes(pooling, x, at, offsets_from(places, 0, mine), zero, variant)
+                store_parts(out, to, mine, state.value)
                 if variant.paired:
-                    store_parts(
-                        indices, to, own_lanes, state[1] + load_parts(cells, 0, own_lanes, zero[1])
-                    )
+                    firsts = load_parts(cells, 0, mine, zero.companion)
+                    store_parts(indices, to, mine, state.companion + firsts)
     return 0
 
 
-def find_outside(task: int, scratch: Buffer, unused: Buffer, samples: Buffer, _: Variant) -> int:
+def find_outside(task: int, scratch: Buffer, unused: Buffer, samples: Buffer, _: Plain) -> int:
     """Report one more than the position of a sample that is not in [0, 1)."""
     for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(samples))):
         if not 0 <= samples[at] < 1:

@@ -13,7 +13,7 @@ from ..._geometry.dtypes import Dtype, may_overflow
 from ..._jit.compiler import inlined
 from ..runtime.jobs import AGAIN, is_second_attempt
 from ..simd.buffers import Buffer, scalar_as
-from ..simd.instruction import Llvm, Site, Value, instruction
+from ..simd.instruction import Site, instruction
 from ..simd.vectors import Vector, any_lane, broadcast, is_nan
 
 
@@ -34,7 +34,7 @@ def guard_of(scratch: Buffer, second: float, alarm: Buffer) -> Guard:
 
 
 @instruction(lambda vector, scale: vector if isinstance(scale, types.Float) else None)
-def shrunk(site: Site, vector: Value, scale: Value) -> Llvm:
+def shrunk(site: Site, vector: Vector, scale: float) -> Vector:
     """Integers pass through. For floats, the sum that follows makes this a free multiply-add."""
     kind = vector.type
     if kind.element.kind != "f":

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from ..._geometry.axes import Axes, Axis, joined, overlap, sizes_of, windows_of
+from ..._geometry.axes import Axes, Axis, extent, joined, overlap, sizes_of, spanned, windows_of
 from ..._geometry.dtypes import FLOAT32, FLOAT64, Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
@@ -33,7 +33,7 @@ TABLES, VALUES, COMPANIONS, SAVED_VALUES, SAVED_COMPANIONS, ROW_DIVISORS, ROW_CO
 _BUDGETS = [TASK_BYTES] * 2 + [3 * TASK_BYTES] * 4
 
 
-class Cut(NamedTuple):
+class Course(NamedTuple):
     """One axis as a task sees it. Spreading goes from the windows to the cells."""
 
     sources: int
@@ -63,9 +63,9 @@ class PoolPlan(NamedTuple):
     outer_block: int
     inner_block: int
     axes: Axes
-    cuts: tuple[Cut, Cut, Cut]
-    spreads: bool
-    turns: bool
+    courses: tuple[Course, Course, Course]
+    spreads: bool  # it is the transpose of a sum
+    turns: bool  # the box is transposed before its last sweep
     divisor: Divisor
     gives_divisors: bool
     powers: Powers
@@ -83,12 +83,11 @@ def _span(axis: Axis, spreads: bool, block: int) -> int:
     if axis.adaptive:
         taken, given = (axis.parts, axis.cells) if spreads else (axis.cells, axis.parts)
         return min(ceil_div(block * taken, given) + 1, sources)
-    reach = (axis.kernel - 1) * axis.dilation
-    span = (block - 1 + reach) // axis.stride if spreads else (block - 1) * axis.stride + reach
-    return min(span + 1, sources)
+    windows = (block + extent(axis) - 2) // axis.stride + 1
+    return min(windows if spreads else spanned(axis, block), sources)
 
 
-def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool, shrink: int) -> Cut:
+def _course(axis: Axis, spreads: bool, wanted: int, is_first: bool, shrink: int) -> Course:
     """Boxes of about `wanted` results, or more for wide margins, which `shrink` undoes."""
     sources, results = (axis.windows, axis.size) if spreads else (axis.size, axis.windows)
     taps, gap = _taps(axis, spreads), axis.shift if spreads else axis.dilation
@@ -99,7 +98,7 @@ def _cut(axis: Axis, spreads: bool, wanted: int, is_first: bool, shrink: int) ->
     block = even_block(results, wanted if slides else min(wanted, TASK_CYCLES // 16 // taps))
     span, skipped = _span(axis, spreads, block), axis.size == axis.windows == 1
     starts = span if axis.adaptive else block * (1 if spreads else axis.stride)
-    return Cut(sources, results, block, span, taps, gap, skipped, min(taps, starts) * slides)
+    return Course(sources, results, block, span, taps, gap, skipped, min(taps, starts) * slides)
 
 
 def _lay_out(pooling: PoolPlan, item: int, shrink: int) -> PoolPlan:
@@ -109,13 +108,13 @@ def _lay_out(pooling: PoolPlan, item: int, shrink: int) -> PoolPlan:
     tile, box = POOL_REGISTERS * lanes, POOL_BOX_BYTES // item
 
     # The last axis, and whether its vectors run across rows or across channels.
-    deep, down, least = (_cut(axis, spreads, 1, False, shrink) for axis in axes)
+    deep, down, least = (_course(axis, spreads, 1, False, shrink) for axis in axes)
     rows = outer * deep.results * down.results
     turns = inner < 2 * lanes and rows * inner >= 4 and rows > 1
     turns = turns and least.span * inner * VECTOR_BYTES <= POOL_TURN_BYTES
     cells = (POOL_ROW_BYTES // item if turns else 2 * box) // min(inner, 4 * tile)
     wanted = cells * least.results // max(least.sources, least.results)
-    across = _cut(axes[2], spreads, wanted, deep.skipped and down.skipped and not turns, shrink)
+    across = _course(axes[2], spreads, wanted, deep.skipped and down.skipped and not turns, shrink)
     breadth = max(across.span, across.block)
 
     # Then as many rows as fill a box.
@@ -123,19 +122,19 @@ def _lay_out(pooling: PoolPlan, item: int, shrink: int) -> PoolPlan:
     if turns:
         wanted = max(wanted // tile, 1) * tile
         wanted = min(wanted, max(POOL_TURN_BYTES // 4 // (breadth * inner * item), lanes))
-    down = _cut(axes[1], spreads, wanted, deep.skipped, shrink)
-    deep = _cut(axes[0], spreads, wanted // down.block, True, shrink)
+    down = _course(axes[1], spreads, wanted, deep.skipped, shrink)
+    deep = _course(axes[0], spreads, wanted // down.block, True, shrink)
     planes = even_block(outer, wanted // (down.block * deep.block))
     rows, channels = planes * deep.block * down.block, inner
     if not turns and rows * breadth * inner > 4 * box:
         most = max(2 * box // (rows * breadth), tile)
         channels = min(inner, round_up(even_block(inner, most), lanes))
-    cuts = deep, down, across
-    return pooling._replace(outer_block=planes, inner_block=channels, cuts=cuts, turns=turns)
+    courses = deep, down, across
+    return pooling._replace(outer_block=planes, inner_block=channels, courses=courses, turns=turns)
 
 
 def _job(plan: PoolPlan, work: Dtype, variant: Reduction) -> Job:
-    (deep, down, across), planes, channels = plan.cuts, plan.outer_block, plan.inner_block
+    (deep, down, across), planes, channels = plan.courses, plan.outer_block, plan.inner_block
     item, lanes = work.itemsize, lanes_of(work)
     rows = round_up(planes * deep.block * down.block, lanes if plan.turns else 1)
 
@@ -151,20 +150,18 @@ def _job(plan: PoolPlan, work: Dtype, variant: Reduction) -> Job:
 
     saved, merges = 0, 0
     tasks = ceil_div(plan.outer, planes) * ceil_div(plan.inner, channels)
-    sizes = [planes * channels, *(cut.span for cut in plan.cuts)]
-    for number, cut in enumerate(plan.cuts, 1):
-        tasks *= ceil_div(cut.results, cut.block)
-        sizes[number] = 2 * cut.span + cut.block if cut.saves else cut.block * cut.taps
-        run = (
-            rows * channels
-            if plan.turns and number == 3
-            else channels * math.prod(sizes[number + 1 :])
+    sizes = [planes * channels, *(course.span for course in plan.courses)]
+    for number, course in enumerate(plan.courses, 1):
+        tasks *= ceil_div(course.results, course.block)
+        sizes[number] = (
+            2 * course.span + course.block if course.saves else course.block * course.taps
         )
-        merges += 0 if cut.skipped and number < 3 else math.prod(sizes) // min(run, lanes)
-        sizes[number] = cut.block
-        if cut.saves:
-            width = POOL_REGISTERS * (lanes if held >= lanes * cut.block else 1)
-            saved = max(saved, (cut.saves + 1) * width)
+        run = channels * (rows if plan.turns and number == 3 else math.prod(sizes[number + 1 :]))
+        merges += 0 if course.skipped and number < 3 else math.prod(sizes) // min(run, lanes)
+        sizes[number] = course.block
+        if course.saves:
+            width = POOL_REGISTERS * (lanes if held >= lanes * course.block else 1)
+            saved = max(saved, (course.saves + 1) * width)
     companion = 0 if not variant.paired else 8 if variant.wide_indices else max(item, 4)
     divided = (across.span if plan.spreads else across.block) * channels + lanes
     divided_rows = deep.span * down.span if plan.spreads else deep.block * down.block
@@ -199,10 +196,10 @@ def plan_boxes(
         work = FLOAT64
     if not strides and axes[2].size * window.inner < 4 * lanes_of(work):  # too short for a sweep
         axes = joined(axes, SINGLE_TERMS)
-    uncut: Any = None
+    unset: Any = None
     dense = [Strides(0, dense_steps((0, *f(axes), window.inner))) for f in (sizes_of, windows_of)]
     ending: Any = divisor, gives_divisors, Powers(), *(strides or dense[:: -1 if spreads else 1])
-    pooling = PoolPlan(window.outer, window.inner, 0, 0, axes, uncut, spreads, False, *ending)
+    pooling = PoolPlan(window.outer, window.inner, 0, 0, axes, unset, spreads, False, *ending)
     for shrink, budget in enumerate(_BUDGETS):
         plan = _lay_out(pooling, work.itemsize, shrink)
         job = _job(plan, work, variant)

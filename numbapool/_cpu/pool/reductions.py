@@ -1,35 +1,27 @@
-"""What is reduced: how a cell becomes a state, and how two states merge.
+"""How a cell becomes a state, and how two states merge. LLVM drops what a variant leaves unused."""
 
-A state is three vectors: the value; its companion, which is an index, a count of cells or an
-exponent; and the rounding error of a compensated sum. LLVM drops what a variant leaves unused.
-"""
-
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._geometry.dtypes import BOOL
 from ..._jit.compiler import inlined
 from ..compensated import two_sum
-from ..runtime.jobs import Variant, only_with
+from ..runtime.jobs import only_with
 from ..simd.buffers import Buffer, BufferType
 from ..simd.elements import constant
 from ..simd.exponents import NO_SCALE, shrinking
-from ..simd.instruction import Llvm, Site, Value, instruction
-from ..simd.vectors import (
-    Vector,
-    VectorType,
-    is_nan,
-    lanes_like,
-    larger,
-    magnitude,
-    nan_where,
-    splat,
-    where,
-)
+from ..simd.instruction import Site, constants_of, instruction
+from ..simd.vectors import Vector, VectorType, is_nan, lanes_like, larger, nan_where, splat, where
 from ..sizes import DIRECT_LANES
 
-State: TypeAlias = tuple[Vector, Vector, Vector]
+
+class State(NamedTuple):
+    """Of some cells of a window, for each lane."""
+
+    value: Vector
+    companion: Vector  # an index, a count of cells, or an exponent
+    error: Vector  # what the rounding of a compensated sum has lost
 
 
 class Reduction(NamedTuple):
@@ -56,6 +48,11 @@ class Reduction(NamedTuple):
         comes after every cell's, and before that of any earlier gap."""
         return self.has_nodata or self.masked
 
+    @property
+    def reads_beside(self) -> bool:
+        """Whether each cell comes with a weight or a mask."""
+        return self.scaled or self.masked
+
 
 def _index_type(buffer: Any, variant: Any) -> Any:
     return BufferType("i8" if variant.constants.wide_indices else "i4")
@@ -67,20 +64,20 @@ def _companion_type(buffer: Any, variant: Any) -> Any:
 
 
 @instruction(_companion_type)
-def for_companions(site: Site, buffer: Value, variant: Value) -> Llvm:
+def for_companions(site: Site, buffer: Buffer, variant: Reduction) -> Buffer:
     """A region of scratch, seen as this variant's companions."""
     return buffer.llvm
 
 
 @instruction(_index_type)
-def for_indices(site: Site, buffer: Value, variant: Value) -> Llvm:
+def for_indices(site: Site, buffer: Buffer, variant: Reduction) -> Buffer:
     return buffer.llvm
 
 
 @instruction(lambda like, variant: like)
-def neutral(site: Site, like: Value, variant: Value) -> Llvm:
+def neutral(site: Site, like: Vector, variant: Any) -> Vector:
     """The value that changes no sum, or beats no cell."""
-    dtype, kind = like.type.element, variant.type.constants
+    dtype, kind = like.type.element, constants_of(variant)
     least, most = (
         (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     )
@@ -88,72 +85,57 @@ def neutral(site: Site, like: Value, variant: Value) -> Llvm:
 
 
 @instruction(lambda first, second, variant: VectorType(BOOL, first.lanes))
-def _is_before(site: Site, first: Value, second: Value, variant: Value) -> Llvm:
+def _is_before(site: Site, first: Vector, second: Vector, variant: Reduction) -> Vector:
     """Of indices. Sums, whose companions may be floats, bring only dead branches here."""
     if first.type.element.kind == "f":
         return site.result.llvm(None)
     builder = site.builder
-    compare = builder.icmp_unsigned if variant.type.constants.has_gaps else builder.icmp_signed
+    compare = builder.icmp_unsigned if constants_of(variant).has_gaps else builder.icmp_signed
     return compare("<", first.llvm, second.llvm)
 
 
 @inlined
-def blank(tile: Vector, companions: Buffer, variant: Variant) -> State:
+def blank(zero: Vector, companions: Buffer, variant: Reduction) -> State:
     """The state of no cells."""
-    companion = lanes_like(tile, companions)
-    return tile, splat(NO_SCALE, companion) if variant.scaled else companion, tile
+    companion = lanes_like(zero, companions)
+    return State(zero, splat(NO_SCALE, companion) if variant.scaled else companion, zero)
 
 
 @inlined
-def _merge_scaled(early: State, late: State, variant: Variant) -> State:
+def _merge_scaled(early: State, late: State, variant: Reduction | None) -> State:
     if variant is None:
         return early
-    scale = larger(early[1], late[1])
-    old, new = shrinking(early[1] - scale), shrinking(late[1] - scale)
-    both, lost = two_sum(early[0] * old, late[0] * new)
-    return both, scale, early[2] * old + late[2] * new + lost
+    scale = larger(early.companion, late.companion)
+    old, new = shrinking(early.companion - scale), shrinking(late.companion - scale)
+    both, lost = two_sum(early.value * old, late.value * new)
+    return State(both, scale, early.error * old + late.error * new + lost)
 
 
 @inlined
-def from_cell(value: Vector, zero: State, variant: Variant) -> State:
-    if variant.absolute:
-        return magnitude(value), zero[1], zero[2]
-    if variant.sums and variant.skips_nan:
-        gap = is_nan(value)
-        return where(gap, zero[0], value), where(gap, zero[1], splat(1, zero[1])), zero[2]
-    return value, zero[1], zero[2]
-
-
-@inlined
-def merge(early: State, late: State, any_order: bool, variant: Variant) -> State:
+def merge(early: State, late: State, any_order: bool, variant: Reduction) -> State:
     """Merge two states. With `any_order`, their indices say which came first in the plane."""
     if variant.scaled:
         return _merge_scaled(early, late, only_with(variant, "scaled"))
-    old, new = early[0], late[0]
+    old, new, error = early.value, late.value, early.error
     if variant.sums:
-        both, error = old + new, early[2]
         if variant.compensated:
-            error = error + late[2] + two_sum(old, new)[1]
-        return both, early[1] + late[1], error
+            error = error + late.error + two_sum(old, new)[1]
+        return State(old + new, early.companion + late.companion, error)
     low, high = (new, old) if variant.lowest else (old, new)
     # With `skipna` an old NaN gives way; without, a new NaN takes over.
     forcing, other = (old, new) if variant.skips_nan else (new, old)
-    if not variant.paired:
-        if variant.skips_nan:
-            return where((high > low) | is_nan(old), new, old), early[1], early[2]
-        return nan_where(is_nan(new), where(high > low, new, old)), early[1], early[2]
-    if any_order or variant.has_gaps:
-        sooner = _is_before(late[1], early[1], variant)
-        wins = (
-            (high > low) | ((new == old) & sooner) | (is_nan(forcing) & ~(is_nan(other) & sooner))
-        )
-        return where(wins, new, old), where(wins, late[1], early[1]), early[2]
+    if not variant.paired and not variant.skips_nan:
+        return State(nan_where(is_nan(new), where(high > low, new, old)), early.companion, error)
     wins = (high > low) | is_nan(forcing)
-    return where(wins, new, old), where(wins, late[1], early[1]), early[2]
+    if variant.paired and (any_order or variant.has_gaps):
+        sooner = _is_before(late.companion, early.companion, variant)
+        wins_as_nan = is_nan(forcing) & ~(is_nan(other) & sooner)
+        wins = (high > low) | ((new == old) & sooner) | wins_as_nan
+    return State(where(wins, new, old), where(wins, late.companion, early.companion), error)
 
 
 @inlined
-def value_of(state: State, variant: Variant) -> Vector:
+def value_of(state: State, variant: Reduction) -> Vector:
     if variant.compensated:  # the error of a sum that is not finite is NaN
-        return where(is_nan(state[2]), state[0], state[0] + state[2])
-    return state[0]
+        return where(is_nan(state.error), state.value, state.value + state.error)
+    return state.value

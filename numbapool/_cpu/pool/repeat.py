@@ -2,10 +2,11 @@
 
 from ..._geometry.axes import windows_over
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Variant, count_to, read_plan
+from ..runtime.jobs import count_to, read_plan
 from ..simd.buffers import Buffer, clear, keep_loops
 from ..simd.spaced import store_repeated
 from ..simd.vectors import Vector, lanes, load, splat, store
+from .reductions import Reduction
 from .rows import RowPlan, next_row, owned, zero_parts
 
 
@@ -24,7 +25,7 @@ def _share(grad: Buffer, at: int, slices: int, rows: int, plan: RowPlan, zero: V
     return total / splat(plan.divisor, zero)
 
 
-def repeat_rows(task: int, scratch: Buffer, grad: Buffer, out: Buffer, variant: Variant) -> int:
+def repeat_rows(task: int, scratch: Buffer, grad: Buffer, out: Buffer, variant: Reduction) -> int:
     """Overwrite some rows of `out`."""
     keep_loops()
     plan, zero = read_plan(scratch, RowPlan), zero_parts(scratch, variant, 1)

@@ -10,8 +10,9 @@ from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined
 from ..runtime.jobs import Job
-from ..simd.instruction import Llvm, Site, Value, instruction, literal
-from ..simd.vectors import VectorType
+from ..simd.buffers import Buffer
+from ..simd.instruction import Site, instruction, literal
+from ..simd.vectors import Vector, VectorType
 from ..sizes import DIRECT_LANES, DIRECT_STRIDE, STREAM_CELLS, even_block, lanes_of
 from .reductions import Reduction
 
@@ -43,7 +44,7 @@ class RowPlan(NamedTuple):
         and VectorType(scratch.element, count.literal_value * variant.constants.lanes)
     )
 )
-def zero_parts(site: Site, scratch: Value, variant: Value, count: Value) -> Llvm:
+def zero_parts(site: Site, scratch: Buffer, variant: Reduction, count: int) -> Vector:
     """A constant `count` of this variant's vectors, as one."""
     return site.result.llvm(None)
 

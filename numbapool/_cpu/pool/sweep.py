@@ -1,15 +1,17 @@
 """Reduce a box along one axis."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._jit.compiler import inlined, routine
+from ..gaps import gaps_among
 from ..memory.copy import Loop
-from ..runtime.jobs import Variant, only_with
+from ..runtime.jobs import only_with
 from ..simd.buffers import Buffer, keep_loops
 from ..simd.exponents import scaled_power
+from ..simd.instruction import Ints
+from ..simd.records import read_row
 from ..simd.vectors import (
     Vector,
-    is_nan,
     lanes,
     load,
     load_parts,
@@ -24,7 +26,7 @@ from ..simd.vectors import (
 )
 from ..sizes import POOL_REGISTERS
 from .overflow import shrunk
-from .reductions import State, blank, from_cell, merge, neutral, value_of
+from .reductions import Reduction, State, blank, merge, neutral, value_of
 
 
 class Pair(NamedTuple):
@@ -32,10 +34,17 @@ class Pair(NamedTuple):
     companions: Buffer
 
 
+class Reach(NamedTuple):
+    """A row of a sweep's table: a window's first cell, and how many it has."""
+
+    first: int
+    taps: int
+
+
 class Sweep(NamedTuple):
     """One axis's windows, applied to `run` adjacent elements at a time."""
 
-    table: Buffer  # each window's first cell and number of cells
+    table: Buffer  # each window's `Reach`
     windows: int
     step: int  # source elements from one cell to the next
     pitch: int  # target elements from one window to the next
@@ -53,67 +62,68 @@ class Sweep(NamedTuple):
 
 @inlined
 def _raised(
-    source: Pair, at: int, parts: Any, sweep: Sweep, cell: State, variant: Variant
+    source: Pair, at: int, parts: Ints, sweep: Sweep, cell: State, variant: Reduction | None
 ) -> State:
     """A scaled sum's term."""
     if variant is None:
         return cell
-    weight = splat(1, cell[0])
+    weight = splat(1, cell.value)
     if sweep.weighted:
-        weight = signed_by(load_parts(source.companions, at, parts, weight), cell[0])
-    value, scale = scaled_power(magnitude(cell[0]), sweep.exponent, weight)
-    return value, scale, cell[2]
+        weight = signed_by(load_parts(source.companions, at, parts, weight), cell.value)
+    value, scale = scaled_power(magnitude(cell.value), sweep.exponent, weight)
+    return State(value, scale, cell.error)
 
 
 @inlined
 def _unless_a_gap(
-    source: Pair, at: int, parts: Any, sweep: Sweep, cell: State, variant: Variant
+    source: Pair, at: int, parts: Ints, sweep: Sweep, cell: State, variant: Reduction
 ) -> State:
-    """The cell's mask is in the place of its companion."""
-    if variant is None:
-        return cell
-    value, none = cell[0], cell[1]
-    is_gap = is_nan(value) if variant.skips_nan else none < none
-    if variant.has_nodata:
-        is_gap = is_gap | (value == splat(sweep.nodata[0], value))
-    if variant.masked:
-        is_gap = is_gap | (load_parts(source.companions, at, parts, none) > none)
-    value = where(is_gap, neutral(value, variant), value)
-    if variant.sums:
-        return value, where(is_gap, none, splat(1, none)), cell[2]
-    return value, where(is_gap, splat(-1, none), none), cell[2]
+    """A gap counts for nothing. The cell's mask is in the place of its companion."""
+    value, zero = cell.value, cell.companion
+    nodata = splat(sweep.nodata[0], value) if variant.has_nodata else value
+    mask = load_parts(source.companions, at, parts, zero) if variant.masked else zero
+    is_gap = gaps_among(value, nodata, mask, variant)
+    count, mark = where(is_gap, zero, splat(1, zero)), where(is_gap, splat(-1, zero), zero)
+    return State(
+        where(is_gap, neutral(value, variant), value), count if variant.sums else mark, cell.error
+    )
 
 
 @inlined
 def _tap(
-    source: Pair, at: int, cell: int, parts: Any, sweep: Sweep, zero: State, variant: Variant
+    source: Pair, at: int, cell: int, parts: Ints, sweep: Sweep, zero: State, variant: Reduction
 ) -> State:
+    """The state of one cell along the axis, or of what earlier sweeps have merged there."""
     place = at + cell * sweep.step
-    state = load_parts(source.values, place, parts, zero[0]), zero[1], zero[2]
+    value, companion = load_parts(source.values, place, parts, zero.value), zero.companion
+    if variant.paired and not sweep.fresh:
+        companion = load_parts(source.companions, place, parts, companion)
+    state = State(
+        magnitude(value) if sweep.fresh and variant.absolute else value, companion, zero.error
+    )
     if sweep.fresh and variant.scaled:
         state = _raised(source, place, parts, sweep, state, only_with(variant, "scaled"))
-    elif sweep.fresh and variant.has_gaps:
-        state = _unless_a_gap(source, place, parts, sweep, state, only_with(variant, "has_gaps"))
-    elif sweep.fresh:
-        state = from_cell(state[0], zero, variant)
-    elif variant.paired:
-        state = state[0], load_parts(source.companions, place, parts, zero[1]), zero[2]
+    elif sweep.fresh and (variant.has_gaps or (variant.sums and variant.skips_nan)):
+        state = _unless_a_gap(source, place, parts, sweep, state, variant)
     if variant.sums:
-        return state if variant.scaled else (shrunk(state[0], sweep.scale), state[1], state[2])
-    offset = splat(cell * sweep.flat, zero[1])
-    if variant.has_gaps:
-        offset = where(state[1] < zero[1], zero[1] - offset, offset)
-    return state[0], state[1] + offset, zero[2]
+        value = state.value if variant.scaled else shrunk(state.value, sweep.scale)
+        return State(value, state.companion, zero.error)
+    offset = splat(cell * sweep.flat, companion)
+    if variant.has_gaps:  # a gap's index is complemented
+        offset = where(state.companion < zero.companion, zero.companion - offset, offset)
+    return State(state.value, state.companion + offset, zero.error)
 
 
 @inlined
-def _emit(target: Pair, to: int, parts: Any, state: State, sweep: Sweep, variant: Variant) -> None:
+def _emit(
+    target: Pair, to: int, parts: Ints, state: State, sweep: Sweep, variant: Reduction
+) -> None:
     value = value_of(state, variant)
     if variant.sums and sweep.divisor != 1:
         value = value / splat(sweep.divisor, value)
     store_parts(target.values, to, parts, value)
     if variant.paired:
-        store_parts(target.companions, to, parts, state[1])
+        store_parts(target.companions, to, parts, state.companion)
 
 
 @inlined
@@ -131,12 +141,12 @@ def _parts(first: int, run: int, like: Vector) -> tuple[int, int, int, int]:
 
 @inlined
 def _reduce(
-    source: Pair, at: int, target: Pair, to: int, sweep: Sweep, tile: Vector, variant: Variant
+    source: Pair, at: int, target: Pair, to: int, sweep: Sweep, tile: Vector, variant: Reduction
 ) -> None:
     """Each window from its own cells."""
     zero = blank(tile, target.companions, variant)
     for window in range(sweep.windows):
-        cell, taps = sweep.table[2 * window], sweep.table[2 * window + 1]
+        cell, taps = read_row(sweep.table, window, Reach)
         for first in range(0, sweep.run, lanes(tile)):
             parts, state = _parts(first, sweep.run, tile), zero
             if taps:
@@ -156,7 +166,7 @@ def _slide(
     sweep: Sweep,
     saved: Pair,
     tile: Vector,
-    variant: Variant,
+    variant: Reduction | None,
 ) -> None:
     """Each window in three merges or so, whatever its length.
 
@@ -172,7 +182,7 @@ def _slide(
     for first in range(0, sweep.run, width):
         parts, prefix, base, split, end = _parts(first, sweep.run, tile), zero, 0, 0, 0
         for window in range(sweep.windows):
-            start, taps, state = sweep.table[2 * window], sweep.table[2 * window + 1], zero
+            (start, taps), state = read_row(sweep.table, window, Reach), zero
             if start >= split:
                 base, split, end = start, start + taps, start + taps
                 for cell in range(split - 1, start - 1, -1):
@@ -181,16 +191,16 @@ def _slide(
                     place = min(cell - base, sweep.saves) * width
                     store(saved.values, place, value_of(state, variant))
                     if variant.paired:
-                        store(saved.companions, place, state[1])
+                        store(saved.companions, place, state.companion)
             elif taps:
                 while end < start + taps:
                     late = _tap(source, at, end, parts, sweep, zero, variant)
                     prefix = merge(prefix, late, any_order, variant) if end > split else late
                     end += 1
-                place = (start - base) * width
-                state = load(saved.values, place, tile), zero[1], tile
+                place, companion = (start - base) * width, zero.companion
                 if variant.paired:
-                    state = state[0], load(saved.companions, place, zero[1]), tile
+                    companion = load(saved.companions, place, companion)
+                state = State(load(saved.values, place, tile), companion, tile)
                 if end > split:
                     state = merge(state, prefix, any_order, variant)
             _emit(target, to + window * sweep.pitch, parts, state, sweep, variant)
@@ -204,7 +214,7 @@ def sweep_box(
     loops: tuple[Loop, Loop, Loop],
     sweep: Sweep,
     saved: Pair,
-    variant: Variant,
+    variant: Reduction,
 ) -> None:
     """Apply `sweep` at every place of `loops`. `at` is where the axis's cell 0 is, or would be."""
     keep_loops()

@@ -9,12 +9,14 @@ An encoded launch is its length, its kernel's address, whether a report stops a 
 of the arena of temporaries, and then of each of the call's arrays.
 """
 
+from typing import Any
+
 from llvmlite import ir
 from numba import njit, prange, types
 
 from ..._jit import private
 from ..._jit.compiler import Source, inlined, symbol_for, symbol_of
-from ..._jit.private import cgutils
+from ..._jit.private import FAULT, cgutils
 from ..._jit.target import CHECKED
 from ..simd.buffers import (
     ALIGNMENT,
@@ -33,8 +35,8 @@ from ..simd.buffers import (
     pointer,
     section,
 )
-from ..simd.instruction import I8, I64, Llvm, Site, Value, instruction
-from .entry import CONTIGUOUS, FAULT, LAYOUT_BYTES, WRITABLE
+from ..simd.instruction import I8, I64, Site, Value, instruction
+from .entry import CONTIGUOUS, LAYOUT_BYTES, WRITABLE
 from .flushing import swap_flushing
 from .jobs import AGAIN, SCRATCH_BYTES, TASKS, begin, mark_attempt
 
@@ -49,26 +51,25 @@ _LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to 
 
 
 @instruction(lambda address, task, scratch, buffers: types.int64)
-def _call(site: Site, address: Value, *given: Value) -> Llvm:
+def _call(site: Site, address: Any, *given: Any) -> int:
     unused = Value(types.int64, I64(0))  # the variant of a kernel that takes every buffer
     kinds, values = zip(*given[:-1], *site.members(given[-1]), unused, strict=True)
-    report, raised = private.call_native(site.builder, address.llvm, kinds, values)
-    return site.builder.select(raised, I64(FAULT), report)
+    return private.call_native(site.builder, address.llvm, kinds, values)
 
 
 @instruction(lambda nbytes: BYTES)
-def _allocate(site: Site, nbytes: Value) -> Llvm:
+def _allocate(site: Site, nbytes: int) -> Buffer:
     """Memory from the C library, or an empty buffer. Checked mode fills it with NaN."""
     builder = site.builder
-    data = site.call("malloc", I8.as_pointer(), nbytes.llvm)
-    size = builder.select(cgutils.is_null(builder, data), I64(0), nbytes.llvm)
+    data = site.call("malloc", I8.as_pointer(), site.index(nbytes))
+    size = builder.select(cgutils.is_null(builder, data), I64(0), site.index(nbytes))
     if CHECKED:
         cgutils.memset(builder, data, size, 0xFF)
     return make_buffer(builder, data, size)
 
 
 @instruction(lambda memory: types.none)
-def _free(site: Site, memory: Value) -> None:
+def _free(site: Site, memory: Buffer) -> None:
     site.call("free", ir.VoidType(), pointer(site, memory))
 
 
@@ -151,9 +152,9 @@ def replay_on_arrays(program: Buffer, slots: Buffer) -> int:
 
 
 @instruction(lambda address: _SHARE)
-def _share_at(site: Site, address: Value) -> Llvm:
+def _share_at(site: Site, address: int) -> Any:
     kind = site.context.get_value_type(_SHARE).as_pointer()
-    return site.builder.load(site.builder.inttoptr(address.llvm, kind))
+    return site.builder.load(site.builder.inttoptr(site.index(address), kind))
 
 
 def _work(worker: int, share: int) -> int:
@@ -176,8 +177,8 @@ def _work(worker: int, share: int) -> int:
 
 
 @instruction(lambda address, worker, share: types.int64)
-def _start(site: Site, address: Value, *given: Value) -> Llvm:
-    return private.call_native(site.builder, address.llvm, *zip(*given, strict=True))[0]
+def _start(site: Site, address: Any, *given: Any) -> int:
+    return private.call_native(site.builder, address.llvm, *zip(*given, strict=True))
 
 
 def _parallel_loop() -> Source:
@@ -190,19 +191,19 @@ def _parallel_loop() -> Source:
     return Source([*loop.inspect_llvm().values()], private.native_name(loop), [])
 
 
-@instruction(lambda share: types.boolean if share == _SHARE else None)
-def _work_in_parallel(site: Site, share: Value) -> Llvm:
-    """Gives whether that failed."""
+@instruction(lambda share: types.int64 if share == _SHARE else None)
+def _work_in_parallel(site: Site, share: Any) -> int:
+    """Gives 0, or a fault of the loop itself."""
     builder, two = site.builder, (types.int64,) * 2
     loop, work = symbol_for("parallel", (), _parallel_loop), symbol_of(_work, two, types.int64)
-    site.context.active_code_library.calls |= {work: None, loop: None}
+    private.unit_of(site.context).calls |= {work: None, loop: None}
     places = (
         private.declare(builder.module, work, two),
         cgutils.alloca_once_value(builder, share.llvm),
     )
     work_at, share_at = (builder.ptrtoint(place, I64) for place in places)
     values = work_at, site.members(share)[0].llvm, share_at
-    return private.call_native(builder, loop, (types.int64,) * 3, values)[1]
+    return private.call_native(builder, loop, (types.int64,) * 3, values)
 
 
 def run_parallel(
@@ -220,9 +221,8 @@ def run_parallel(
     if fetch_add(users, 0, 1) == 0:
         clear(shared, 0, workers * ALIGNMENT)
         flushing = swap_flushing(0)  # a thread that starts now would inherit it for good
-        failed = _work_in_parallel((workers, first, end - first, flushing, launch, slots, shared))
+        report = _work_in_parallel((workers, first, end - first, flushing, launch, slots, shared))
         swap_flushing(flushing)
-        report = FAULT if failed else 0
         for other in range(workers):
             report = max(report, as_ints(shared)[other * _LINE + 1])
     fetch_add(users, 0, -1)

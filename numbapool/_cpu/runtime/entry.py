@@ -13,7 +13,6 @@ from ..._jit.private import cgutils
 from ..simd.buffers import ALIGNMENT, INTS, make_buffer
 from ..simd.instruction import I8, I64, Llvm, call
 
-FAULT = 2**62  # what a function gives if it raised
 MOST_SLOTS = 12
 
 # NumPy's ABI: the words of an array's object and of its dtype's, and two of its flags
@@ -75,9 +74,8 @@ def _wrapper(symbol: str, letters: str, kinds: tuple[Any, ...]) -> Source:
     given = (builder.load(builder.gep(function.args[1], [I64(n)])) for n in range(len(letters)))
     values = [_ARGUMENTS[letter][1](builder, next(given)) for letter in letters]
     thread = call(builder, "PyEval_SaveThread", _OBJECT)
-    result, raised = private.call_native(builder, symbol, kinds, values)
+    result = private.call_native(builder, symbol, kinds, values)
     call(builder, "PyEval_RestoreThread", ir.VoidType(), thread)
-    result = builder.select(raised, I64(FAULT), result)
     builder.ret(call(builder, "PyLong_FromLongLong", _OBJECT, result))
     return Source([str(module)], function.name, [symbol])
 

@@ -5,7 +5,7 @@ import platform
 from llvmlite import ir
 from numba import types
 
-from ..simd.instruction import I32, I64, Llvm, Site, Value, instruction
+from ..simd.instruction import I32, I64, Llvm, Site, instruction
 
 _MACHINE = platform.machine().lower()
 _IS_X86, _IS_ARM = _MACHINE in ("x86_64", "amd64"), _MACHINE in ("aarch64", "arm64")
@@ -13,7 +13,7 @@ _BITS = 0x8040 if _IS_X86 else 1 << 24  # of MXCSR, for results and for operands
 
 
 @instruction(lambda mode: types.int64)
-def swap_flushing(site: Site, mode: Value) -> Llvm:
+def swap_flushing(site: Site, mode: int) -> int:
     """Give this thread a mode, in which 0 keeps subnormals. Returns the one that it had."""
     builder = site.builder
 

@@ -7,12 +7,8 @@ dtypes and `variant`, a `NamedTuple` whose fields are constants to it; sizes are
 """
 
 import itertools
-import typing
-from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
@@ -32,10 +28,8 @@ from ..simd.buffers import (
     pointer,
     section,
 )
-from ..simd.instruction import I64, Llvm, Site, Value, instruction
-
-Variant: TypeAlias = Any
-"""A `VariantType` value, in annotations."""
+from ..simd.instruction import I64, Ints, Site, instruction
+from ..simd.records import Record, read_words, record_type, words_of
 
 _REGIONS = 12
 
@@ -79,6 +73,12 @@ def begin(scratch: Buffer, words: Buffer) -> None:
 
 
 @inlined
+def memo_in(scratch: Buffer) -> Buffer:
+    """A table of ints in which a worker's tasks tell the next ones what its scratch holds."""
+    return section(as_ints(scratch), 0, _ATTEMPT)
+
+
+@inlined
 def mark_attempt(scratch: Buffer, is_second: bool) -> None:
     as_ints(scratch)[_ATTEMPT] = is_second
 
@@ -95,45 +95,17 @@ def region(scratch: Buffer, number: int) -> Buffer:
     return aligned(section(as_bytes(scratch), start, end - start), scratch)
 
 
-def _numbers(record: Any) -> Iterator[int]:
-    for member in record:
-        if isinstance(member, tuple):
-            yield from _numbers(member)
-        elif isinstance(member, float):
-            yield int(np.float64(member).view(np.int64))
-        else:  # a step along an axis of one trip may be too large, and is never taken
-            yield (member + 2**63) % 2**64 - 2**63
-
-
 def encode(job: Job, plan: tuple[Any, ...]) -> list[int]:
-    return [job.tasks, *job.region_ends, *_numbers(plan)]
+    return [job.tasks, *job.region_ends, *words_of(plan)]
 
 
-def _record_type(annotation: Any) -> Any:
-    if annotation in (int, bool, float):
-        return {int: types.int64, bool: types.boolean, float: types.float64}[annotation]
-    if typing.get_origin(annotation) is tuple:
-        return types.BaseTuple.from_types([*map(_record_type, typing.get_args(annotation))])
-    fields = typing.get_type_hints(annotation).values()
-    return types.BaseTuple.from_types([*map(_record_type, fields)], annotation)
-
-
-@instruction(lambda scratch, record: _record_type(record.instance_class))
-def read_plan(site: Site, scratch: Value, record: Value) -> Llvm:
-    """The plan, as an instance of the `NamedTuple` class `record`."""
-    builder, places = site.builder, iter(range(_JOB_WORDS, 1 << 16))
+@instruction(lambda scratch, record: record_type(record.instance_class))
+def read_plan(site: Site, scratch: Buffer, record: type[Record]) -> Record:
+    """The launch's plan, as an instance of the `NamedTuple` class `record`."""
+    builder = site.builder
     head = builder.bitcast(pointer(site, scratch), I64.as_pointer().as_pointer())
     words = builder.load(builder.gep(head, [I64(_MEMO_WORDS)]))
-
-    def read(kind: Any) -> Llvm:
-        if isinstance(kind, types.BaseTuple):
-            return site.context.make_tuple(builder, kind, [read(member) for member in kind])
-        word = builder.load(builder.gep(words, [I64(next(places))]))
-        if kind == types.float64:
-            return builder.bitcast(word, ir.DoubleType())
-        return site.context.cast(builder, word, types.int64, kind)
-
-    return read(site.result)
+    return read_words(site, builder.gep(words, [I64(_JOB_WORDS)]))
 
 
 class VariantType(types.Type):
@@ -154,11 +126,12 @@ def _chosen(variant: Any, name: Any) -> Any:
 
 
 @instruction(_chosen)
-def only_with(site: Site, variant: Value, name: Value) -> None:
+def only_with(site: Site, variant: Record, name: str) -> Record | None:
     """`variant` if its field of that name is set, or else `None`.
 
     Numba compiles nothing that follows `if variant is None: return` in a routine given `None`.
     """
+    return None
 
 
 def _counted(variant: Any, name: Any) -> Any:
@@ -168,6 +141,6 @@ def _counted(variant: Any, name: Any) -> Any:
 
 
 @instruction(_counted)
-def count_to(site: Site, variant: Value, name: Value) -> Llvm:
+def count_to(site: Site, variant: tuple[Any, ...], name: str) -> Ints:
     """`(0, 1, ...)`, as long as the variant's field of that name says."""
     return site.pack([I64(n) for n in range(len(site.result))])

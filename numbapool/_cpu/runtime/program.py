@@ -51,7 +51,7 @@ class Launch:
     @property
     def name(self) -> str:
         """Its kernel's, with the path that it belongs to."""
-        return f"{self.kernel.__module__.partition('_cpu.')[2]}.{self.kernel.__name__}"
+        return f"{self.kernel.__module__.rpartition('_cpu.')[2]}.{self.kernel.__name__}"
 
     def __str__(self) -> str:
         job = self.job

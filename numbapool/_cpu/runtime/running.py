@@ -1,7 +1,9 @@
 """Run a program from Python: in one compiled call if it is small, or else launch by launch."""
 
 import contextlib
+import ctypes
 import functools
+import linecache
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +20,7 @@ from ..._jit.threads import may_use_threads, thread_count
 from ..simd.buffers import ALIGNMENT
 from ..sizes import TASK_CYCLES
 from . import driver
-from .entry import FAULT, builtin
+from .entry import builtin
 from .flushing import set_flushing
 from .program import Launch, Program, Report, load_kernels
 
@@ -66,6 +68,15 @@ def parallel_loop() -> Callable[..., int]:
     return builtin(driver.run_parallel, "wnnnws")
 
 
+def _place_of(fault: int) -> str:
+    """The line of the assertion that failed, or of the access outside a buffer."""
+    if fault == private.FAULT:
+        return ""
+    module, _, line = ctypes.string_at(fault - private.FAULT).decode().partition(":")
+    path = str(sys.modules[module].__file__)
+    return f" at {path}:{line}: {linecache.getline(path, int(line)).strip()}"
+
+
 def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[Any, ...]) -> int:
     report = driver.BUSY
     if workers > 1:
@@ -74,8 +85,8 @@ def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[
         report = serial_loop()(first, end, launch.words, slots)
     if report == driver.OUT_OF_MEMORY:
         raise MemoryError("numbapool: cannot allocate scratch memory")
-    if report == FAULT:
-        raise RuntimeError("numbapool: a kernel reached outside its buffers")
+    if report >= private.FAULT:
+        raise RuntimeError(f"numbapool: the kernel {launch.name} failed{_place_of(report)}")
     return report
 
 

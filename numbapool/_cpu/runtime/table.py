@@ -1,6 +1,6 @@
 """Programs that compiled callers look up and replay without the GIL.
 
-A caller fills a block of words: its key's length, a bucket, the slots, the key, and room for its
+A caller fills a request of words: its key's length, a bucket, the slots, the key, and room for its
 results' sizes. Python enters a program when `_serve` misses one, and frees those that it pushed out
 when no caller is reading.
 """
@@ -24,7 +24,7 @@ COUNT, BUCKET, FIRST_SLOT, KEY = 0, 1, 2, 2 + MOST_SLOTS
 STAMP, SERVE, _READERS, _FIRST_WAY = 0, 1, 8, 16
 TABLE_SYMBOL = "numbapool_programs"
 SERVE_ARGUMENTS = (types.int64,) * 3
-STAMP_WORD = int(stamps.CALLERS[:12], 16)  # other sources may lay a block out otherwise
+STAMP_WORD = int(stamps.CALLERS[:12], 16)  # other sources may lay a request out otherwise
 _BUCKETS, _WAYS, _MOST_RETIRED = 512, 4, 256
 _KEY, _SIZES, _PROGRAM = range(3)  # the fields of an entry
 _ANY_LENGTH, _MIXER = 2**40, 0x2545F4914F6CDD1D
@@ -51,30 +51,30 @@ def _equal(first: Buffer, second: Buffer) -> bool:
 
 
 @inlined
-def _find(table: Buffer, block: Buffer) -> int:
-    key, mixed = section(block, KEY, block[COUNT]), 0
+def _find(table: Buffer, request: Buffer) -> int:
+    key, mixed = section(request, KEY, request[COUNT]), 0
     for n in range(length(key)):
         mixed = (mixed ^ key[n]) * _MIXER
         mixed ^= mixed >> 32
-    block[BUCKET] = _FIRST_WAY + (mixed & (_BUCKETS - 1)) * _WAYS
+    request[BUCKET] = _FIRST_WAY + (mixed & (_BUCKETS - 1)) * _WAYS
     for way in range(_WAYS):
-        found = table[block[BUCKET] + way]
+        found = table[request[BUCKET] + way]
         if found and _equal(key, _field(memory_at(found, _ANY_LENGTH), _KEY)):
             return found
     return 0
 
 
-def _serve(table_at: int, block_at: int, runs: int) -> int:
+def _serve(table_at: int, request_at: int, runs: int) -> int:
     """Write the results' sizes, or run the call. Unless this gives 0, Python has to."""
     keep_loops()
-    table, block = memory_at(table_at, _ANY_LENGTH), memory_at(block_at, _ANY_LENGTH)
+    table, request = memory_at(table_at, _ANY_LENGTH), memory_at(request_at, _ANY_LENGTH)
     fetch_add(table, _READERS, 1)
-    found, status = _find(table, block), 1
-    entry, slots = memory_at(found, _ANY_LENGTH), section(block, FIRST_SLOT, MOST_SLOTS)
+    found, status = _find(table, request), 1
+    entry, slots = memory_at(found, _ANY_LENGTH), section(request, FIRST_SLOT, MOST_SLOTS)
     if found and not runs:
         sizes, status = _field(entry, _SIZES), 0
         for n in range(length(sizes)):
-            block[KEY + block[COUNT] + n] = sizes[n]
+            request[KEY + request[COUNT] + n] = sizes[n]
     elif found and length(_field(entry, _PROGRAM)):
         status = replay(_field(entry, _PROGRAM), slots)
     fetch_add(table, _READERS, -1)
@@ -90,17 +90,17 @@ def _open() -> Callable[..., int]:
     return serve
 
 
-def enter(block: Any, sizes: list[int], program: Any) -> None:
-    """For the key in `block`, unless another thread was first. It may have no `program`."""
+def enter(request: Any, sizes: list[int], program: Any) -> None:
+    """For the key in `request`, unless another thread was first. It may have no `program`."""
     serve = _open()
     with private.compiling():
         if not _table[_READERS]:
             _retired.clear()
-        if len(_retired) < _MOST_RETIRED and serve(_table.ctypes.data, block.ctypes.data, 0):
-            fields = [block[KEY : KEY + block[COUNT]], sizes, program]
+        if len(_retired) < _MOST_RETIRED and serve(_table.ctypes.data, request.ctypes.data, 0):
+            fields = [request[KEY : KEY + request[COUNT]], sizes, program]
             bounds = [*itertools.accumulate(map(len, fields), initial=len(fields) + 1)]
             entry = np.concatenate([np.array(words, np.int64) for words in (bounds, *fields)])
-            ways = range(block[BUCKET], block[BUCKET] + _WAYS)
+            ways = range(request[BUCKET], request[BUCKET] + _WAYS)
             way = next((way for way in ways if way not in _entries), ways[next(_turns) % _WAYS])
             _retired.append(_entries.get(way))
             _entries[way], _table[way] = entry, entry.ctypes.data

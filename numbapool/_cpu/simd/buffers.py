@@ -5,7 +5,7 @@ mode every access is held against the length.
 """
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any, Protocol, cast
 
 import numpy as np
 from llvmlite import ir
@@ -17,12 +17,16 @@ from ..._jit import private
 from ..._jit.private import cgutils
 from ..._jit.target import CHECKED
 from .elements import convert, element_type
-from .instruction import I8, I32, I64, Llvm, Site, Value, instruction, literal
-
-Buffer: TypeAlias = Any
-"""A `BufferType` value, in annotations."""
+from .instruction import I8, I32, I64, Llvm, Operand, Site, Value, instruction, literal
 
 ALIGNMENT = 64
+
+
+class Buffer(Operand, Protocol):
+    """A `BufferType` value, in annotations."""
+
+    def __getitem__(self, at: int) -> Any: ...
+    def __setitem__(self, at: int, value: float) -> None: ...
 
 
 class BufferType(types.Type):
@@ -45,22 +49,22 @@ def make_buffer(builder: Any, data: Llvm, nbytes: Llvm) -> Llvm:
     return cgutils.make_anonymous_struct(builder, [builder.bitcast(data, I8.as_pointer()), nbytes])
 
 
-def buffer_length(site: Site, buffer: Value) -> Llvm:
+def buffer_length(site: Site, buffer: Operand) -> Llvm:
     nbytes = site.builder.extract_value(buffer.llvm, 1)
     return site.builder.udiv(nbytes, I64(buffer.type.element.itemsize))
 
 
-def check_range(site: Site, buffer: Value, at: Llvm, count: Llvm) -> None:
+def check_range(site: Site, buffer: Operand, at: Llvm, count: Llvm) -> None:
     if CHECKED:
         builder = site.builder
         beyond = builder.icmp_signed(">", builder.add(at, count), buffer_length(site, buffer))
         with cgutils.if_unlikely(
             builder, builder.or_(beyond, builder.icmp_signed("<", at, I64(0)))
         ):
-            private.emit_raise(site.context, builder, IndexError, "access outside a buffer")
+            private.emit_fault(site.context, builder)
 
 
-def pointer(site: Site, buffer: Value, *offsets: Llvm) -> Llvm:
+def pointer(site: Site, buffer: Operand, *offsets: Llvm) -> Llvm:
     """The address of the element at the sum of `offsets`; leading ones can be hoisted."""
     data = site.builder.extract_value(buffer.llvm, 0)
     data = site.builder.bitcast(data, element_type(buffer.type.element).as_pointer())
@@ -69,7 +73,7 @@ def pointer(site: Site, buffer: Value, *offsets: Llvm) -> Llvm:
     return data
 
 
-def read_lanes(site: Site, buffer: Value, at: Llvm, lanes: int, dtype: Dtype) -> Llvm:
+def read_lanes(site: Site, buffer: Operand, at: Llvm, lanes: int, dtype: Dtype) -> Llvm:
     """`lanes` elements from `at` on, as `dtype`."""
     stored = buffer.type.element
     check_range(site, buffer, at, I64(lanes))
@@ -78,7 +82,7 @@ def read_lanes(site: Site, buffer: Value, at: Llvm, lanes: int, dtype: Dtype) ->
     return convert(site.builder, value, stored, dtype)
 
 
-def write_lanes(site: Site, buffer: Value, at: Llvm, value: Llvm, dtype: Dtype) -> None:
+def write_lanes(site: Site, buffer: Operand, at: Llvm, value: Llvm, dtype: Dtype) -> None:
     """Store a scalar or a vector of `dtype`."""
     check_range(site, buffer, at, I64(getattr(value.type, "count", 1)))
     value = convert(site.builder, value, dtype, buffer.type.element)
@@ -86,7 +90,7 @@ def write_lanes(site: Site, buffer: Value, at: Llvm, value: Llvm, dtype: Dtype) 
     site.builder.store(value, address, align=1)
 
 
-def scalar_as(site: Site, scalar: Value, dtype: Dtype) -> Llvm:
+def scalar_as(site: Site, scalar: Any, dtype: Dtype) -> Llvm:
     return site.context.cast(site.builder, scalar.llvm, scalar.type, from_dtype(computed_as(dtype)))
 
 
@@ -95,7 +99,7 @@ def _element_of(buffer: Any, at: Any) -> Any:
 
 
 @instruction(_element_of, operator.getitem, (BufferType, types.Integer))
-def _get(site: Site, buffer: Value, at: Value) -> Llvm:
+def _get(site: Site, buffer: Operand, at: Any) -> Llvm:
     stored, place = buffer.type.element, site.index(at)
     check_range(site, buffer, place, I64(1))
     value = site.builder.load(pointer(site, buffer, place), align=1)
@@ -107,18 +111,18 @@ def _get(site: Site, buffer: Value, at: Value) -> Llvm:
     operator.setitem,
     (BufferType, types.Integer, types.Any),
 )
-def _set(site: Site, buffer: Value, at: Value, value: Value) -> None:
+def _set(site: Site, buffer: Operand, at: Any, value: Value) -> None:
     dtype = computed_as(buffer.type.element)
     write_lanes(site, buffer, site.index(at), scalar_as(site, value, dtype), dtype)
 
 
 @instruction(lambda buffer: types.int64)
-def length(site: Site, buffer: Value) -> Llvm:
+def length(site: Site, buffer: Buffer) -> int:
     return buffer_length(site, buffer)
 
 
 @instruction(lambda buffer, at, count: buffer)
-def section(site: Site, buffer: Value, at: Value, count: Value) -> Llvm:
+def section(site: Site, buffer: Buffer, at: int, count: int) -> Buffer:
     """`count` elements from `at` on, as a buffer."""
     check_range(site, buffer, site.index(at), site.index(count))
     nbytes = site.builder.mul(site.index(count), I64(buffer.type.element.itemsize))
@@ -126,40 +130,40 @@ def section(site: Site, buffer: Value, at: Value, count: Value) -> Llvm:
 
 
 @instruction(lambda buffer: types.int64)
-def address(site: Site, buffer: Value) -> Llvm:
+def address(site: Site, buffer: Buffer) -> int:
     return site.builder.ptrtoint(pointer(site, buffer), I64)
 
 
 @instruction(lambda address, nbytes: INTS)
-def memory_at(site: Site, address: Value, nbytes: Value) -> Llvm:
+def memory_at(site: Site, address: int, nbytes: int) -> Buffer:
     data = site.builder.inttoptr(site.index(address), I8.as_pointer())
     return make_buffer(site.builder, data, site.index(nbytes))
 
 
 @instruction(lambda counters, at, amount: types.int64)
-def fetch_add(site: Site, counters: Value, at: Value, amount: Value) -> Llvm:
+def fetch_add(site: Site, counters: Buffer, at: int, amount: int) -> int:
     """Add atomically, and give what was there."""
     place = pointer(site, counters, site.index(at))
     return site.builder.atomic_rmw("add", place, site.index(amount), "acq_rel")
 
 
 @instruction(lambda buffer: INTS)
-def as_ints(site: Site, buffer: Value) -> Llvm:
+def as_ints(site: Site, buffer: Buffer) -> Buffer:
     return buffer.llvm
 
 
 @instruction(lambda buffer: DOUBLES)
-def as_doubles(site: Site, buffer: Value) -> Llvm:
+def as_doubles(site: Site, buffer: Buffer) -> Buffer:
     return buffer.llvm
 
 
 @instruction(lambda buffer: BufferType(f"i{buffer.element.itemsize}"))
-def as_bits(site: Site, buffer: Value) -> Llvm:
+def as_bits(site: Site, buffer: Buffer) -> Buffer:
     return buffer.llvm
 
 
 @instruction(lambda buffer: BYTES)
-def as_bytes(site: Site, buffer: Value) -> Llvm:
+def as_bytes(site: Site, buffer: Buffer) -> Buffer:
     return buffer.llvm
 
 
@@ -169,26 +173,26 @@ def _moved_type(buffer: Any, other: Any) -> Any:
 
 
 @instruction(_moved_type)
-def as_moved(site: Site, buffer: Value, other: Value) -> Llvm:
+def as_moved(site: Site, buffer: Buffer, other: Buffer) -> Buffer:
     """One side of a copy. Copies that convert nothing share one dtype for each size."""
     return buffer.llvm
 
 
 @instruction(lambda buffer, like: like)
-def viewed_as(site: Site, buffer: Value, like: Value) -> Llvm:
+def viewed_as(site: Site, buffer: Buffer, like: Buffer) -> Buffer:
     """For code that runs only where a planner has seen that the two have one dtype."""
     return buffer.llvm
 
 
 @instruction(lambda buffer, at: types.none)
-def prefetch(site: Site, buffer: Value, at: Value) -> None:
+def prefetch(site: Site, buffer: Buffer, at: int) -> None:
     """Start bringing a line to the second-level cache. `at` counts bytes, and may be outside."""
     place = site.builder.gep(site.builder.extract_value(buffer.llvm, 0), [site.index(at)])
     site.call("llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
 
 
 @instruction(lambda raw, like: like)
-def aligned(site: Site, raw: Value, like: Value) -> Llvm:
+def aligned(site: Site, raw: Buffer, like: Buffer) -> Buffer:
     """Raw bytes from their first cache line on, as elements like those of `like`."""
     builder = site.builder
     data, nbytes = cgutils.unpack_tuple(builder, raw.llvm, 2)
@@ -197,15 +201,15 @@ def aligned(site: Site, raw: Value, like: Value) -> Llvm:
 
 
 @instruction(lambda count: literal(count) and INTS)
-def stack_ints(site: Site, count: Value) -> Llvm:
+def stack_ints(site: Site, count: int) -> Buffer:
     """A constant number of ints that last until the function returns."""
-    size = count.type.literal_value
+    size = cast(Operand, count).type.literal_value
     data = cgutils.alloca_once(site.builder, I64, size=size)
     return make_buffer(site.builder, data, I64(8 * size))
 
 
 @instruction(lambda buffer, at, count: types.none)
-def clear(site: Site, buffer: Value, at: Value, count: Value) -> None:
+def clear(site: Site, buffer: Buffer, at: int, count: int) -> None:
     check_range(site, buffer, site.index(at), site.index(count))
     nbytes = site.builder.mul(site.index(count), I64(buffer.type.element.itemsize))
     cgutils.memset(site.builder, pointer(site, buffer, site.index(at)), nbytes, 0)

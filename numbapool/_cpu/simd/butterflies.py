@@ -4,20 +4,21 @@ In memory the imaginary parts are `apart` elements after the real ones.
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from numba import types
 
-from .buffers import check_range, pointer
+from .buffers import Buffer, check_range, pointer
 from .elements import constant
-from .instruction import I64, Llvm, Site, Value, instruction
-from .vectors import broadcast
+from .instruction import I64, Ints, Llvm, Operand, Site, instruction
+from .vectors import Vector, broadcast
 
+Complex: TypeAlias = tuple[tuple[Vector, Vector], ...]
 _Complex: TypeAlias = tuple[Llvm, Llvm]
 _FUSED = ("contract",)
 
 
-def _unpack(site: Site, values: Value) -> list[Any]:
+def _unpack(site: Site, values: Any) -> list[Any]:
     return [tuple(part.llvm for part in site.members(pair)) for pair in site.members(values)]
 
 
@@ -27,9 +28,7 @@ def _pack(site: Site, values: list[_Complex]) -> Llvm:
     )
 
 
-def _places(
-    site: Site, buffer: Value, at: Value, step: Value, apart: Value, values: Any
-) -> list[Any]:
+def _places(site: Site, buffer: Operand, at: Any, step: Any, apart: Any, values: Any) -> list[Any]:
     """For a tuple of type `values`. The offsets stay apart from `at`, so that loops hoist them."""
     builder, kind, places = site.builder, values[0][0], []
     for n in range(len(values)):
@@ -74,8 +73,8 @@ def _transform(builder: Any, values: list[_Complex]) -> list[_Complex]:
     lambda buffer, at, step, apart, radix, like: types.UniTuple(types.UniTuple(like, 2), len(radix))
 )
 def load_complex(
-    site: Site, buffer: Value, at: Value, step: Value, apart: Value, radix: Value, like: Value
-) -> Llvm:
+    site: Site, buffer: Buffer, at: int, step: int, apart: int, radix: Ints, like: Vector
+) -> Complex:
     """As many as the tuple `radix` is long, `step` apart."""
     places = _places(site, buffer, at, step, apart, site.result)
     return _pack(
@@ -85,28 +84,28 @@ def load_complex(
 
 @instruction(lambda buffer, at, step, apart, values: types.none)
 def store_complex(
-    site: Site, buffer: Value, at: Value, step: Value, apart: Value, values: Value
+    site: Site, buffer: Buffer, at: int, step: int, apart: int, values: Complex
 ) -> None:
-    places = _places(site, buffer, at, step, apart, values.type)
+    places = _places(site, buffer, at, step, apart, cast(Operand, values).type)
     for pair, value in zip(places, _unpack(site, values), strict=True):
         for place, part in zip(pair, value, strict=True):
             site.builder.store(part, place, align=1)
 
 
 @instruction(lambda values: values)
-def butterfly(site: Site, values: Value) -> Llvm:
+def butterfly(site: Site, values: Complex) -> Complex:
     """The discrete Fourier transform of up to eight."""
     return _pack(site, _transform(site.builder, _unpack(site, values)))
 
 
 @instruction(lambda values, roots, step: values)
-def twiddled(site: Site, values: Value, roots: Value, step: Value) -> Llvm:
+def twiddled(site: Site, values: Complex, roots: Buffer, step: int) -> Complex:
     """Value `n` times the complex scalar whose parts are at `roots[n * step]` and after it."""
     builder, (first, *others), turned = site.builder, _unpack(site, values), []
     for n, value in enumerate(others, 1):
         at = builder.mul(site.index(step), I64(n))
         check_range(site, roots, at, I64(2))
         parts = (builder.load(pointer(site, roots, at, I64(part))) for part in (0, 1))
-        real, imaginary = (broadcast(builder, part, values.type[0][0].lanes) for part in parts)
+        real, imaginary = (broadcast(builder, part, site.result[0][0].lanes) for part in parts)
         turned.append(_times(builder, value, (real, imaginary)))
     return _pack(site, [first, *turned])

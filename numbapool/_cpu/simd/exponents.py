@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from ..._jit.compiler import inlined
 from .elements import constant
-from .instruction import I64, Llvm, Site, Value, instruction
+from .instruction import I64, Site, instruction
 from .vectors import Vector, is_nan, larger, magnitude, nan_where, rounded, splat, where
 
 _FRACTION_BITS, _BIAS = 52, 1023
@@ -24,7 +24,7 @@ _EXPONENTIAL = tuple(math.log(2) ** n / math.factorial(n) for n in range(12, -1,
 
 
 @instruction(lambda vector: vector)
-def _exponent_of(site: Site, vector: Value) -> Llvm:
+def _exponent_of(site: Site, vector: Vector) -> Vector:
     """`floor(log2(vector))`, for positive normal numbers."""
     builder, floats = site.builder, vector.llvm.type
     ints = ir.VectorType(I64, floats.count)
@@ -34,7 +34,7 @@ def _exponent_of(site: Site, vector: Value) -> Llvm:
 
 
 @instruction(lambda vector: vector)
-def _two_to(site: Site, vector: Value) -> Llvm:
+def _two_to(site: Site, vector: Vector) -> Vector:
     """`2 ** vector`, for whole numbers that give a normal one."""
     builder, floats = site.builder, vector.llvm.type
     ints = ir.VectorType(I64, floats.count)

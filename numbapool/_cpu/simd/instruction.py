@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar
 
 from llvmlite import ir
 from numba import types
@@ -11,12 +11,26 @@ from numba.extending import lower_builtin, type_callable
 Llvm: TypeAlias = Any
 """A value or type of `llvmlite.ir`."""
 
+Ints: TypeAlias = tuple[int, ...]
+"""Its length is a constant of the kernel, and often all that an instruction asks of it."""
+
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 
-class Value(NamedTuple):
-    """An argument of an instruction: its Numba type, and its value in the IR."""
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
+
+class Operand(Protocol):
+    """An argument as an instruction gets it: its Numba type, and its value in the IR."""
+
+    @property
+    def type(self) -> Any: ...
+    @property
+    def llvm(self) -> Llvm: ...
+
+
+class Value(NamedTuple):
     type: Any
     llvm: Llvm
 
@@ -29,10 +43,10 @@ class Site:
     builder: Any
     result: Any
 
-    def index(self, value: Value) -> Llvm:
+    def index(self, value: Any) -> Llvm:
         return self.context.cast(self.builder, value.llvm, value.type, types.int64)
 
-    def members(self, value: Value) -> list[Value]:
+    def members(self, value: Any) -> list[Value]:
         extract = self.builder.extract_value
         return [Value(kind, extract(value.llvm, n)) for n, kind in enumerate(value.type)]
 
@@ -50,8 +64,8 @@ def call(builder: Any, name: str, result: Llvm, *args: Llvm) -> Llvm:
 
 def instruction(
     result: Callable[..., Any], spelled: Any = None, on: tuple[Any, ...] = ()
-) -> Callable[[Callable[..., Llvm]], Any]:
-    """Define an instruction from `emit(site, *values)`.
+) -> Callable[[Callable[Concatenate[Site, _P], _R]], Callable[_P, _R]]:
+    """Define an instruction from `emit(site, *operands)`, annotated as kernels call it.
 
     `result` maps the argument types to the result's, or to `None` if they do not apply.
     An operator is `spelled` as one, and names the argument types that it is defined `on`.
@@ -68,6 +82,11 @@ def instruction(
         return emit
 
     return define
+
+
+def constants_of(variant: Any) -> Any:
+    """The record that a variant operand stands for."""
+    return variant.type.constants
 
 
 def literal(kind: Any) -> int | None:

@@ -4,21 +4,24 @@ A tuple `(0, 1, ...)` of constant length gives the size of a tile's side.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from numba import types
 
-from .buffers import check_range, pointer, read_lanes, write_lanes
+from .buffers import Buffer, check_range, pointer, read_lanes, write_lanes
 from .elements import convert
-from .instruction import I64, Llvm, Site, Value, instruction
-from .vectors import add_lanes, broadcast, clamp
+from .instruction import I64, Ints, Llvm, Operand, Site, Value, instruction
+from .vectors import Vector, add_lanes, broadcast, clamp
+
+Row: TypeAlias = tuple[Vector, ...]
+Tile: TypeAlias = tuple[Row, ...]
 
 
 def _multiply_add(site: Site, first: Llvm, second: Llvm, total: Value) -> Llvm:
     return site.call(f"llvm.fmuladd.{total.type.suffix}", first.type, first, second, total.llvm)
 
 
-def _each(site: Site, tile: Value, update: Callable[[int, int, Value], Llvm]) -> list[list[Llvm]]:
+def _each(site: Site, tile: Any, update: Callable[[int, int, Value], Llvm]) -> list[list[Llvm]]:
     rows = enumerate(site.members(tile))
     return [[update(m, n, vector) for n, vector in enumerate(site.members(row))] for m, row in rows]
 
@@ -27,7 +30,7 @@ def _pack(site: Site, rows: list[list[Llvm]]) -> Llvm:
     return site.pack([site.context.make_tuple(site.builder, site.result[0], row) for row in rows])
 
 
-def _place(site: Site, at: Value, pitch: Value, row: int, column: int) -> Llvm:
+def _place(site: Site, at: Any, pitch: Any, row: int, column: int) -> Llvm:
     """`pitch` may also be a tuple of each row's own offset."""
     if isinstance(pitch.type, types.BaseTuple):
         offset = site.index(site.members(pitch)[row])
@@ -36,7 +39,7 @@ def _place(site: Site, at: Value, pitch: Value, row: int, column: int) -> Llvm:
     return site.builder.add(site.index(at), site.builder.add(offset, I64(column)))
 
 
-def _broadcasts(site: Site, scalars: Value, rows: Value, at: Value, like: Any) -> list[Llvm]:
+def _broadcasts(site: Site, scalars: Operand, rows: Any, at: Any, like: Any) -> list[Llvm]:
     builder, vectors = site.builder, []
     for row in site.members(rows):
         check_range(site, scalars, builder.add(site.index(row), site.index(at)), I64(1))
@@ -49,12 +52,12 @@ def _broadcasts(site: Site, scalars: Value, rows: Value, at: Value, like: Any) -
 @instruction(
     lambda like, rows, columns: types.UniTuple(types.UniTuple(like, len(columns)), len(rows))
 )
-def tile_of(site: Site, like: Value, rows: Value, columns: Value) -> Llvm:
-    return _pack(site, [[like.llvm] * len(columns.type)] * len(rows.type))
+def tile_of(site: Site, like: Vector, rows: Ints, columns: Ints) -> Tile:
+    return _pack(site, [[like.llvm] * len(site.members(columns))] * len(site.members(rows)))
 
 
 @instruction(lambda table, at, rows: types.UniTuple(types.int64, len(rows)))
-def offsets_from(site: Site, table: Value, at: Value, rows: Value) -> Llvm:
+def offsets_from(site: Site, table: Buffer, at: int, rows: Ints) -> Ints:
     """`table[at + row]` for each `row`."""
     places = [site.builder.add(site.index(at), site.index(row)) for row in site.members(rows)]
     for place in places:
@@ -63,9 +66,7 @@ def offsets_from(site: Site, table: Value, at: Value, rows: Value) -> Llvm:
 
 
 @instruction(lambda at, first, step, last, rows: types.UniTuple(types.int64, len(rows)))
-def offsets_up_to(
-    site: Site, at: Value, first: Value, step: Value, last: Value, rows: Value
-) -> Llvm:
+def offsets_up_to(site: Site, at: int, first: int, step: int, last: int, rows: Ints) -> Ints:
     """`at + min(first + row, last) * step` for each `row`."""
     builder, end = site.builder, site.index(last)
     numbers = [builder.add(site.index(first), site.index(row)) for row in site.members(rows)]
@@ -75,10 +76,10 @@ def offsets_up_to(
 
 @instruction(lambda tile, scalars, rows, at, vectors, start: tile)
 def add_outer(
-    site: Site, tile: Value, scalars: Value, rows: Value, at: Value, vectors: Value, start: Value
-) -> Llvm:
+    site: Site, tile: Tile, scalars: Buffer, rows: Ints, at: int, vectors: Buffer, start: int
+) -> Tile:
     """Add `scalars[rows[m] + at] * vectors[start:]` to each row `m`: a step of a matrix product."""
-    like, places = tile.type[0][0], range(len(tile.type[0]))
+    like, places = site.result[0][0], range(len(site.result[0]))
     starts = [site.builder.add(site.index(start), I64(n * like.lanes)) for n in places]
     loaded = [read_lanes(site, vectors, place, like.lanes, like.element) for place in starts]
     factors = _broadcasts(site, scalars, rows, at, like)
@@ -88,14 +89,14 @@ def add_outer(
 
 
 @instruction(lambda tile, scalars, rows, at: tile)
-def add_scalars(site: Site, tile: Value, scalars: Value, rows: Value, at: Value) -> Llvm:
+def add_scalars(site: Site, tile: Tile, scalars: Buffer, rows: Ints, at: int) -> Tile:
     """Add `scalars[rows[m] + at]` to each row `m`."""
-    terms = _broadcasts(site, scalars, rows, at, tile.type[0][0])
+    terms = _broadcasts(site, scalars, rows, at, site.result[0][0])
     return _pack(site, _each(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m])))
 
 
 @instruction(lambda tile, buffer, at, pitch: tile)
-def add_rows(site: Site, tile: Value, buffer: Value, at: Value, pitch: Value) -> Llvm:
+def add_rows(site: Site, tile: Tile, buffer: Buffer, at: int, pitch: int | Ints) -> Tile:
     """Add `buffer[at + m * pitch:]` to each row `m`."""
 
     def add(m: int, n: int, old: Value) -> Llvm:
@@ -108,7 +109,7 @@ def add_rows(site: Site, tile: Value, buffer: Value, at: Value, pitch: Value) ->
 
 
 @instruction(lambda tile, other: tile)
-def add_tiles(site: Site, tile: Value, other: Value) -> Llvm:
+def add_tiles(site: Site, tile: Tile, other: Tile) -> Tile:
     terms = _each(site, other, lambda m, n, vector: vector.llvm)
     return _pack(
         site, _each(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m][n]))
@@ -116,7 +117,7 @@ def add_tiles(site: Site, tile: Value, other: Value) -> Llvm:
 
 
 @instruction(lambda tile, low, high: tile)
-def clamp_rows(site: Site, tile: Value, low: Value, high: Value) -> Llvm:
+def clamp_rows(site: Site, tile: Tile, low: Vector, high: Vector) -> Tile:
     return _pack(
         site,
         _each(site, tile, lambda m, n, old: clamp(site.builder, old.llvm, low.llvm, high.llvm)),
@@ -124,7 +125,7 @@ def clamp_rows(site: Site, tile: Value, low: Value, high: Value) -> Llvm:
 
 
 @instruction(lambda buffer, at, pitch, tile: types.none)
-def store_rows(site: Site, buffer: Value, at: Value, pitch: Value, tile: Value) -> None:
+def store_rows(site: Site, buffer: Buffer, at: int, pitch: int | Ints, tile: Tile) -> None:
     def write(m: int, n: int, vector: Value) -> None:
         place = _place(site, at, pitch, m, n * vector.type.lanes)
         write_lanes(site, buffer, place, vector.llvm, vector.type.element)
@@ -133,7 +134,7 @@ def store_rows(site: Site, buffer: Value, at: Value, pitch: Value, tile: Value) 
 
 
 @instruction(lambda buffer, rows, at, like: types.UniTuple(like, len(rows)))
-def load_rows(site: Site, buffer: Value, rows: Value, at: Value, like: Value) -> Llvm:
+def load_rows(site: Site, buffer: Buffer, rows: Ints, at: int, like: Vector) -> Row:
     """The vector at `rows[m] + at` for each `m`."""
     places = [site.builder.add(site.index(row), site.index(at)) for row in site.members(rows)]
     kind = like.type
@@ -143,18 +144,20 @@ def load_rows(site: Site, buffer: Value, rows: Value, at: Value, like: Value) ->
 
 
 @instruction(lambda vectors, last: vectors)
-def shifted(site: Site, vectors: Value, last: Value) -> Llvm:
+def shifted(site: Site, vectors: Row, last: Vector) -> Row:
     """`(*vectors[1:], last)`"""
     return site.pack([*(vector.llvm for vector in site.members(vectors)[1:]), last.llvm])
 
 
 @instruction(lambda step, rows: types.UniTuple(types.int64, len(rows)))
-def spaced_by(site: Site, step: Value, rows: Value) -> Llvm:
-    return site.pack([site.builder.mul(site.index(step), I64(n)) for n in range(len(rows.type))])
+def spaced_by(site: Site, step: int, rows: Ints) -> Ints:
+    return site.pack(
+        [site.builder.mul(site.index(step), I64(n)) for n in range(len(site.members(rows)))]
+    )
 
 
 @instruction(lambda tile, firsts, seconds, mask: tile)
-def add_products(site: Site, tile: Value, firsts: Value, seconds: Value, mask: Value) -> Llvm:
+def add_products(site: Site, tile: Tile, firsts: Row, seconds: Row, mask: Vector) -> Tile:
     """Add `firsts[m] * seconds[n]` to each `tile[m][n]`, with 0 for `seconds` outside the mask."""
     left = [vector.llvm for vector in site.members(firsts)]
     right = [
@@ -166,7 +169,7 @@ def add_products(site: Site, tile: Value, firsts: Value, seconds: Value, mask: V
 
 
 @instruction(lambda buffer, at, pitch, tile: types.none)
-def add_totals(site: Site, buffer: Value, at: Value, pitch: Value, tile: Value) -> None:
+def add_totals(site: Site, buffer: Buffer, at: int, pitch: int, tile: Tile) -> None:
     """Add the sum of the lanes of each `tile[m][n]` to `buffer[at + m * pitch + n]`."""
 
     def add(m: int, n: int, vector: Value) -> None:

@@ -6,9 +6,9 @@ from numba import types
 
 from ..._geometry.dtypes import computed_as
 from ..._jit.target import VECTOR_BYTES
-from .buffers import read_lanes, write_lanes
-from .instruction import I64, Llvm, Site, Value, instruction
-from .vectors import shuffle
+from .buffers import Buffer, read_lanes, write_lanes
+from .instruction import I64, Llvm, Site, instruction
+from .vectors import Vector, shuffle
 
 
 def _side(source: Any) -> int:
@@ -16,13 +16,13 @@ def _side(source: Any) -> int:
 
 
 @instruction(lambda source: types.int64)
-def block_side(site: Site, source: Value) -> Llvm:
+def block_side(site: Site, source: Buffer) -> int:
     return I64(_side(source.type))
 
 
 @instruction(lambda source, at, step, target, to, pitch: types.none)
 def transpose_block(
-    site: Site, source: Value, at: Value, step: Value, target: Value, to: Value, pitch: Value
+    site: Site, source: Buffer, at: int, step: int, target: Buffer, to: int, pitch: int
 ) -> None:
     """`target[to + j * pitch + i] = source[at + i * step + j]`, for `block_side` of each.
 
@@ -31,7 +31,7 @@ def transpose_block(
     builder, side, dtype = site.builder, _side(source.type), computed_as(source.type.element)
     half, quarter = side // 2, side // 4
 
-    def place(start: Value, distance: Value, row: int, column: int) -> Llvm:
+    def place(start: Any, distance: Any, row: int, column: int) -> Llvm:
         offset = builder.add(builder.mul(site.index(distance), I64(row)), I64(column))
         return builder.add(site.index(start), offset)
 
@@ -54,18 +54,18 @@ def transpose_block(
 @instruction(lambda source, at, step, target, to, pitch, like: types.none)
 def transpose_square(
     site: Site,
-    source: Value,
-    at: Value,
-    step: Value,
-    target: Value,
-    to: Value,
-    pitch: Value,
-    like: Value,
+    source: Buffer,
+    at: int,
+    step: int,
+    target: Buffer,
+    to: int,
+    pitch: int,
+    like: Vector,
 ) -> None:
     """As `transpose_block`, for as many whole vectors as `like` has lanes."""
     builder, side, dtype = site.builder, like.type.lanes, like.type.element
 
-    def place(start: Value, distance: Value, row: int) -> Llvm:
+    def place(start: Any, distance: Any, row: int) -> Llvm:
         return builder.add(site.index(start), builder.mul(site.index(distance), I64(row)))
 
     rows = [read_lanes(site, source, place(at, step, n), side, dtype) for n in range(side)]

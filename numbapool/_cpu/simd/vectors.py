@@ -6,7 +6,7 @@ another, `like`, for its dtype and lanes.
 
 import math
 import operator
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from llvmlite import ir
@@ -16,14 +16,26 @@ from numba.extending import models, register_model
 from ..._geometry.dtypes import Dtype, computed_as
 from ..._jit.compiler import inlined
 from ..._jit.target import VECTOR_BYTES
-from .buffers import check_range, pointer, read_lanes, scalar_as, write_lanes
+from .buffers import Buffer, check_range, pointer, read_lanes, scalar_as, write_lanes
 from .elements import constant, convert, element_type
-from .instruction import I32, I64, Llvm, Site, Value, instruction, literal
-
-Vector: TypeAlias = Any
-"""A `VectorType` value, in annotations."""
+from .instruction import I32, I64, Ints, Llvm, Operand, Site, Value, instruction, literal
 
 _MASK = np.dtype(bool)
+
+
+class Vector(Operand, Protocol):
+    """A `VectorType` value, in annotations. A comparison gives a mask, a vector of bools."""
+
+    def __add__(self, other: "Vector") -> "Vector": ...
+    def __sub__(self, other: "Vector") -> "Vector": ...
+    def __mul__(self, other: "Vector") -> "Vector": ...
+    def __truediv__(self, other: "Vector") -> "Vector": ...
+    def __and__(self, other: "Vector") -> "Vector": ...
+    def __or__(self, other: "Vector") -> "Vector": ...
+    def __lt__(self, other: "Vector") -> "Vector": ...
+    def __gt__(self, other: "Vector") -> "Vector": ...
+    def __eq__(self, other: "Vector") -> "Vector": ...  # type: ignore[override]
+    def __invert__(self) -> "Vector": ...
 
 
 class VectorType(types.Type):
@@ -74,7 +86,7 @@ def _zero(site: Site, *_: Value) -> Llvm:
 
 
 @instruction(lambda buffer, count: literal(count) and registers_of(buffer, count.literal_value))
-def zeros(site: Site, buffer: Value, count: Value) -> Llvm:
+def zeros(site: Site, buffer: Buffer, count: int) -> Vector:
     """A constant `count` of registers of the buffer's elements."""
     return _zero(site)
 
@@ -84,29 +96,29 @@ def zeros(site: Site, buffer: Value, count: Value) -> Llvm:
         literal(count) and VectorType(computed_as(buffer.element), count.literal_value)
     )
 )
-def zero_lanes(site: Site, buffer: Value, count: Value) -> Llvm:
+def zero_lanes(site: Site, buffer: Buffer, count: int) -> Vector:
     """A constant `count` of the buffer's elements, for rows too short for a register."""
     return _zero(site)
 
 
 @instruction(lambda like, buffer: VectorType(computed_as(buffer.element), like.lanes))
-def lanes_like(site: Site, like: Value, buffer: Value) -> Llvm:
+def lanes_like(site: Site, like: Vector, buffer: Buffer) -> Vector:
     """A zero vector with the lanes of `like` and the buffer's elements."""
     return _zero(site)
 
 
 @instruction(lambda like: types.int64)
-def lanes(site: Site, like: Value) -> Llvm:
+def lanes(site: Site, like: Vector) -> int:
     return I64(like.type.lanes)
 
 
 @instruction(lambda buffer, at, like: like)
-def load(site: Site, buffer: Value, at: Value, like: Value) -> Llvm:
+def load(site: Site, buffer: Buffer, at: int, like: Vector) -> Vector:
     return read_lanes(site, buffer, site.index(at), like.type.lanes, like.type.element)
 
 
 @instruction(lambda buffer, at, like: like)
-def load_even(site: Site, buffer: Value, at: Value, like: Value) -> Llvm:
+def load_even(site: Site, buffer: Buffer, at: int, like: Vector) -> Vector:
     """Every second element from `at` on. Reads nothing beyond the last of them."""
     count, start = like.type.lanes, site.index(at)
     low = read_lanes(site, buffer, start, count, like.type.element)
@@ -117,11 +129,11 @@ def load_even(site: Site, buffer: Value, at: Value, like: Value) -> Llvm:
 
 
 @instruction(lambda buffer, at, vector: types.none)
-def store(site: Site, buffer: Value, at: Value, vector: Value) -> None:
+def store(site: Site, buffer: Buffer, at: int, vector: Vector) -> None:
     write_lanes(site, buffer, site.index(at), vector.llvm, vector.type.element)
 
 
-def _masked(site: Site, buffer: Value, at: Value, count: Value, like: Any) -> tuple[Any, ...]:
+def _masked(site: Site, buffer: Operand, at: Any, count: Any, like: Any) -> tuple[Any, ...]:
     """For the first `count` lanes: their stored type, and the operands that address them."""
     builder, stored = site.builder, VectorType(buffer.type.element, like.lanes)
     check_range(site, buffer, site.index(at), site.index(count))
@@ -137,7 +149,7 @@ def _masked_name(verb: str, kind: Llvm) -> str:
 
 
 @instruction(lambda buffer, at, count, like: like)
-def load_some(site: Site, buffer: Value, at: Value, count: Value, like: Value) -> Llvm:
+def load_some(site: Site, buffer: Buffer, at: int, count: int, like: Vector) -> Vector:
     """`count` elements, at most a vector's, followed by zeros. Reads nothing beyond them."""
     kind, *operands = _masked(site, buffer, at, count, like.type)
     value = site.call(_masked_name("load", kind), kind, *operands, kind(None))
@@ -145,26 +157,26 @@ def load_some(site: Site, buffer: Value, at: Value, count: Value, like: Value) -
 
 
 @instruction(lambda buffer, at, count, vector: types.none)
-def store_some(site: Site, buffer: Value, at: Value, count: Value, vector: Value) -> None:
+def store_some(site: Site, buffer: Buffer, at: int, count: int, vector: Vector) -> None:
     kind, *operands = _masked(site, buffer, at, count, vector.type)
     value = convert(site.builder, vector.llvm, vector.type.element, buffer.type.element)
     site.call(_masked_name("store", kind), ir.VoidType(), value, *operands)
 
 
 @instruction(lambda buffer, at, offsets, like: like)
-def load_parts(site: Site, buffer: Value, at: Value, offsets: Value, like: Value) -> Llvm:
+def load_parts(site: Site, buffer: Buffer, at: int, offsets: Ints, like: Vector) -> Vector:
     """A vector in equal parts, one from `at + offset` for each of a tuple of `offsets`.
 
     Parts that overlap let one wide vector serve rows of any length down to a single part.
     """
-    builder, count = site.builder, like.type.lanes // len(offsets.type)
+    builder, count = site.builder, like.type.lanes // len(site.members(offsets))
     places = [builder.add(site.index(at), site.index(offset)) for offset in site.members(offsets)]
     return joined(builder, [read_lanes(site, buffer, p, count, like.type.element) for p in places])
 
 
 @instruction(lambda buffer, at, offsets, vector: types.none)
-def store_parts(site: Site, buffer: Value, at: Value, offsets: Value, vector: Value) -> None:
-    builder, count = site.builder, vector.type.lanes // len(offsets.type)
+def store_parts(site: Site, buffer: Buffer, at: int, offsets: Ints, vector: Vector) -> None:
+    builder, count = site.builder, vector.type.lanes // len(site.members(offsets))
     for n, offset in enumerate(site.members(offsets)):
         part = shuffle(builder, vector.llvm, vector.llvm, [*range(n * count, (n + 1) * count)])
         place = builder.add(site.index(at), site.index(offset))
@@ -172,37 +184,37 @@ def store_parts(site: Site, buffer: Value, at: Value, offsets: Value, vector: Va
 
 
 @instruction(lambda scalar, like: like)
-def splat(site: Site, scalar: Value, like: Value) -> Llvm:
+def splat(site: Site, scalar: float, like: Vector) -> Vector:
     return broadcast(site.builder, scalar_as(site, scalar, like.type.element), like.type.lanes)
 
 
 @instruction(lambda vector, like: like)
-def converted(site: Site, vector: Value, like: Value) -> Llvm:
+def converted(site: Site, vector: Vector, like: Vector) -> Vector:
     """As a store to memory and a load would convert it."""
     return convert(site.builder, vector.llvm, vector.type.element, like.type.element)
 
 
 @instruction(lambda vector, buffer: vector)
-def as_stored(site: Site, vector: Value, buffer: Value) -> Llvm:
+def as_stored(site: Site, vector: Vector, buffer: Buffer) -> Vector:
     """As a store to the buffer and a load would leave it."""
     held, stored = vector.type.element, buffer.type.element
     return convert(site.builder, convert(site.builder, vector.llvm, held, stored), stored, held)
 
 
 @instruction(lambda mask, chosen, other: chosen)
-def where(site: Site, mask: Value, chosen: Value, other: Value) -> Llvm:
+def where(site: Site, mask: Vector, chosen: Vector, other: Vector) -> Vector:
     return site.builder.select(mask.llvm, chosen.llvm, other.llvm)
 
 
 @instruction(lambda vector: VectorType(_MASK, vector.lanes))
-def is_nan(site: Site, vector: Value) -> Llvm:
+def is_nan(site: Site, vector: Vector) -> Vector:
     if vector.type.element.kind != "f":
         return _zero(site)
     return site.builder.fcmp_unordered("uno", vector.llvm, vector.llvm)
 
 
 @instruction(lambda mask, vector: vector)
-def nan_where(site: Site, mask: Value, vector: Value) -> Llvm:
+def nan_where(site: Site, mask: Vector, vector: Vector) -> Vector:
     """Set every bit of the masked lanes: a NaN, for less than `where` costs."""
     builder = site.builder
     bits = ir.VectorType(ir.IntType(8 * vector.type.element.itemsize), vector.type.lanes)
@@ -211,7 +223,7 @@ def nan_where(site: Site, mask: Value, vector: Value) -> Llvm:
 
 
 @instruction(lambda vector: vector)
-def magnitude(site: Site, vector: Value) -> Llvm:
+def magnitude(site: Site, vector: Vector) -> Vector:
     """The absolute value of floats. Integers, which only dead branches bring, pass through."""
     if vector.type.element.kind != "f":
         return vector.llvm
@@ -219,17 +231,17 @@ def magnitude(site: Site, vector: Value) -> Llvm:
 
 
 @instruction(lambda vector: vector)
-def square_root(site: Site, vector: Value) -> Llvm:
+def square_root(site: Site, vector: Vector) -> Vector:
     return site.call(f"llvm.sqrt.{vector.type.suffix}", vector.llvm.type, vector.llvm)
 
 
 @instruction(lambda vector: vector)
-def rounded(site: Site, vector: Value) -> Llvm:
+def rounded(site: Site, vector: Vector) -> Vector:
     return site.call(f"llvm.rint.{vector.type.suffix}", vector.llvm.type, vector.llvm)
 
 
 @instruction(lambda first, second: first)
-def larger(site: Site, first: Value, second: Value) -> Llvm:
+def larger(site: Site, first: Vector, second: Vector) -> Vector:
     """Of signed integers, or of floats that are not NaN."""
     builder, is_float = site.builder, first.type.element.kind == "f"
     compare = builder.fcmp_ordered if is_float else builder.icmp_signed
@@ -243,18 +255,18 @@ def clamp(builder: Any, vector: Llvm, low: Llvm, high: Llvm) -> Llvm:
 
 
 @instruction(lambda vector, low, high: vector)
-def clamped(site: Site, vector: Value, low: Value, high: Value) -> Llvm:
+def clamped(site: Site, vector: Vector, low: Vector, high: Vector) -> Vector:
     return clamp(site.builder, vector.llvm, low.llvm, high.llvm)
 
 
 @instruction(lambda mask: types.boolean)
-def any_lane(site: Site, mask: Value) -> Llvm:
+def any_lane(site: Site, mask: Vector) -> bool:
     bits = site.builder.bitcast(mask.llvm, ir.IntType(mask.type.lanes))
     return site.builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
 @instruction(lambda vector: from_dtype(vector.element))
-def greatest(site: Site, vector: Value) -> Llvm:
+def greatest(site: Site, vector: Vector) -> Any:
     """The greatest lane, of signed integers or of floats that are neither negative nor NaN."""
     count, lane = vector.type.lanes, ir.IntType(8 * vector.type.element.itemsize)
     bits = site.builder.bitcast(vector.llvm, ir.VectorType(lane, count))
@@ -271,7 +283,7 @@ def add_lanes(builder: Any, vector: Llvm) -> Llvm:
 
 
 @instruction(lambda vector: from_dtype(vector.element))
-def total(site: Site, vector: Value) -> Llvm:
+def total(site: Site, vector: Vector) -> Any:
     return add_lanes(site.builder, vector.llvm)
 
 

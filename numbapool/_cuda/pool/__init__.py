@@ -26,7 +26,7 @@ def reduce(
     window: Window, spreads: bool, reduction: Reduction, numbers: Numbers, arrays: Arrays
 ) -> None:
     """Only cheap reductions are unrolled: a power for each tap would make a huge kernel."""
-    if arrays.out.size:
+    if arrays.out and arrays.out.size:
         window = window._replace(axes=joined(window.axes, 2**62))
         is_tiled = isinstance(reduction, Extreme | Total) and tiles.fits(window)
         (tiles if is_tiled else sweeps).run(window, spreads, reduction, numbers, arrays)

@@ -20,10 +20,10 @@ from ..windows import axis_functions
 
 class Arrays(NamedTuple):
     source: Array
-    seconds: Array = None  # a second operand, laid out as the source
-    bases: Array = None  # an operand that is laid out as the result
-    out: Array = None
-    companions: Array = None
+    seconds: Array | None = None  # a second operand, laid out as the source
+    bases: Array | None = None  # an operand that is laid out as the result
+    out: Array | None = None
+    companions: Array | None = None
 
 
 class Numbers(NamedTuple):

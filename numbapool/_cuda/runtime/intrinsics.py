@@ -7,6 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.cuda.extending import intrinsic
 
+from .toolkit import before_each_jump
+
 _GLOBAL, _WORD = ir.PointerType(ir.IntType(8), addrspace=1), ir.IntType(32)
 
 # ptxas makes one machine instruction of this, and three of `mad.wide`.
@@ -103,7 +105,7 @@ def unroll_loops(typing_context: Any) -> Any:
     """`#pragma unroll` on the caller's later loops, so that its arrays stay in registers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        module, terminate = builder.module, builder._set_terminator
+        module = builder.module
 
         @functools.cache
         def loop(header: Any) -> Any:
@@ -111,13 +113,12 @@ def unroll_loops(typing_context: Any) -> Any:
             node.operands = node, module.add_metadata(["llvm.loop.unroll.full"])
             return node
 
-        def terminate_and_mark(jump: Any) -> Any:
+        def mark(jump: Any) -> None:
             for target in jump.operands:
                 if isinstance(target, ir.Block) and target.is_terminated:  # so it is a jump back
                     jump.set_metadata("llvm.loop", loop(target))
-            return terminate(jump)
 
-        builder._set_terminator = terminate_and_mark
+        before_each_jump(builder, mark)
         return context.get_dummy_value()
 
     return types.none(), emit

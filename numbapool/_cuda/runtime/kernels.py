@@ -11,7 +11,7 @@ from numba import types
 from ..._geometry.dtypes import BOOL, is_half, unsigned
 from ..._jit import notice, stamps, store
 from ..numbers import Build
-from .toolkit import binding, cuda, driver
+from .toolkit import binding, driver, versions
 
 _SOURCES = stamps.sources("_cuda")
 
@@ -40,8 +40,9 @@ def plan_type(plan: Any, wide: bool) -> Any:
 
 @functools.cache
 def _stamp() -> str:
-    toolkit = cuda.cudadrv.nvvm.NVVM().get_version(), cuda.runtime.get_version()
-    return stamps.digest(stamps.SHARED, _SOURCES, importlib.metadata.version("numba-cuda"), toolkit)
+    return stamps.digest(
+        stamps.SHARED, _SOURCES, importlib.metadata.version("numba-cuda"), versions()
+    )
 
 
 @notice.timed()

@@ -36,6 +36,10 @@ def each_thread(wide: bool, run: Any) -> Any:
 
 
 def launch_each(
-    factory: Factory, flags: tuple[Any, ...], plan: Any, *arrays: Array, refuse: Refusal = None
+    factory: Factory,
+    flags: tuple[Any, ...],
+    plan: Any,
+    *arrays: Array | None,
+    refuse: Refusal = None,
 ) -> None:
     launch(factory, flags, plan.grid.threads, plan, *arrays, refuse=refuse)

@@ -1,4 +1,4 @@
-"""`numba-cuda`, and the few calls of the driver that a replay makes beside its launches."""
+"""Every use of `numba-cuda`'s private API, and the driver's calls other than launches."""
 
 import contextlib
 import functools
@@ -83,3 +83,14 @@ def order(earlier: int, later: int) -> None:
     driver.cuEventRecord(event, earlier)
     driver.cuStreamWaitEvent(later, event, 0)
     driver.cuEventDestroy(event)
+
+
+def versions() -> Any:
+    """Of the compiler and the runtime."""
+    return cuda.cudadrv.nvvm.NVVM().get_version(), cuda.runtime.get_version()
+
+
+def before_each_jump(builder: Any, note: Callable[[Any], Any]) -> None:
+    """Of the function that llvmlite's `builder` is emitting."""
+    terminate = builder._set_terminator
+    builder._set_terminator = lambda jump: note(jump) or terminate(jump)

@@ -58,19 +58,22 @@ class Freshness:
         """Numba calls what it has read."""
 
 
-def _plan(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:
+def _plan(operation: Operation, arguments: Options, request: Any, expected: Any) -> None:
     plan, arrays, named = planned(host, operation, arguments)
     results = named.values()
     if [(result.dtype.str, result.ndim) for result in results] != expected:
         raise RuntimeError(_STALE)
     sizes = [size for result in results for size in result.shape]
-    block[KEY + block[COUNT] :][: len(sizes)] = sizes
+    request[KEY + request[COUNT] :][: len(sizes)] = sizes
     is_plain = all(array.flags.c_contiguous for array in (*arrays.values(), *outs_of(arguments)))
-    enter(block, sizes, plan.program.words if is_plain and plan.is_simple else [])
+    enter(request, sizes, plan.program.words if is_plain and plan.is_simple else [])
 
 
-def _run(operation: Operation, arguments: Options, block: Any, expected: Any) -> None:
-    sizes, slots = iter(block[KEY + block[COUNT] :].tolist()), block[FIRST_SLOT + 1 :].tolist()
+def _run(operation: Operation, arguments: Options, request: Any, expected: Any) -> None:
+    sizes, slots = (
+        iter(request[KEY + request[COUNT] :].tolist()),
+        request[FIRST_SLOT + 1 :].tolist(),
+    )
     count, given = len(operation.results(arguments)), arguments["out"]
     outs = [None] * count if given is None else [*members_of(given)]
     slots = slots[sum(isinstance(arguments[name], np.ndarray) for name in operation.arrays) :]
@@ -82,15 +85,15 @@ def _run(operation: Operation, arguments: Options, block: Any, expected: Any) ->
     within_threads(1, execute, operation, arguments | {"out": one_or_all(outs)})
 
 
-def _serve(site: int, nbytes: int, block_at: int, words: int, runs: int) -> None:
+def _serve(site: int, nbytes: int, request_at: int, words: int, runs: int) -> None:
     stamp, *details = marshal.loads(ctypes.string_at(site, nbytes))
     if stamp != STAMP_WORD:
         raise RuntimeError(_STALE)
     name, forms, expected = details
-    block = array_at(block_at, (words,), INT64, None, True)
-    key, addresses = iter(block[KEY + 1 :].tolist()), iter(block[::-1].tolist())
+    request = array_at(request_at, (words,), INT64, None, True)
+    key, addresses = iter(request[KEY + 1 :].tolist()), iter(request[::-1].tolist())
     arguments = OPERATIONS[name].defaults | {n: read(form, key, addresses) for n, form in forms}
-    (_run if runs else _plan)(OPERATIONS[name], arguments, block, expected)
+    (_run if runs else _plan)(OPERATIONS[name], arguments, request, expected)
 
 
 def _callback(is_in_a_loop: int, lacked_the_gil: int, *call: int) -> int:

@@ -16,12 +16,13 @@ from typing import Any
 from numba import types
 from numba.extending import is_jitted
 
+from ..._jit.private import BOXING
+
 posted: dict[int, BaseException] = {}  # by the thread that is to raise it
 
 
-# Where compiled code runs Python, and cannot pass on what that raises: as a module and a function
+# Here and at `BOXING`, compiled code runs Python and cannot pass on what that raises.
 _CALLBACK = f"{__package__}.callback", "_callback"
-_BOXING = "numba.core.serialize", "_numba_unpickle"
 
 
 def _frame_of(place: tuple[str, str], frame: FrameType | None) -> FrameType | None:
@@ -34,7 +35,7 @@ class _Delivery:
     """Python calls this between two of the main thread's instructions. It can wait for its turn."""
 
     def __bool__(self) -> bool:
-        if _frame_of(_CALLBACK, sys._getframe()) or _frame_of(_BOXING, sys._getframe()):
+        if _frame_of(_CALLBACK, sys._getframe()) or _frame_of(BOXING, sys._getframe()):
             self.queue()
             return False
         raise posted.pop(threading.get_ident())

@@ -133,19 +133,19 @@ def _calling_python(site: Site) -> Any:
     return function
 
 
-def _ask(site: Site, description: bytes, block: Llvm, runs: int, owned: list[Value]) -> None:
+def _ask(site: Site, description: bytes, request: Llvm, runs: int, owned: list[Value]) -> None:
     """Ask the table of programs, and then Python. If that raises, release what is `owned`."""
     builder, module = site.builder, site.builder.module
     table = module.globals.get(TABLE_SYMBOL) or ir.GlobalVariable(module, I64, TABLE_SYMBOL)
-    at, status = builder.ptrtoint(block, I64), cgutils.alloca_once_value(builder, I64(1))
+    at, status = builder.ptrtoint(request, I64), cgutils.alloca_once_value(builder, I64(1))
     stamp = builder.load_atomic(builder.gep(table, [I64(STAMP)]), "acquire", 8)
     with builder.if_then(builder.icmp_signed("==", stamp, I64(STAMP_WORD)), likely=True):
         serve = builder.load(builder.gep(table, [I64(SERVE)]))
         values = (builder.ptrtoint(table, I64), at, I64(runs))
-        builder.store(private.call_native(builder, serve, SERVE_ARGUMENTS, values)[0], status)
+        builder.store(private.call_native(builder, serve, SERVE_ARGUMENTS, values), status)
     with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.load(status))):
         text = builder.ptrtoint(site.context.insert_const_bytes(module, description), I64)
-        numbers = I64(len(description)), at, I64(block.type.pointee.count), I64(runs)
+        numbers = I64(len(description)), at, I64(request.type.pointee.count), I64(runs)
         is_in_a_loop = I64(int(private.is_loop_body(builder.function)))
         step = builder.call(_calling_python(site), [is_in_a_loop, text, *numbers])
         with builder.if_then(cgutils.is_not_null(builder, step)):
@@ -188,11 +188,11 @@ def _emit(operation: Operation, site: Site, given: dict[str, Value]) -> Llvm:
     head = [I64(len(key)), I64(0), I64(0), *words.addresses[:inputs]]
     sizes = [I64(0)] * sum(ndim for _, ndim in expected)
     filled = [*head, *[I64(0)] * (KEY - len(head)), *key, *sizes, *words.addresses[::-1]]
-    block = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, filled))
+    request = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, filled))
     private.cache_beside(site.context, Freshness(STAMP_WORD))
-    _ask(site, description, block, 0, [])
+    _ask(site, description, request, 0, [])
 
-    word, out = functools.partial(cgutils.gep_inbounds, builder, block, 0), given["out"]
+    word, out = functools.partial(cgutils.gep_inbounds, builder, request, 0), given["out"]
     outs = site.members(out) if isinstance(out.type, types.BaseTuple) else [out]
     results, places = [], itertools.count(KEY + len(key))
     for n, kind in enumerate(site.result if len(new) > 1 else [site.result]):
@@ -201,7 +201,7 @@ def _emit(operation: Operation, site: Site, given: dict[str, Value]) -> Llvm:
         if kind != types.none:
             data = site.context.make_array(kind)(site.context, builder, results[n].llvm).data
             builder.store(builder.ptrtoint(data, I64), word(len(head) + n))
-    _ask(site, description, block, 1, results)
+    _ask(site, description, request, 1, results)
     return site.pack([result.llvm for result in results]) if len(new) > 1 else results[0].llvm
 
 

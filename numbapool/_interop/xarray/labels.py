@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..._geometry.axes import Axis, cells_in
+from ..._geometry.axes import Axis, cells_in, extent
 
 _OF_THE_SHAPE = {
     "chunks",
@@ -33,7 +33,7 @@ def _centres(axis: Axis, is_transposed: bool) -> Any:
     if axis.adaptive:
         spans = np.array([cells_in(axis, window) for window in range(axis.windows)])
         return spans[:, 0] + (spans[:, 1] - 1) / 2
-    middle = (axis.kernel - 1) * axis.dilation / 2 - axis.before
+    middle = (extent(axis) - 1) / 2 - axis.before
     if is_transposed:
         return (np.arange(axis.size) - middle) / axis.stride
     return np.arange(axis.windows) * axis.stride + middle

@@ -1,16 +1,16 @@
 """The forward kernel: row by row, in runs of results that share their loads."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ...._geometry.correlation import results_inside, taps_inside, taps_of
+from ...._geometry.correlation import reach, results_inside, taps_inside, taps_of
 from ...._geometry.padding import repeats
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...._jit.target import VECTOR_BYTES
 from ...memory.copy import Five, copy_box, row_major, with_channels
 from ...memory.staging import Box, advances, box_at, list_taps, result_place, source_place, stage
-from ...runtime.jobs import Variant, read_plan, region
+from ...runtime.jobs import Plain, memo_in, read_plan, region
 from ...simd.buffers import (
     ALIGNMENT,
     Buffer,
@@ -21,11 +21,13 @@ from ...simd.buffers import (
     section,
     viewed_as,
 )
-from ...simd.tiles import add_products, add_tiles, load_rows, shifted, spaced_by, tile_of
+from ...simd.instruction import Ints
+from ...simd.records import read_row, write_row
+from ...simd.tiles import Tile, add_products, add_tiles, load_rows, shifted, spaced_by, tile_of
 from ...simd.vectors import lanes, load, zeros
 from ...sizes import SINGLE_TERMS, TILE_ROWS, take_block
 from ..store import Bounds, Outlet, store_box, store_tile
-from ..tasks import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan, bias_row, share_of
+from ..tasks import EXTRA, PLACES, STAGED, SUMS, TAPS, ConvPlan, Memo, bias_row, share_of
 
 _RUN, _COLUMN = tuple(range(TILE_ROWS)), (0,)
 
@@ -46,11 +48,11 @@ class Row(NamedTuple):
     breadth: int  # the new cells for each result, or 0 for no prefetching
 
 
-def pack_groups(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
+def pack_groups(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
     """Overwrite the `(*taps, groups)` weights of one block of groups."""
     plan = read_plan(scratch, ConvPlan)
     (deep, down, across), layout = plan.problem.walks, plan.problem.weights
-    _, group, groups = take_block(task, plan.problem.groups, plan.group_block)
+    _rest, group, groups = take_block(task, plan.problem.groups, plan.group_block)
     taps = deep.taps, down.taps, across.taps
     steps = 0, layout.group, deep.weight_step, down.weight_step, across.weight_step
     at, to = layout.at + group * layout.group, task * volume(taps) * plan.pitch
@@ -60,7 +62,7 @@ def pack_groups(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: V
 
 
 @inlined
-def _sums(row: Row, at: int, lane: int, first: int, end: int, run: Any) -> Any:
+def _sums(row: Row, at: int, lane: int, first: int, end: int, run: Ints) -> Tile:
     """A vector of groups of a `run` of results, from the columns of taps `first` to `end`."""
     zero, cells = zeros(row.cells, 1), row.cells
     total = tile_of(load(row.biases, lane, zero) if length(row.biases) else zero, run, _COLUMN)
@@ -167,16 +169,16 @@ def correlate_box(
     bias: Buffer,
     added: Buffer,
     out: Buffer,
-    _: Variant,
+    _: Plain,
 ) -> int:
-    """Overwrite one box of `out`, for a block of groups. The memo says that the taps are listed."""
+    """Overwrite one box of `out`, for a block of groups."""
     keep_loops()
     plan, terms = read_plan(scratch, ConvPlan), as_ints(region(scratch, TAPS))
     problem, staging, share = plan.problem, plan.staging, share_of(plan, task, 1, 1)
     box, (down, across) = box_at(problem.walks, staging, share.first_box), problem.walks[1:]
     cells, size, count = region(scratch, STAGED), taps_of(problem.walks) * plan.pitch, box.counts[2]
-    if as_ints(scratch)[0] == 0:
-        as_ints(scratch)[0] = 1
+    if not read_row(memo_in(scratch), 0, Memo).has_taps:
+        write_row(memo_in(scratch), 0, Memo(has_taps=True, box=0))
         list_taps(problem.walks, staging, 1, terms)
     at, run, breadth = 0, (0, max(count, TILE_ROWS)), 0
     if staging.size:
@@ -187,25 +189,25 @@ def correlate_box(
         low, high = max(low - box.firsts[2], 0), min(high - box.firsts[2], count)
         run = (low, high) if high - low >= TILE_ROWS else (count, count)
         breadth = min(down.stride * across.stride, 4) if share.groups == problem.groups else 0
-    onward = ((down.taps - 1) * down.dilation + 1) * down.source_step, down.result_step
+    onward = (reach(down, 1) + 1) * down.source_step, down.result_step
     weights = section(packed, share.group // plan.group_block * size, size)
     biases = bias_row(bias, share.group, share.groups, region(scratch, EXTRA))
     row = Row(
-        at, as_ints(region(scratch, PLACES)), cells, advances(staging)[2],
-        section(terms, 0, across.taps), across.stride == across.dilation, weights, plan.pitch,
-        biases, onward, breadth,
+        at=at, lines=as_ints(region(scratch, PLACES)), cells=cells, advance=advances(staging)[2],
+        columns=section(terms, 0, across.taps), slides=across.stride == across.dilation,
+        weights=weights, pitch=plan.pitch, biases=biases, onward=onward, breadth=breadth,
     )  # fmt: skip
     to, steps = result_place(problem, box, share.group)
     trips = with_channels(share.groups, box.counts)
     direct, sums, pitches = plan.direct and run[1] <= count, region(scratch, SUMS), steps
-    outlet = Outlet(
-        viewed_as(out, sums), viewed_as(added, sums), to, terms, share.groups, plan.bounds
-    )
-    if not direct:
-        pitches = with_channels(1, row_major(staging.blocks, plan.pitch))
-        outlet = Outlet(
-            sums, section(sums, 0, 0), 0, terms, share.groups, Bounds(-math.inf, math.inf)
+    target, extra = viewed_as(out, sums), viewed_as(added, sums)
+    outlet = Outlet(target, extra, to, terms, share.groups, plan.bounds)
+    if not direct:  # the results wait in `sums`
+        pitches, any_value = (
+            with_channels(1, row_major(staging.blocks, plan.pitch)),
+            Bounds(-math.inf, math.inf),
         )
+        outlet = Outlet(sums, section(sums, 0, 0), 0, terms, share.groups, any_value)
     _rows(scratch, box, row, run, outlet, pitches)
     if not direct:
         store_box(sums, pitches, added, out, to, steps, trips, plan.bounds)

@@ -8,20 +8,20 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
-from ...._backend import ADD, Array, Finish
+from ...._backend import Array, Finish
 from ...._geometry.arguments import Triple
 from ...._geometry.axes import each_axis
 from ...._geometry.correlation import NO_TRANSFORMS, Correlation, Side, Walk, Weights, taps_of
 from ...._geometry.dtypes import FLOAT64, INT64, Dtype, precise
 from ...._geometry.rounding import ceil_div
 from ...._geometry.spans import empty, made_from
-from ...elementwise import combine
 from ...memory.copy import row_major
 from ...runtime.program import Report, launch, workspace
 from ...sizes import lanes_of
 from ...totals import Totals, add_up
-from .. import bands
+from .. import borders
 from ..store import bounds_of, finish_apart
+from ..tasks import terms_of
 from . import plan as planner
 from .direct import list_words, sum_deferred
 from .gradient import weight_gradient_part
@@ -50,23 +50,16 @@ def _term_count(problem: Correlation) -> int:
 
 def _terms(problem: Correlation) -> list[_Term]:
     taps: Any = itertools.product(*(range(_period(walk)) for walk in problem.walks))
-    return [
-        *itertools.starmap(
-            _Term, itertools.product(range(problem.filters), range(problem.channels), taps)
-        )
-    ]
+    terms = itertools.product(range(problem.filters), range(problem.channels), taps)
+    return [_Term(*term) for term in terms]
 
 
 def _problem_of(problem: Correlation, term: _Term = _Term(0, 0, (0, 0, 0))) -> Correlation:  # noqa: B008
     def phase(walk: Walk, tap: int) -> Walk:
         taps, origin = ceil_div(walk.taps - tap, _period(walk)), walk.origin + tap * walk.dilation
         dilation = walk.dilation * _period(walk) if taps > 1 else 1
-        return walk._replace(
-            taps=taps,
-            origin=origin,
-            dilation=dilation,
-            weight_step=walk.weight_step * _period(walk),
-        )
+        step = walk.weight_step * _period(walk)
+        return walk._replace(taps=taps, origin=origin, dilation=dilation, weight_step=step)
 
     def one_of(side: Side, number: int, count: int) -> Side:
         return Side(side.at + number * side.channel, side.image, count * side.channel)
@@ -129,14 +122,11 @@ def _term_gradient(plan: TilePlan, x: Array, grad: Array, out: Array) -> None:
     _list_roots(plan, roots := empty((packed_sizes(plan)[0],), work))
     jobs = planner.gradient_jobs(plan, work)
     partials = workspace(jobs[0].tasks * taps, FLOAT64)
-    total, more = (empty(out.shape, FLOAT64) for _ in range(2))
-    for number, job in enumerate(jobs):
-        own = plan._replace(first_task=number * jobs[0].tasks)
+    for number, term in enumerate(terms_of(out, len(jobs), FLOAT64)):
+        job, own = jobs[number], plan._replace(first_task=number * jobs[0].tasks)
         launch(weight_gradient_part, job, own, x, grad, roots, partials)
         totals = Totals(job.tasks // plan.filters, plan.filters, 1, taps, taps, (taps, taps, 1))
-        add_up(partials, out if len(jobs) == 1 else more if number else total, totals)
-        if number:
-            combine(total, more, out if number + 1 == len(jobs) else total, ADD)
+        add_up(partials, term, totals)
 
 
 def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> None:
@@ -153,4 +143,4 @@ def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> 
         plan = planner.plan_tiles(own, work, True)
         part = empty((plan.filters * taps_of(own.walks),), out.dtype)
         _term_gradient(plan, x, grad, part)
-        bands.place(own, dense.weights.group, part, out)
+        borders.place(own, dense.weights.group, part, out)

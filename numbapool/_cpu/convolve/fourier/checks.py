@@ -26,7 +26,7 @@ from ...simd.vectors import (
     where,
     zeros,
 )
-from .tiles import Tile, TilePlan, place_of, taps_on_cells, windows_in
+from .tiles import Span, Tile, TilePlan, place_of, taps_on_cells, windows_in
 from .weights import HEAVY_TAPS, Filter, Kind, kind_of, table_words, tabulate, weight_in
 
 # A filter is broad if it has the norms of this many equal taps. On noise, a group's bound then
@@ -77,9 +77,8 @@ def _weighed(
             for first in range(lows[2], highs[2], 16):
                 part = zero
                 for n in range(first, min(first + 16, highs[2])):
-                    part = part + magnitude(load(cells, at + n, zero)) * splat(
-                        own.sizes[to + n], zero
-                    )
+                    size = magnitude(load(cells, at + n, zero))
+                    part = part + size * splat(own.sizes[to + n], zero)
                 sums, visited = sums + part, visited + min(16, highs[2] - first)
                 if floor < math.inf and not any_lane(sums < splat(floor, zero)):
                     return sums, visited
@@ -133,8 +132,9 @@ def _cost_of_box(
 
 
 @inlined
-def _overlap(low: int, high: int, first: int, count: int) -> int:
-    return max(min(high, first + count) - max(low, first), 0)
+def _inside(span: Span, first: int, count: int) -> int:
+    """How many of some cells are not zeros of the padding."""
+    return max(min(span.high, first + count) - max(span.low, first), 0)
 
 
 @routine
@@ -153,12 +153,8 @@ def _list_shortfalls(plan: TilePlan, tile: Tile, cells: Buffer, level: float, su
                         for at in range(first, first + width, lanes(zero)):
                             short = larger(one - magnitude(load(cells, at, zero)) * inverse, zero)
                             squares = squares + short * short
-                real = _overlap(deep.low, deep.high, d, slices) * _overlap(
-                    down.low, down.high, h, rows
-                )
-                zeros_around = volume(plan.group) - real * _overlap(
-                    across.low, across.high, w, width
-                )
+                real = _inside(deep, d, slices), _inside(down, h, rows), _inside(across, w, width)
+                zeros_around = volume(plan.group) - volume(real)
                 sums[number], number = max(total(squares) - zeros_around, 0.0), number + 1
 
 

@@ -9,10 +9,20 @@ from typing import NamedTuple
 
 from ...._geometry.arguments import Triple
 from ...._geometry.rounding import ceil_div, round_up
-from ...._geometry.shapes import volume
+from ...._geometry.shapes import dot, volume
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Variant, read_plan, region
-from ...simd.buffers import Buffer, as_bytes, as_doubles, as_ints, keep_loops, length, section
+from ...runtime.jobs import Plain, read_plan, region
+from ...simd.buffers import (
+    Buffer,
+    as_bytes,
+    as_doubles,
+    as_ints,
+    keep_loops,
+    length,
+    section,
+    stack_ints,
+)
+from ...simd.records import read_row, write_row
 from ...simd.tiles import offsets_from
 from ...simd.vectors import (
     Vector,
@@ -44,7 +54,15 @@ from .weights import filter_in
 
 _BATCH = tuple(range(8))  # vectors that share each tap, so that no multiply-add waits for another
 _STRIP = 4  # vectors wide. A batch lies in one strip or two, so its windows meet the same padding.
-BATCH_BYTES = 5 * 8 * len(_BATCH)
+BATCH_BYTES = 3 * 8 * len(_BATCH)
+
+
+class _Window(NamedTuple):
+    """The first of a vector's, in its tile."""
+
+    d: int
+    h: int
+    w: int
 
 
 class _Batch(NamedTuple):
@@ -123,11 +141,8 @@ def sum_all(
                                 sums = sums + load(cells, row + n, zero) * splat(taps[n], zero)
                             tap, terms = tap + columns, terms + columns
                             if terms + columns > SINGLE_TERMS or tap == length(taps):
-                                store(
-                                    results,
-                                    at,
-                                    sums if is_first else sums + load(results, at, zero),
-                                )
+                                sums = sums if is_first else sums + load(results, at, zero)
+                                store(results, at, sums)
                                 sums, terms, is_first = zero, 0, False
 
 
@@ -140,11 +155,8 @@ def is_small(plan: TilePlan) -> bool:
 @inlined
 def _sums(plan: TilePlan, cells: Buffer, taps: Buffer, batch: _Batch) -> Vector:
     sums = zero = zeros(cells, 8)
-    whole, terms, places = (
-        lanes_like(zero, as_doubles(cells)),
-        0,
-        offsets_from(batch.places, 0, _BATCH),
-    )
+    whole, terms = lanes_like(zero, as_doubles(cells)), 0  # float64, for all but the last terms
+    places = offsets_from(batch.places, 0, _BATCH)
     (front, top, left), (back, bottom, right) = batch.lows, batch.highs
     for i in range(front, back):
         for j in range(top, bottom):
@@ -154,9 +166,8 @@ def _sums(plan: TilePlan, cells: Buffer, taps: Buffer, batch: _Batch) -> Vector:
                 if terms >= SINGLE_TERMS // 2:
                     whole, sums, terms = whole + converted(sums, whole), zero, 0
                 for n in range(first, end):
-                    sums = sums + load_parts(cells, at + n, places, zero) * splat(
-                        taps[to + n], zero
-                    )
+                    tap = splat(taps[to + n], zero)
+                    sums = sums + load_parts(cells, at + n, places, zero) * tap
                 terms += end - first
     return converted(whole + converted(sums, whole), zero)
 
@@ -165,30 +176,30 @@ def _sums(plan: TilePlan, cells: Buffer, taps: Buffer, batch: _Batch) -> Vector:
 def _add_batch(
     scratch: Buffer, tile: Tile, taps: Buffer, listed: Buffer, count: int, out: Buffer
 ) -> None:
-    """`listed` has five rows: each vector's place in the pair and in `out`, and d, h and w."""
+    """Add to `out` the sums of `count` listed vectors. Spare ones repeat the last."""
     keep_loops()
-    plan, zero, size = read_plan(scratch, TilePlan), zeros(scratch, 1), len(_BATCH)
-    firsts = lasts = listed[2 * size], listed[3 * size], listed[4 * size]
-    for n in range(count):
-        d, h, w = listed[2 * size + n], listed[3 * size + n], listed[4 * size + n]
+    plan, zero, places = read_plan(scratch, TilePlan), zeros(scratch, 1), stack_ints(8)
+    firsts = lasts = listed[0], listed[1], listed[2]
+    for n in range(len(_BATCH)):
+        d, h, w = read_row(listed, min(n, count - 1), _Window)
+        places[n] = place_of(plan, tile, d, h, w)
         firsts = min(firsts[0], d), min(firsts[1], h), min(firsts[2], w)
         lasts = max(lasts[0], d), max(lasts[1], h), max(lasts[2], w + lanes(zero) - 1)
-    for n in range(count, size):
-        listed[n] = listed[0]
     lows, highs = taps_on_cells(plan, tile, firsts, lasts)
-    sums, step = region(scratch, SPARE), result_steps(plan)[4]
-    store(sums, 0, _sums(plan, region(scratch, TILE), taps, _Batch(listed, lows, highs)))
+    sums, steps = region(scratch, SPARE), result_steps(plan)[2:]
+    store(sums, 0, _sums(plan, region(scratch, TILE), taps, _Batch(places, lows, highs)))
     for n in range(count):
-        to, windows = listed[size + n], min(windows_in(tile)[2] - listed[4 * size + n], lanes(zero))
-        if step == 1 and windows == lanes(zero):
+        d, h, w = read_row(listed, n, _Window)
+        to, windows = tile.to + dot((d, h, w), steps), min(windows_in(tile)[2] - w, lanes(zero))
+        if steps[2] == 1 and windows == lanes(zero):
             store(out, to, load(out, to, zero) + load(sums, n * lanes(zero), zero))
         else:
             for lane in range(windows):
-                out[to + lane * step] += sums[n * lanes(zero) + lane]
+                out[to + lane * steps[2]] += sums[n * lanes(zero) + lane]
 
 
 def sum_deferred(
-    task: int, scratch: Buffer, x: Buffer, packed: Buffer, lists: Buffer, out: Buffer, _: Variant
+    task: int, scratch: Buffer, x: Buffer, packed: Buffer, lists: Buffer, out: Buffer, _: Plain
 ) -> int:
     """Add to `out` one share of a pair's listed vectors."""
     keep_loops()
@@ -201,7 +212,7 @@ def sum_deferred(
     pair, listed = pair_of(plan, unit), as_ints(region(scratch, SECOND))
     taps = filter_in(plan, packed, pair[0].group % plan.filters).taps
     stage_pair(plan, pair, x, region(scratch, TILE))
-    steps, number = result_steps(plan), -share * each
+    number = -share * each  # of a listed vector, counted from this share's first
     for tile in pair:
         windows, count = windows_in(tile), 0
         for strip in range(0, windows[2], _STRIP * width):
@@ -210,12 +221,8 @@ def sum_deferred(
                     flag = _flag_of(plan, tile, d, h, width)
                     for w in range(strip, min(strip + _STRIP * width, windows[2]), width):
                         if flags[flag + w // width] and 0 <= number < each:
-                            listed[count] = place_of(plan, tile, d, h, w)
-                            listed[size + count] = (
-                                tile.to + d * steps[2] + h * steps[3] + w * steps[4]
-                            )
-                            listed[2 * size + count], listed[3 * size + count] = d, h
-                            listed[4 * size + count], count = w, count + 1
+                            write_row(listed, count, _Window(d, h, w))
+                            count += 1
                         number += flags[flag + w // width]
                         if count == size:
                             _add_batch(scratch, tile, taps, listed, count, out)

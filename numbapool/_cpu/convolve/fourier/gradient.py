@@ -11,7 +11,7 @@ from ...._geometry.arguments import Triple
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, with_channels
-from ...runtime.jobs import Variant, read_plan, region
+from ...runtime.jobs import Plain, read_plan, region
 from ...simd.buffers import Buffer, as_doubles, clear, keep_loops, length, section
 from ...simd.vectors import lanes, load, load_some, splat, store, store_some, zeros
 from .tiles import (
@@ -35,7 +35,7 @@ from .tiles import (
     top_of,
     windows_in,
 )
-from .transform import block_size, multiply, transform_columns, transform_rows
+from .transform import multiply, panel_size, transform_columns, transform_rows
 
 _NORM_RATIO = 40.0  # of the pairs' bounds, whose rounding the error is, over the true sums' norm
 _PEELED = 16.0  # cells within this ratio of the greatest go together
@@ -51,10 +51,8 @@ def _least_norm(plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, grads: B
             for h in range(0, windows[1], steps[1]):
                 for w in range(0, windows[2], steps[2]):
                     ends, lows, highs = group_at(plan, tile, d, h, w)
-                    products += (
-                        norms_of(plan, tile, grads, (d, h, w), ends)[0]
-                        * norms_of(plan, tile, cells, lows, highs)[0]
-                    )
+                    force = norms_of(plan, tile, grads, (d, h, w), ends)[0]
+                    products += force * norms_of(plan, tile, cells, lows, highs)[0]
     return products / math.sqrt(volume(plan.taps))
 
 
@@ -82,20 +80,12 @@ def _add_cell(
             at = place_of(plan, tile, firsts[0] + i, firsts[1] + j, firsts[2])
             to = (i * taps[1] + j) * taps[2]
             for n in range(lows[2], highs[2], lanes(zero)):
-                if n + lanes(zero) <= highs[2]:
-                    store(
-                        sums,
-                        to + n,
-                        load(sums, to + n, zero) + splat(value, zero) * load(others, at + n, zero),
-                    )
+                if (rest := highs[2] - n) >= lanes(zero):
+                    term = splat(value, zero) * load(others, at + n, zero)
+                    store(sums, to + n, load(sums, to + n, zero) + term)
                 else:
-                    term = splat(value, zero) * load_some(others, at + n, highs[2] - n, zero)
-                    store_some(
-                        sums,
-                        to + n,
-                        highs[2] - n,
-                        load_some(sums, to + n, highs[2] - n, zero) + term,
-                    )
+                    term = splat(value, zero) * load_some(others, at + n, rest, zero)
+                    store_some(sums, to + n, rest, load_some(sums, to + n, rest, zero) + term)
     return lows == (0, 0, 0) and highs == taps
 
 
@@ -114,8 +104,7 @@ def _peel(
     """
     keep_loops()
     plan = read_plan(scratch, TilePlan)
-    cells = region(scratch, TILE)
-    grads = region(scratch, SECOND)
+    cells, grads = region(scratch, TILE), region(scratch, SECOND)
     taps, own = plan.taps, grads if of_grads else cells
     sums = section(as_doubles(region(scratch, SUMS)), 0 if of_grads else volume(taps), volume(taps))
     back = (0, 0, 0) if of_grads else (taps[0] - 1, taps[1] - 1, taps[2] - 1)
@@ -128,10 +117,8 @@ def _peel(
                     value = float(own[at])
                     if value != 0 and not abs(value) < floor:
                         firsts = d - back[0], h - back[1], w - back[2]
-                        if (
-                            _add_cell(plan, tile, value * unit, others, firsts, sides, sums)
-                            and value != value
-                        ):
+                        meets_all = _add_cell(plan, tile, value * unit, others, firsts, sides, sums)
+                        if meets_all and value != value:
                             return True
                         own[at] = 0 if clears else value
     return False
@@ -153,8 +140,7 @@ def _settle(scratch: Buffer, pair: tuple[Tile, Tile], room: float) -> tuple[floa
     """
     keep_loops()
     plan = read_plan(scratch, TilePlan)
-    cells = region(scratch, TILE)
-    grads = region(scratch, SECOND)
+    cells, grads = region(scratch, TILE), region(scratch, SECOND)
     unit = 1.0
     while True:
         top = top_of(plan, cells, region(scratch, SPARE))
@@ -205,33 +191,31 @@ def _add_spectra(scratch: Buffer, roots: Buffer, unit: float) -> None:
     """A pair in another unit than 1 cannot join the others, and is transformed back alone."""
     keep_loops()
     plan = read_plan(scratch, TilePlan)
-    cells = region(scratch, TILE)
-    grads = region(scratch, SECOND)
-    spare, size = region(scratch, SPARE), block_size(plan.grid, scratch)
-    block, other = section(spare, 0, size), section(spare, size, size)
+    cells, grads = region(scratch, TILE), region(scratch, SECOND)
+    spare, size = region(scratch, SPARE), panel_size(plan.grid, scratch)
+    panel, other = section(spare, 0, size), section(spare, size, size)
     transform_columns(plan.grid, cells, spare, roots, False)
     transform_columns(plan.grid, grads, spare, roots, False)
     for first in range(0, 2 * volume(plan.sides), size):
-        transform_rows(plan.grid, cells, first, block, roots, False)
+        transform_rows(plan.grid, cells, first, panel, roots, False)
         transform_rows(plan.grid, grads, first, other, roots, False)
         if unit == 1:
-            multiply(block, other, section(region(scratch, THIRD), first, size), True, True)
+            multiply(panel, other, section(region(scratch, THIRD), first, size), True, True)
         else:
-            multiply(block, other, block, True, False)
-            transform_rows(plan.grid, cells, first, block, roots, True)
+            multiply(panel, other, panel, True, False)
+            transform_rows(plan.grid, cells, first, panel, roots, True)
     if unit != 1:
         transform_columns(plan.grid, cells, spare, roots, True)
         _add_tile(plan, cells, unit, as_doubles(region(scratch, SUMS)))
 
 
 def weight_gradient_part(
-    task: int, scratch: Buffer, x: Buffer, grad: Buffer, roots: Buffer, partials: Buffer, _: Variant
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, roots: Buffer, partials: Buffer, _: Plain
 ) -> int:
     """Overwrite one filter's float64 partial sums, over some of its pairs of tiles."""
     keep_loops()
     plan = read_plan(scratch, TilePlan)
-    cells = region(scratch, TILE)
-    grads = region(scratch, SECOND)
+    cells, grads = region(scratch, TILE), region(scratch, SECOND)
     spectrum, sums, taps = region(scratch, THIRD), as_doubles(region(scratch, SUMS)), plan.taps
     part, which = divmod(plan.first_task + task, plan.filters)
     units = plan.planes // plan.filters * plan.pairs
@@ -250,7 +234,7 @@ def weight_gradient_part(
             break
         if unit:
             _add_spectra(scratch, roots, unit)
-    size, count = block_size(plan.grid, cells), volume(taps)
+    size, count = panel_size(plan.grid, cells), volume(taps)
     for first in range(0, 2 * volume(plan.sides), size):
         transform_rows(plan.grid, cells, first, section(spectrum, first, size), roots, True)
     transform_columns(plan.grid, cells, region(scratch, SPARE), roots, True)

@@ -44,21 +44,15 @@ def measure(
     for at in range(0, end, lanes(zero)):
         store(sizes, at, magnitude(load(cells, at, zero)))
     clear(sizes, end, length(sizes) - end)
-    for axis in range(2, -1, -1):
+    for axis in range(2, -1, -1):  # a running maximum, whose run grows fourfold in each pass
         run = 1
         while run < plan.taps[axis]:
             last = min(3 * run, plan.taps[axis] - run)
             first, second = min(run, last) * step, min(2 * run, last) * step
             for at in range(0, end - last * step, lanes(zero)):  # as integers, NaN is the greatest
                 near = larger(load(bits, at, like), load(bits, at + first, like))
-                store(
-                    bits,
-                    at,
-                    larger(
-                        near,
-                        larger(load(bits, at + second, like), load(bits, at + last * step, like)),
-                    ),
-                )
+                far = larger(load(bits, at + second, like), load(bits, at + last * step, like))
+                store(bits, at, larger(near, far))
             run += last
         step *= plan.sides[axis]
     for tile in pair:
@@ -120,10 +114,8 @@ def accept(sizes: Buffer, bounds: Buffer, end: int, floor: float) -> None:
     keep_loops()
     zero = zeros(sizes, 1)
     for at in range(0, end, lanes(zero)):
-        size, is_weak = (
-            load(sizes, at, zero),
-            magnitude(load(bounds, at, zero)) < splat(floor, zero),
-        )
+        size = load(sizes, at, zero)
+        is_weak = magnitude(load(bounds, at, zero)) < splat(floor, zero)
         store(sizes, at, where(_is_open(size, 0.0) & ~is_weak, zero, size))
 
 

@@ -6,8 +6,8 @@ from ...._geometry.rounding import ceil_div
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import with_channels
-from ...runtime.jobs import Variant, read_plan, region
-from ...simd.buffers import Buffer, as_ints, keep_loops, length, section
+from ...runtime.jobs import Plain, memo_in, read_plan, region
+from ...simd.buffers import Buffer, keep_loops, length, section
 from ...simd.vectors import lanes, load, rounded, splat, store, zeros
 from ..store import Bounds, finish_box, store_box
 from .checks import all_reach, floor_of, share_that_fails
@@ -29,7 +29,7 @@ from .tiles import (
     top_of,
     windows_in,
 )
-from .transform import block_size, multiply, transform_columns, transform_rows
+from .transform import multiply, panel_size, transform_columns, transform_rows
 from .weights import Filter, filter_in, kind_of, transform_taps
 
 DONE, SOME_DIRECT, ALL_DIRECT = range(3)
@@ -45,12 +45,12 @@ def _transform(scratch: Buffer, roots: Buffer, spectrum: Buffer) -> None:
     """Filter the staged pair in place."""
     keep_loops()
     plan, cells, spare = read_plan(scratch, TilePlan), region(scratch, TILE), region(scratch, SPARE)
-    block = section(spare, 0, block_size(plan.grid, cells))
+    panel = section(spare, 0, panel_size(plan.grid, cells))
     transform_columns(plan.grid, cells, spare, roots, False)
-    for first in range(0, 2 * volume(plan.sides), length(block)):
-        transform_rows(plan.grid, cells, first, block, roots, False)
-        multiply(block, section(spectrum, first, length(block)), block, True, False)
-        transform_rows(plan.grid, cells, first, block, roots, True)
+    for first in range(0, 2 * volume(plan.sides), length(panel)):
+        transform_rows(plan.grid, cells, first, panel, roots, False)
+        multiply(panel, section(spectrum, first, length(panel)), panel, True, False)
+        transform_rows(plan.grid, cells, first, panel, roots, True)
     transform_columns(plan.grid, cells, spare, roots, True)
 
 
@@ -60,11 +60,8 @@ def _by_digits(
 ) -> None:
     """Whole numbers, a digit at a time from the highest. Each digit's results round exactly."""
     keep_loops()
-    plan, cells, results = (
-        read_plan(scratch, TilePlan),
-        region(scratch, TILE),
-        region(scratch, THIRD),
-    )
+    plan = read_plan(scratch, TilePlan)
+    cells, results = region(scratch, TILE), region(scratch, THIRD)
     end, zero, place = 2 * plan.grid.apart, zeros(cells, 1), 1.0
     for _ in range(digits - 1):
         place *= base
@@ -107,14 +104,11 @@ def _by_levels(
             accept(sizes, cells, end, floor)
             left, was = open_vectors(sizes, end, top), left
             credit += (was - left) * each - (1 + _MEASURING) * plan.cycles
-            if (
-                (is_signed or kind.is_signed)
-                and left * each > plan.cycles
-                and credit > -plan.cycles
-            ):
+            # Where signs cancel, a transform of the magnitudes shows more windows to be good.
+            if (is_signed or kind.is_signed) and left * each > plan.cycles > -credit:
                 spectrum = region(scratch, SUMS) if kind.is_signed else own.spectrum
-                if kind.is_signed and as_ints(scratch)[_ABSOLUTE] != which + 1:
-                    as_ints(scratch)[_ABSOLUTE] = which + 1
+                if kind.is_signed and memo_in(scratch)[_ABSOLUTE] != which + 1:
+                    memo_in(scratch)[_ABSOLUTE] = which + 1
                     transform_taps(scratch, own.sizes, 1.0, own.roots, spectrum)
                 stage_pair(plan, pair, x, cells)
                 keep_up_to(cells, end, top, True)
@@ -143,9 +137,8 @@ def _levels_pay(
     plan: TilePlan, pair: tuple[Tile, Tile], cells: Buffer, own: Filter, most: float
 ) -> bool:
     """Whether a sample says that the first level would leave no more than this share undone."""
-    floor = floor_of(
-        plan, kind_of(own), finite_top(cells, 2 * plan.grid.apart) * kind_of(own).weight, 1.0
-    )
+    kind = kind_of(own)
+    floor = floor_of(plan, kind, finite_top(cells, 2 * plan.grid.apart) * kind.weight, 1.0)
     return share_that_fails(plan, pair, cells, own, floor) < most
 
 
@@ -214,7 +207,7 @@ def correlate_pairs(
     added: Buffer,
     lists: Buffer,
     out: Buffer,
-    _: Variant,
+    _: Plain,
 ) -> int:
     """Overwrite the results of some pairs of tiles. Reports if it has left any to `direct`.
 
@@ -232,10 +225,8 @@ def correlate_pairs(
             sizes = region(scratch, SECOND)
             sizes = sizes if outcome == SOME_DIRECT else section(sizes, 0, 0)
             count[0] = defer(plan, pair, sizes, results, flags)
-        report, bounds = (
-            max(report, count[0]),
-            Bounds(-math.inf, math.inf) if count[0] else plan.bounds,
-        )
+        report = max(report, count[0])
+        bounds = Bounds(-math.inf, math.inf) if count[0] else plan.bounds
         if length(bias):
             _add_bias(results, 2 * plan.grid.apart, bias[plan.biases[0] + which * plan.biases[1]])
         for tile in pair:

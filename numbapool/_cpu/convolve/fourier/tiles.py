@@ -170,24 +170,11 @@ def stage_pair(plan: TilePlan, pair: tuple[Tile, Tile], x: Buffer, cells: Buffer
         if (deep.high - deep.low, down.high - down.low, across.high - across.low) != plan.sides:
             clear(cells, tile.offset, volume(plan.sides))
         if volume(windows_in(tile)):
-            counts = (
-                deep.windows + taps[0] - 1,
-                down.windows + taps[1] - 1,
-                across.windows + taps[2] - 1,
-            )
-            starts = (deep.start, down.start, across.start)
-            steps = (0, 0, walks[0].dilation, walks[1].dilation, walks[2].dilation)
-            fetch_repeating(
-                x,
-                tile.at,
-                walks,
-                starts,
-                steps,
-                cells,
-                tile.offset,
-                tile_steps(plan),
-                with_channels(1, counts),
-            )
+            slices, rows, columns = windows_in(tile)
+            trips = 1, 1, slices + taps[0] - 1, rows + taps[1] - 1, columns + taps[2] - 1
+            starts, pitches = (deep.start, down.start, across.start), tile_steps(plan)
+            steps = 0, 0, walks[0].dilation, walks[1].dilation, walks[2].dilation
+            fetch_repeating(x, tile.at, walks, starts, steps, cells, tile.offset, pitches, trips)
 
 
 @inlined

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ...._geometry.arguments import Triple
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Variant, read_plan, region
+from ...runtime.jobs import Plain, read_plan, region
 from ...simd.buffers import Buffer, as_doubles, keep_loops, length, section
 from ...simd.butterflies import butterfly, load_complex, store_complex, twiddled
 from ...simd.transpose import transpose_square
@@ -119,31 +119,23 @@ def transform_columns(
     """Along all axes but the last."""
     keep_loops()
     (slices, rows, columns), width = grid.sides, lanes(zeros(tile, 1))
-    for first in range(0, slices * rows * columns, rows * columns):
+    slab, room = rows * columns, _packed(spare)
+    for first in range(0, slices * slab, slab):
         for at in range(first, first + columns, width):
-            _transform(
-                grid, _Column(tile, at, columns, grid.apart), _packed(spare), rows, roots, inverts
-            )
-    for at in range(0, rows * columns if slices > 1 else 0, width):
-        _transform(
-            grid,
-            _Column(tile, at, rows * columns, grid.apart),
-            _packed(spare),
-            slices,
-            roots,
-            inverts,
-        )
+            _transform(grid, _Column(tile, at, columns, grid.apart), room, rows, roots, inverts)
+    for at in range(0, slab if slices > 1 else 0, width):
+        _transform(grid, _Column(tile, at, slab, grid.apart), room, slices, roots, inverts)
 
 
 @inlined
-def block_size(grid: Grid, like: Buffer) -> int:
-    """The elements of one vector's worth of rows. A spectrum is a sequence of such blocks."""
+def panel_size(grid: Grid, like: Buffer) -> int:
+    """The elements of one vector's worth of rows. A spectrum is a sequence of such panels."""
     return 2 * grid.sides[2] * lanes(zeros(like, 1))
 
 
 @routine
 def multiply(first: Buffer, second: Buffer, target: Buffer, conjugates: bool, adds: bool) -> None:
-    """Of blocks, `first * second`, or with the conjugate of the second."""
+    """Of panels, `first * second`, or with the conjugate of the second."""
     keep_loops()
     zero = zeros(target, 1)
     for at in range(0, length(target), 2 * lanes(zero)):
@@ -160,30 +152,26 @@ def multiply(first: Buffer, second: Buffer, target: Buffer, conjugates: bool, ad
 
 @routine
 def transform_rows(
-    grid: Grid, tile: Buffer, first: int, block: Buffer, roots: Buffer, inverts: bool
+    grid: Grid, tile: Buffer, first: int, panel: Buffer, roots: Buffer, inverts: bool
 ) -> None:
-    """From the rows at `tile[first // 2:]` to the `block` at `first` in a spectrum, or back."""
+    """From the rows at `tile[first // 2:]` to the `panel` at `first` in a spectrum, or back."""
     keep_loops()
     like, columns = zeros(tile, 1), grid.sides[2]
-    width = lanes(like)
+    width, factors = lanes(like), 2 * grid.roots + first
     if inverts:
-        _transform(grid, _packed(block), _packed(block), columns, roots, inverts)
+        _transform(grid, _packed(panel), _packed(panel), columns, roots, inverts)
         if grid.is_folded:
-            multiply(
-                block, section(roots, 2 * grid.roots + first, length(block)), block, inverts, False
-            )
+            multiply(panel, section(roots, factors, length(panel)), panel, inverts, False)
     for column in range(0, columns, width):
         for part in range(2):
             row, turned = first // 2 + column + part * grid.apart, (2 * column + part) * width
-            source, at, step = (block, turned, 2 * width) if inverts else (tile, row, columns)
-            target, to, pitch = (tile, row, columns) if inverts else (block, turned, 2 * width)
+            source, at, step = (panel, turned, 2 * width) if inverts else (tile, row, columns)
+            target, to, pitch = (tile, row, columns) if inverts else (panel, turned, 2 * width)
             transpose_square(source, at, step, target, to, pitch, like)
     if not inverts:
         if grid.is_folded:
-            multiply(
-                block, section(roots, 2 * grid.roots + first, length(block)), block, inverts, False
-            )
-        _transform(grid, _packed(block), _packed(block), columns, roots, inverts)
+            multiply(panel, section(roots, factors, length(panel)), panel, inverts, False)
+        _transform(grid, _packed(panel), _packed(panel), columns, roots, inverts)
 
 
 @inlined
@@ -202,14 +190,14 @@ def _frequency(place: int, size: int) -> int:
     return frequency
 
 
-def list_roots(task: int, scratch: Buffer, roots: Buffer, _: Variant) -> int:
-    """Overwrite the roots of unity, or in later tasks one block of a folded signal's factors."""
+def list_roots(task: int, scratch: Buffer, roots: Buffer, _: Plain) -> int:
+    """Overwrite the roots of unity, or in later tasks one panel of a folded signal's factors."""
     keep_loops()
     grid = read_plan(scratch, Grid)
     width = lanes(zeros(roots, 1))
     fine = as_doubles(region(scratch, 0))
     _slices, rows, columns = grid.sides
-    first = 2 * grid.roots + (task - 1) * block_size(grid, roots)
+    first = 2 * grid.roots + (task - 1) * panel_size(grid, roots)
     for n in range(0 if task else grid.roots):
         roots[2 * n], roots[2 * n + 1] = _turn(n, grid.roots)
     for lane in range(width if task else 0):

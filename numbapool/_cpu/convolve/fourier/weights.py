@@ -8,10 +8,11 @@ from ...._geometry.rounding import round_up
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, row_major, with_channels
-from ...runtime.jobs import Variant, read_plan, region
+from ...runtime.jobs import Plain, read_plan, region
 from ...simd.buffers import Buffer, as_doubles, as_ints, clear, keep_loops, length, section
+from ...simd.records import read_row, write_row
 from .tiles import SPARE, TILE, TilePlan
-from .transform import block_size, transform_columns, transform_rows
+from .transform import panel_size, transform_columns, transform_rows
 
 HEAVY_TAPS = 16
 _KIND_WORDS = 5
@@ -40,8 +41,7 @@ class Kind(NamedTuple):
 
 @inlined
 def kind_of(own: Filter) -> Kind:
-    words = own.kind
-    return Kind(words[0], words[1], words[2], words[3] != 0, words[4] != 0)
+    return read_row(own.kind, 0, Kind)
 
 
 @inlined
@@ -80,7 +80,7 @@ def filter_in(plan: TilePlan, packed: Buffer, number: int) -> Filter:
         section(own, size + taps, taps),
         section(own, size + 2 * taps, HEAVY_TAPS),
         as_ints(section(words, 0, HEAVY_TAPS)),
-        section(words, HEAVY_TAPS, _KIND_WORDS),
+        as_ints(section(words, HEAVY_TAPS, _KIND_WORDS)),
         section(words, HEAVY_TAPS + _KIND_WORDS, table_words(plan.taps)),
     )
 
@@ -105,11 +105,9 @@ def weight_in(table: Buffer, taps: Triple, lows: Triple, highs: Triple) -> float
     if min(highs[0] - lows[0], highs[1] - lows[1], highs[2] - lows[2]) < 1:
         return 0.0
     weight = _in_slab(table, taps, _within(highs[0], taps[0]), lows, highs)
-    return (
-        weight - _in_slab(table, taps, min(lows[0], taps[0]), lows, highs)
-        if lows[0] > 0
-        else weight
-    )
+    if lows[0] > 0:
+        weight -= _in_slab(table, taps, min(lows[0], taps[0]), lows, highs)
+    return weight
 
 
 @routine
@@ -124,9 +122,8 @@ def tabulate(counts: Triple, values: Buffer, table: Buffer) -> None:
             line, at = 0.0, 1 + (d + 1) * slab + (h + 1) * row
             for w in range(counts[2]):
                 line += values[(d * counts[1] + h) * counts[2] + w]
-                table[at + w] = (
-                    line + table[at + w - row] + (table[at + w - slab] - table[at + w - row - slab])
-                )
+                in_front = table[at + w - slab] - table[at + w - row - slab]
+                table[at + w] = line + table[at + w - row] + in_front
 
 
 @inlined
@@ -154,12 +151,8 @@ def _survey(plan: TilePlan, own: Filter) -> float:
             own.heavy_sizes[rank] = size
             own.heavy_places[rank] = (d * plan.sides[1] + h) * plan.sides[2] + w
     tabulate(plan.taps, own.sizes, own.table)
-    own.kind[0], own.kind[1], own.kind[2] = (
-        gain,
-        own.table[length(own.table) - 1],
-        math.sqrt(squares),
-    )
-    own.kind[3], own.kind[4] = low < 0 < high, is_whole
+    weight = own.table[length(own.table) - 1]
+    write_row(own.kind, 0, Kind(gain, weight, math.sqrt(squares), low < 0 < high, is_whole))
     return gain
 
 
@@ -170,7 +163,7 @@ def transform_taps(
     """Overwrite `spectrum` and the tile. It has the factor that the inverse lacks."""
     keep_loops()
     plan, tile = read_plan(scratch, TilePlan), region(scratch, TILE)
-    size, block, width = volume(plan.sides), block_size(plan.grid, tile), plan.taps[2]
+    size, panel, width = volume(plan.sides), panel_size(plan.grid, tile), plan.taps[2]
     clear(tile, 0, length(tile))
     for line in range(plan.taps[0] * plan.taps[1]):
         d, h = divmod(line, plan.taps[1])
@@ -178,19 +171,17 @@ def transform_taps(
         for w in range(width):
             tile[row + w] = taps[line * width + w] / gain * (1 / size)
     transform_columns(plan.grid, tile, region(scratch, SPARE), roots, False)
-    for first in range(0, 2 * size, block):
-        transform_rows(plan.grid, tile, first, section(spectrum, first, block), roots, False)
+    for first in range(0, 2 * size, panel):
+        transform_rows(plan.grid, tile, first, section(spectrum, first, panel), roots, False)
 
 
-def transform_filter(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
+def transform_filter(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
     """Overwrite one filter's part of `packed`."""
     keep_loops()
     plan = read_plan(scratch, TilePlan)
     (deep, down, across), layout = plan.problem.walks, plan.problem.weights
-    own, steps = (
-        filter_in(plan, packed, task),
-        (0, 0, deep.weight_step, down.weight_step, across.weight_step),
-    )
+    own = filter_in(plan, packed, task)
+    steps = 0, 0, deep.weight_step, down.weight_step, across.weight_step
     dense, trips = with_channels(0, row_major(plan.taps, 1)), with_channels(1, plan.taps)
     copy_box(weight, layout.at + task * layout.group, steps, own.taps, 0, dense, trips)
     transform_taps(scratch, own.taps, _survey(plan, own), own.roots, own.spectrum)

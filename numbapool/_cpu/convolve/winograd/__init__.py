@@ -17,6 +17,7 @@ from ...._geometry.correlation import (
     NO_TRANSFORMS,
     Correlation,
     Walk,
+    reach,
     taps_inside,
     taps_of,
 )
@@ -121,7 +122,7 @@ def _clipped(problem: Correlation) -> Any:
     """The walks, without the cells that no window holds: a last tile would read them."""
 
     def clip(w: Walk) -> Walk:
-        end = w.origin + (w.results - 1) * w.stride + (w.taps - 1) * w.dilation + 1
+        end = w.origin + reach(w, w.results) + 1
         return w._replace(size=max(min(w.size, end), 0)) if w.mode == ZEROS else w
 
     return problem.walks[0], *map(clip, problem.walks[1:])
@@ -131,7 +132,7 @@ def _list_sizes(problem: Correlation, forms: Forms, staging: Staging) -> tuple[i
     """Of the `Lists`. A tile that overflows lists its windows again."""
     windows, slices = volume(staging.blocks), slices_of(staging)
     tiles = math.prod(map(tile_count, forms, staging.blocks[1:]))
-    listed = staging.blocks[0] * tiles, 2 * windows + TILE_ROWS, 2 * windows, windows + 1
+    listed = 3 * staging.blocks[0] * tiles, 2 * windows + TILE_ROWS, 2 * windows, windows + 1
     return *listed, _MOST_WINDOWS, problem.walks[0].taps * sheets_of(forms), slices, slices * tiles
 
 
@@ -157,10 +158,8 @@ def _lay_out_box(
         *(w._replace(taps=f.sheets * f.taps) for w, f in zip(others, forms, strict=True)),
     )
     channels, points, sheets = problem.channels, points_of(forms), sheets_of(forms)
-    filters = round_up(
-        even_block(problem.filters, (_GRADIENT_BLOCK_BYTES if weights else _BLOCK_BYTES) // item),
-        columns_of(work),
-    )
+    most = (_GRADIENT_BLOCK_BYTES if weights else _BLOCK_BYTES) // item
+    filters = round_up(even_block(problem.filters, most), columns_of(work))
     breadth = points * max(sheets * round_up(channels, lanes), filters)
     wanted = WINOGRAD_TILES * min(max(36 * 64 // breadth, 1), 4)
     if weights:

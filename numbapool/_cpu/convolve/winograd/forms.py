@@ -7,7 +7,7 @@ into *sheets* of up to five. A sheet is then one more term of the sum over the c
 import math
 from typing import NamedTuple
 
-from ...._geometry.correlation import Walk
+from ...._geometry.correlation import Walk, reach
 from ...._geometry.rounding import ceil_div
 from ...._jit.compiler import inlined
 
@@ -75,10 +75,11 @@ def _form(walk: Walk, taps: int) -> Form:
 
 def forms_of(walk: Walk) -> list[Form]:
     """No transform, and the one with the fewest products if there is any."""
-    reach = (walk.taps - 1) * walk.dilation
     forms = [_form(walk, taps) for taps in range(2, POINTS_A_SIDE)]
     # On a shorter axis a window could lose taps at both ends, which `weights` does not survey.
-    fits = walk.taps > forms[0].period and min(walk.size, walk.results * walk.stride) > reach
+    fits = walk.taps > forms[0].period and min(walk.size, walk.results * walk.stride) > reach(
+        walk, 1
+    )
     forms = [form for form in forms if fits and form.sure > 0]
     forms.sort(key=lambda form: form.sheets * tile_count(form, walk.results))
     return [Form(1, 1, 1, 1, 1, walk.taps, 1), *forms[:1]]

@@ -1,13 +1,16 @@
 """The forward kernel."""
 
+from typing import NamedTuple
+
 from ...._geometry.arguments import Triple
-from ...._geometry.correlation import Walk, taps_of
+from ...._geometry.correlation import Walk, reach, taps_of
 from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import row_major, with_channels
 from ...memory.staging import Box, box_at, list_taps, result_place
-from ...runtime.jobs import Variant, read_plan, region
+from ...runtime.jobs import Plain, memo_in, read_plan, region
 from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
+from ...simd.records import read_row, write_row
 from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
 from ..gemm import copy_panel
@@ -44,16 +47,21 @@ from .transforms import to_results
 from .weights import EVEN, LOPSIDED, UNFIT, point_pitch, verdicts_at
 
 
+class _Spot(NamedTuple):
+    """A tile's place among those of its box."""
+
+    d: int
+    h: int
+    w: int
+
+
 @inlined
 def _at_border(walk: Walk, form: Form, first: int) -> bool:
     """Whether a tile has a cell that not all taps meet, or any padding."""
-    reach, low = (walk.taps - 1) * walk.dilation, walk.origin + first * walk.stride
-    high = (
-        low
-        + (form.results - 1) * form.shift * walk.stride
-        + (form.sheets * form.taps - 1) * walk.dilation
-    )
-    return form.span > 1 and (low < max(walk.origin, 0) + reach or high >= walk.size - reach)
+    margin, low = reach(walk, 1), walk.origin + first * walk.stride
+    last = low + (form.results - 1) * form.shift * walk.stride  # its last window's first cell
+    high = last + (form.sheets * form.taps - 1) * walk.dilation
+    return form.span > 1 and (low < max(walk.origin, 0) + margin or high >= walk.size - margin)
 
 
 @routine
@@ -78,24 +86,22 @@ def _sort_tiles(scratch: Buffer, box: Box, weights: int, tiling: Tiling) -> Trip
                         _at_border(plan.pixels[1], plan.forms[0], box.firsts[1] + tile.firsts[0])
                         or _at_border(plan.pixels[2], plan.forms[1], box.firsts[2] + tile.firsts[1])
                     )
+                at, bits, spare = tile.at, plan.bits, region(scratch, SPARE)
                 if plan.checks and not (
-                    may and all_strong(staged, tile.at, tiling, tile.windows, top, plan.bits)
+                    may and all_strong(staged, at, tiling, tile.windows, top, bits)
                 ):
-                    spare = region(scratch, SPARE)
-                    strong = judge(
-                        staged, tile.at, tiling, tile.windows, plan.bits, spare, lists.verdicts
-                    )
+                    strong = judge(staged, at, tiling, tile.windows, bits, spare, lists.verdicts)
                     may = may and strong >= min(plan.least, rows * columns)
-                    direct = list_direct(
-                        tile, tiling, steps, lists, WEAK if may else STRONG, direct
-                    )
+                    wanted = WEAK if may else STRONG
+                    direct = list_direct(tile, tiling, steps, lists, wanted, direct)
                     for i in range(rows):
                         for j in range(columns):
                             lists.blank[blank] = tile.number + i * steps[0] + j * steps[1]
                             blank += lists.verdicts[i * columns + j] == BLANK
                 if may:
                     keep(plan, tile, lists, places, kept)
-                    lists.tiles[kept], kept = d << 40 | h << 20 | w, kept + 1
+                    write_row(lists.tiles, kept, _Spot(d, h, w))
+                    kept += 1
     return kept, direct, blank
 
 
@@ -125,8 +131,8 @@ def _by_transform(
     grid, pitches = (plan.forms[1].span * size, size), (steps[0] * block, steps[1] * block)
     lines = results_line(plan.forms[0]), results_line(plan.forms[1])
     for number in range(kept):
-        place, poison = lists.tiles[number], zero
-        tile = tile_at(plan, box, place >> 40, place >> 20 & 0xFFFFF, place & 0xFFFFF)
+        (d, h, w), poison = read_row(lists.tiles, number, _Spot), zero
+        tile = tile_at(plan, box, d, h, w)
         at, to = number * block, tile.number * block
         for n in range(0, share.filters, lanes(zero)):
             bias = load(biases, n, zero)
@@ -146,26 +152,22 @@ def _directly(scratch: Buffer, share: Share, direct: int, blank: int, weight: Bu
     results, biases = region(scratch, SUMS), region(scratch, EXTRA)
     panel, sums = (region(scratch, DIRECT), Rows(region(scratch, PRODUCTS), 0, lanes(like)))
     terms, problem = as_ints(region(scratch, DIRECT_TAPS)), plan.conv.problem
-    if direct and as_ints(scratch)[LISTED] == 0:
-        as_ints(scratch)[LISTED] = 1
+    if direct and memo_in(scratch)[LISTED] == 0:
+        memo_in(scratch)[LISTED] = 1
         list_taps(plan.pixels, plan.conv.staging, share.channels, terms)
     left = Left(
         region(scratch, STAGED), lists.places, direct, terms, share.channels * taps_of(plan.pixels)
     )
     for first in range(0, share.filters, lanes(like)):
         if direct:
-            number = share.group * ceil_div(problem.filters, lanes(like)) + (
-                share.filter + first
-            ) // lanes(like)
+            panels = ceil_div(problem.filters, lanes(like))
+            number = share.group * panels + (share.filter + first) // lanes(like)
             copy_panel(problem, plan.pixels, number, weight, panel)
             multiply(left, Right(panel, 0, 0, lanes(like), -1), no_seed(scratch), sums)
         bias = load(biases, first, like)
         for n in range(direct):
-            store(
-                results,
-                lists.direct[n] * block + first,
-                load(sums.cells, n * lanes(like), like) + bias,
-            )
+            row = load(sums.cells, n * lanes(like), like)
+            store(results, lists.direct[n] * block + first, row + bias)
         for n in range(blank):
             store(results, lists.blank[n] * block + first, bias)
 
@@ -179,11 +181,11 @@ def correlate_tiles(
     bias: Buffer,
     added: Buffer,
     out: Buffer,
-    _: Variant,
+    _: Plain,
 ) -> int:
     """Overwrite one box of `out`, for a block of filters. The memo has the box that is ready."""
     keep_loops()
-    plan, width, memo = read_plan(scratch, TilePlan), panel_width(scratch), as_ints(scratch)
+    plan, width, memo = read_plan(scratch, TilePlan), panel_width(scratch), memo_in(scratch)
     problem, staging, block = plan.conv.problem, plan.conv.staging, plan.conv.filter_block
     share = share_of(plan.conv, task, problem.channels, block)
     box = box_at(problem.walks, staging, share.first_box)

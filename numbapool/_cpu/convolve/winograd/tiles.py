@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...._geometry.correlation import Walks
 from ...._jit.compiler import inlined, routine
 from ...memory.staging import Box, Staging, advances, stage, tap_offset
-from ...runtime.jobs import read_plan, region
+from ...runtime.jobs import memo_in, read_plan, region
 from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...simd.vectors import lanes, zeros
 from ..locality import Bits, Tiling, greatest_in
@@ -18,7 +18,8 @@ PRODUCTS, LISTS, SPARE, DIRECT_TAPS, DIRECT = range(6, 11)
 SPARE_BYTES = 64 * 64
 ANY = -(2**63)  # verdict
 
-# Words of the memo
+# The memo: the channels beyond which staged lanes are zero, whether the direct taps are listed,
+# which box is staged, and how many of its tiles are kept, and of its windows direct and blank
 CLEARED, LISTED, STAGED_BOX, KEPT, DIRECTS, BLANKS = range(6)
 
 
@@ -134,13 +135,13 @@ def tiling_of(plan: TilePlan, lists: Lists, channels: int) -> Tiling:
 
 @routine
 def stage_tiles(scratch: Buffer, box: Box, share: Share, x: Buffer, surveys: bool) -> None:
-    """Stage a box, and start its lists. The memo has the channels whose spare lanes are zero."""
+    """Stage a box, and start its lists."""
     keep_loops()
     plan, lists = read_plan(scratch, TilePlan), lists_in(scratch)
     problem, staging, staged = plan.conv.problem, plan.conv.staging, region(scratch, STAGED)
     slab, _, cell = staging.pitches
-    if as_ints(scratch)[CLEARED] != share.channels:
-        as_ints(scratch)[CLEARED] = share.channels
+    if memo_in(scratch)[CLEARED] != share.channels:
+        memo_in(scratch)[CLEARED] = share.channels
         clear(staged, 0, staging.size if share.channels < cell else 0)
         _list_layers(plan, share.channels, lists.layers, as_ints(region(scratch, TAPS)))
     first = share.group * problem.channels + share.channel

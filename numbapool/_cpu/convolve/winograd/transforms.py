@@ -171,27 +171,21 @@ def _on_tiles(action: Action, from_points: bool, to_points: bool) -> Any:
                 write_lanes(site, target, place(wanted, row, I64(column)), term.llvm, kind.element)
 
         columns, rows = length(across, from_points), length(down, to_points)
+        read_column = functools.partial(read, source, given)
         _sweep(
             site,
             action,
             counts[1:],
             down,
             columns,
-            lambda n, m: read(source, given, I64(m), n),
+            lambda n, m: read_column(I64(m), n),
             write_column,
         )
         skipped = cgutils.is_null(builder, site.members(down)[0].llvm)
         middle = Value(source.type, builder.select(skipped, source.llvm, between.llvm))
         grid = [builder.select(skipped, *pair) for pair in zip(given, dense, strict=True)]
-        _sweep(
-            site,
-            action,
-            counts,
-            across,
-            rows,
-            lambda n, m: read(middle, grid, n, I64(m)),
-            write_row,
-        )
+        read_row = functools.partial(read, middle, grid)
+        _sweep(site, action, counts, across, rows, lambda n, m: read_row(n, I64(m)), write_row)
         return builder.load(witness)
 
     return transform

@@ -2,10 +2,10 @@
 
 import math
 
-from ...._geometry.correlation import Walk
+from ...._geometry.correlation import Walk, reach
 from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Variant, read_plan, region
+from ...runtime.jobs import Plain, read_plan, region
 from ...simd.buffers import Buffer, clear, keep_loops, length
 from ...simd.vectors import (
     Vector,
@@ -52,7 +52,7 @@ def _patches(walk: Walk, form: Form) -> tuple[int, int]:
     if walk.stride > 1 or form.span == 1:
         return 1, 1
     before = -walk.origin
-    after = walk.origin + walk.results - 1 + (walk.taps - 1) * walk.dilation - (walk.size - 1)
+    after = walk.origin + reach(walk, walk.results) - (walk.size - 1)
     met = min(before, after) // walk.dilation + 1
     count = max(min(met, walk.taps - ceil_div(max(before, after), walk.dilation)), 1)
     return count, max(walk.taps - count, 1)
@@ -100,7 +100,7 @@ def _survey(panel: Buffer, depth: int, plan: TilePlan, sums: Buffer) -> int:
     return verdict
 
 
-def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Variant) -> int:
+def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
     """Overwrite one panel of every point of the transformed weights, and its verdict after them."""
     keep_loops()
     plan, width, panel = read_plan(scratch, TilePlan), panel_width(scratch), region(scratch, 0)
@@ -118,7 +118,7 @@ def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, 
         lines = taps_line(tall, down, i), taps_line(broad, across, j)
         at = (first_tap(tall, i) * across.taps + first_tap(broad, j)) * width
         to = points_of(plan.forms) * group * pitch + (number * depth * sheets + sheet) * width
-        for _ in range(depth):
+        for _layer in range(depth):
             for n in range(0, width, lanes(zero)):
                 witness = from_weights(panel, at + n, steps, packed, to + n, pitches, lines, None)
                 poison = poison + zero * witness

@@ -8,16 +8,18 @@ If there may be gaps, each line has a second half, which reduces 1 for a cell an
 padding; a minimum has them the other way round.
 """
 
+from ...._geometry.axes import spanned
 from ...memory.copy import copy_box
-from ...runtime.jobs import Variant, only_with, read_plan, region
+from ...runtime.jobs import only_with, read_plan, region
 from ...simd.buffers import Buffer, aligned, as_ints, keep_loops, stack_ints
 from ...sizes import take_block
+from ..divisors import counts_of
 from ..overflow import guard_of, verdict
 from .along import widen
 from .cells import ahead_of
 from .down import Group, fill_lines, list_rows
-from .finish import Line, counts_of, list_columns, store_line
-from .plan import BOX, ROWS, LinePlan
+from .finish import Line, list_columns, store_line
+from .plan import BOX, ROWS, LinePlan, Lines
 
 
 def pool_lines(
@@ -29,7 +31,7 @@ def pool_lines(
     fills: Buffer,
     out: Buffer,
     hollow: Buffer,
-    variant: Variant,
+    variant: Lines,
 ) -> int:
     """Overwrite some rows of one strip of `out`. Those that are not contiguous wait in a box.
 
@@ -41,7 +43,7 @@ def pool_lines(
     rest, w, windows = take_block(task, across.windows, plan.width)
     rest, top, height = take_block(rest, down.windows, plan.height)
     (plane, d), box = divmod(rest, deep.windows), aligned(region(scratch, BOX), out)
-    places = (windows - 1) * across.stride + (across.kernel - 1) * across.dilation + 1
+    places = spanned(across, windows)
     is_listed = list_columns(scratch, w, windows, only_with(variant, "divides_apart"))
     to = plan.result.at + plane * pitches[0] + d * pitches[1] + top * pitches[2] + w * pitches[3]
     target, first, pitch = (box, 0, plan.box_pitch) if plan.box_pitch else (out, to, pitches[2])

@@ -2,13 +2,13 @@
 
 from ...._geometry.rounding import ceil_div
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Variant, count_to, read_plan, region
+from ...runtime.jobs import count_to, read_plan, region
 from ...simd.buffers import Buffer, keep_loops, length, section
 from ...simd.spaced import load_windows, picked
 from ...simd.vectors import Vector, lanes, load, store, zeros
 from ...sizes import LINE_RADIX, POOL_REGISTERS
 from .cells import merged
-from .plan import LINES, LinePlan
+from .plan import LINES, LinePlan, Lines
 
 
 @inlined
@@ -24,7 +24,7 @@ def _pack(plan: LinePlan, lines: Buffer, count: int) -> None:
 
 
 @routine
-def widen(scratch: Buffer, line: int, count: int, taps: Buffer, variant: Variant) -> Buffer:
+def widen(scratch: Buffer, line: int, count: int, taps: Buffer, variant: Lines) -> Buffer:
     """Reduce ever longer runs of a line. Gives the few places whose reduction is its first window.
 
     Each pass joins about `LINE_RADIX` runs. A sum adds single cells for the remainder, and an
@@ -60,7 +60,7 @@ def widen(scratch: Buffer, line: int, count: int, taps: Buffer, variant: Variant
 
 @inlined
 def windows_at(
-    lines: Buffer, taps: Buffer, half: int, at: int, like: Vector, variant: Variant
+    lines: Buffer, taps: Buffer, half: int, at: int, like: Vector, variant: Lines
 ) -> Vector:
     """The last pass, for the results from element `at` on."""
     spacing, inner = count_to(variant, "spacing"), count_to(variant, "inner")

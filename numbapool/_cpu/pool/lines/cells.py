@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from ...._geometry.axes import extent
 from ...._jit.compiler import inlined
-from ...runtime.jobs import Variant
 from ...simd.buffers import ALIGNMENT, Buffer, as_bytes, length, prefetch, section
 from ...simd.vectors import Vector, is_nan, nan_where, splat, where
 from ...sizes import DIRECT_STRIDE
 from ..reductions import neutral
-from .plan import LinePlan
+from .plan import LinePlan, Lines
 
 
 class Ahead(NamedTuple):
@@ -24,14 +24,14 @@ class Ahead(NamedTuple):
 
 
 @inlined
-def merged(old: Vector, new: Vector, variant: Variant) -> Vector:
+def merged(old: Vector, new: Vector, variant: Lines) -> Vector:
     if variant.sums:
         return old + new
     return nan_where(is_nan(new), where(new < old if variant.lowest else new > old, new, old))
 
 
 @inlined
-def nothing_like(like: Vector, counts: bool, variant: Variant) -> Vector:
+def nothing_like(like: Vector, counts: bool, variant: Lines) -> Vector:
     """What a gap is, in either half of a line."""
     return splat(int(variant.lowest), like) if counts else neutral(like, variant)
 
@@ -43,7 +43,7 @@ def ahead_of(plan: LinePlan, x: Buffer, start: int, h: int, lines: int) -> Ahead
     if plan.height == 1:
         strip = plan.width * across.stride * plan.window.inner
         return Ahead(x, start + h * down.stride * step + strip, step, 1)
-    rows, reach = min(down.stride, down.kernel), (down.kernel - 1) * down.dilation
+    rows, reach = min(down.stride, down.kernel), extent(down) - 1
     first = (h + plan.group) * down.stride + reach - down.before - rows + 1
     return Ahead(x, start + first * step, step, min(rows, DIRECT_STRIDE) * lines)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 from ...._geometry.axes import Axis
 from ...._geometry.padding import repeated_cell
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Variant, read_plan, region
+from ...gaps import gaps_among
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, keep_loops, length, section
 from ...simd.vectors import (
     Vector,
     converted,
-    is_nan,
     lanes,
     lanes_like,
     load,
@@ -23,7 +23,7 @@ from ...simd.vectors import (
 from ...sizes import LINE_REGISTERS
 from ..overflow import shrunk
 from .cells import Ahead, bring, merged, nothing_like
-from .plan import LINES, LinePlan
+from .plan import LINES, LinePlan, Lines
 
 
 class Group(NamedTuple):
@@ -59,8 +59,9 @@ def list_rows(plan: LinePlan, at: int, d: int, h: int, lines: int, rows: Buffer)
 
 @inlined
 def _cells(
-    group: Group, row: int, at: int, nodata: Vector, nothing: Vector, counts: bool, variant: Variant
+    group: Group, row: int, at: int, nodata: Vector, nothing: Vector, counts: bool, variant: Lines
 ) -> Vector:
+    """A vector of a row's cells, or if it `counts`, of ones. Gaps and padding are `nothing`."""
     if group.rows[row] < 0:
         return nothing
     cells = load(group.x, group.rows[row] + at, nodata)
@@ -68,12 +69,9 @@ def _cells(
     if variant.divides:
         value = shrunk(value, group.scale)
     if variant.has_gaps:
-        gaps = is_nan(cells) if variant.skips_nan else nodata < nodata
-        if variant.has_nodata:
-            gaps = gaps | (cells == nodata)
-        if variant.masked:
-            none = lanes_like(nothing, group.mask)
-            gaps = gaps | (load(group.mask, group.rows[row] + at, none) > none)
+        mask = lanes_like(nothing, group.mask)
+        mask = load(group.mask, group.rows[row] + at, mask) if variant.masked else mask
+        gaps = gaps_among(cells, nodata, mask, variant)
         value = where(gaps, nothing, splat(1 - int(variant.lowest), value) if counts else value)
     return value
 
@@ -87,7 +85,7 @@ def _reduce(
     count: int,
     counts: bool,
     like: Vector,
-    variant: Variant,
+    variant: Lines,
 ) -> None:
     """The lines share their middle rows, and each adds those above them and those below."""
     lines, pitch = region(scratch, LINES), read_plan(scratch, LinePlan).pitch
@@ -102,26 +100,22 @@ def _reduce(
         bring(group.ahead, to + n, 0 if counts or lanes(like) == 1 else lanes(like))
         state = _cells(group, last, at + n, nodata, nothing, counts, variant)
         for row in range(last + 1, taps):
-            state = merged(
-                state, _cells(group, row, at + n, nodata, nothing, counts, variant), variant
-            )
+            middle = _cells(group, row, at + n, nodata, nothing, counts, variant)
+            state = merged(state, middle, variant)
         store(lines, own + n + last * pitch, state)
         for row in range(last - 1, -1, -1):
-            state = merged(
-                _cells(group, row, at + n, nodata, nothing, counts, variant), state, variant
-            )
+            above = _cells(group, row, at + n, nodata, nothing, counts, variant)
+            state = merged(above, state, variant)
             store(lines, own + n + row * pitch, state)
         state = nothing
         for row in range(last):
-            state = merged(
-                state, _cells(group, taps + row, at + n, nodata, nothing, counts, variant), variant
-            )
-            place = own + n + (row + 1) * pitch
+            below = _cells(group, taps + row, at + n, nodata, nothing, counts, variant)
+            state, place = merged(state, below, variant), own + n + (row + 1) * pitch
             store(lines, place, merged(load(lines, place, state), state, variant))
 
 
 @routine
-def fill_lines(scratch: Buffer, group: Group, low: int, places: int, variant: Variant) -> None:
+def fill_lines(scratch: Buffer, group: Group, low: int, places: int, variant: Lines) -> None:
     """Overwrite the lines, for `places` cells of the padded axis from `low` on."""
     keep_loops()
     plan, lines, place = read_plan(scratch, LinePlan), region(scratch, LINES), 0

@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-from ...._geometry.axes import Axis, cells_in, padded_taps
-from ...._geometry.windows import CELLS
 from ...._jit.compiler import inlined, routine
 from ...gaps import neighbour
-from ...runtime.jobs import Variant, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, as_bits, keep_loops, length
 from ...simd.spaced import lane_numbers
 from ...simd.vectors import (
@@ -23,10 +21,11 @@ from ...simd.vectors import (
     zeros,
 )
 from ...sizes import LINE_REGISTERS
+from ..divisors import counts_of, divisors_of
 from ..overflow import Guard, shrunk, watch
 from .along import windows_at
 from .cells import Ahead, bring, nothing_like
-from .plan import COLUMNS, LINES, LinePlan, for_quotients
+from .plan import COLUMNS, LINES, LinePlan, Lines, for_quotients
 
 
 class Line(NamedTuple):
@@ -38,15 +37,8 @@ class Line(NamedTuple):
     guard: Guard
 
 
-@inlined
-def counts_of(axis: Axis, window: int) -> tuple[int, int]:
-    """A window's cells and their copies, and all its taps."""
-    taps = padded_taps(axis, window)
-    return taps if axis.mode else cells_in(axis, window)[1], taps
-
-
 @routine
-def list_columns(scratch: Buffer, first: int, windows: int, variant: Variant) -> bool:
+def list_columns(scratch: Buffer, first: int, windows: int, variant: Lines | None) -> bool:
     """The `counts_of` each element of a strip, unless they are all the kernel's size."""
     if variant is None:
         return False
@@ -64,7 +56,7 @@ def list_columns(scratch: Buffer, first: int, windows: int, variant: Variant) ->
 
 @inlined
 def _divisors(
-    plan: LinePlan, line: Line, columns: Buffer, at: int, left: Vector, variant: Variant
+    plan: LinePlan, line: Line, columns: Buffer, at: int, left: Vector, variant: Lines
 ) -> Vector:
     """`left` counts the cells, if there may be gaps."""
     if not variant.divides_apart:
@@ -73,19 +65,15 @@ def _divisors(
     if line.is_listed:
         cells, taps = load(columns, at, left), load(columns, length(columns) // 2 + at, left)
     cells, taps = cells * splat(line.cells, left), taps * splat(line.all_taps, left)
-    left = left if variant.has_gaps else cells
-    return left if plan.divisor.kind == CELLS else left + (taps - cells)
+    return divisors_of(plan.divisor, cells, taps, left if variant.has_gaps else cells)
 
 
 @inlined
 def _apart_from_nodata(means: Vector, result: Vector, fills: Buffer) -> Vector:
     """`fills` are those of `with_neighbours`."""
     nodata, stored = splat(fills[0], result), as_stored(result, fills)
-    is_below = means < converted(nodata, means)
-    nearest = where(
-        is_below, splat(neighbour(fills, 1), result), splat(neighbour(fills, 2), result)
-    )
-    return where(stored == nodata, nearest, result)
+    below, above = splat(neighbour(fills, 1), result), splat(neighbour(fills, 2), result)
+    return where(stored == nodata, where(means < converted(nodata, means), below, above), result)
 
 
 @inlined
@@ -105,20 +93,17 @@ def store_line(
     hollow: Buffer,
     to: int,
     count: int,
-    variant: Variant,
+    variant: Lines,
 ) -> None:
     """The first of `fills` is for windows with no cell left."""
     keep_loops()
-    plan = read_plan(scratch, LinePlan)
-    lines = region(scratch, LINES)
-    poison = like = zeros(scratch, LINE_REGISTERS)
+    plan, lines = read_plan(scratch, LinePlan), region(scratch, LINES)
+    poison = like = zeros(scratch, LINE_REGISTERS)  # it becomes NaN if any sum is not finite
     columns = for_quotients(region(scratch, COLUMNS), variant)
-    zero, flags, step = lanes_like(like, columns), lanes_like(like, hollow), lanes(like)
+    zero, flags = lanes_like(like, columns), lanes_like(like, hollow)
     fill = splat(fills[0], lanes_like(like, out)) if variant.has_gaps else lanes_like(like, out)
-    numbers, step = (
-        lane_numbers((0,), lanes_like(like, as_bits(lines))),
-        step - step % variant.inner,
-    )
+    numbers = lane_numbers((0,), lanes_like(like, as_bits(lines)))
+    step = lanes(like) - lanes(like) % variant.inner  # a vector ends with a whole cell
     for at in range(0, count, step):
         bring(line.ahead, at * variant.spacing, lanes(like) * variant.spacing)
         left, value = like, windows_at(lines, line.taps, 0, at, like, variant)

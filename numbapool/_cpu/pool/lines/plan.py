@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._backend import MINIMUM, SUM, Pooling
-from ...._geometry.axes import Axes, kernel_of, sizes_of, whole_axis, windows_of, with_copies
+from ...._geometry.axes import (
+    Axes,
+    extent,
+    kernel_of,
+    sizes_of,
+    whole_axis,
+    windows_of,
+    with_copies,
+)
 from ...._geometry.dtypes import FLOAT64, INT64, Dtype, computed_as, is_float, joint
 from ...._geometry.rounding import ceil_div, round_up
 from ...._geometry.shapes import volume
@@ -15,8 +23,8 @@ from ...._geometry.views import Arranged, Strides, each_cell
 from ...._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
 from ...._jit.target import VECTOR_BYTES
 from ...runtime.jobs import Job
-from ...simd.buffers import BufferType
-from ...simd.instruction import Llvm, Site, Value, instruction
+from ...simd.buffers import Buffer, BufferType
+from ...simd.instruction import Site, instruction
 from ...sizes import (
     DIRECT_STRIDE,
     KB,
@@ -77,7 +85,7 @@ class LinePlan(NamedTuple):
 
 
 @instruction(lambda buffer, variant: BufferType("f8" if variant.constants.double else "f4"))
-def for_quotients(site: Site, buffer: Value, variant: Value) -> Llvm:
+def for_quotients(site: Site, buffer: Buffer, variant: Lines) -> Buffer:
     return buffer.llvm
 
 
@@ -128,7 +136,7 @@ def _suits(window: Window, source: Strides) -> bool:
         and across.size * window.inner >= LEAST_LINE
         and deep.kernel * down.kernel <= SINGLE_TERMS
         and volume(kernel_of(window.axes)) <= _MOST_TAPS
-        and across.stride <= 2 * (across.kernel - 1) * across.dilation + DIRECT_STRIDE
+        and across.stride <= 2 * (extent(across) - 1) + DIRECT_STRIDE
     )
 
 
@@ -148,7 +156,7 @@ def _variant(window: Window, x: Dtype, pooling: Pooling, double: bool) -> tuple[
 def _lay_out(arranged: Arranged, work: Dtype, variant: Lines, divisor: Divisor) -> LinePlan:
     outer, inner, (deep, down, across) = arranged.window
     halves = 1 + variant.has_gaps
-    reach, lanes = (across.kernel - 1) * across.dilation, lanes_of(work)
+    reach, lanes = extent(across) - 1, lanes_of(work)
     group = min(down.kernel, _MOST_GROUP, down.windows) if shares_rows((deep, down, across)) else 1
     cells = max(_LINE_BYTES // (work.itemsize * inner * halves), _MARGINS * reach)
     width = even_block(across.windows, cells // across.stride)
@@ -157,18 +165,11 @@ def _lay_out(arranged: Arranged, work: Dtype, variant: Lines, divisor: Divisor) 
     height = round_up(even_block(down.windows, min(_TASK_ROWS, rows // LEAST_TASKS)), group)
     is_direct = _has_lines(arranged.window, arranged.result)
     return LinePlan(
-        *arranged[:3],
-        divisor,
-        height,
-        width,
-        group,
-        half,
-        pitch=half * halves,
-        spare=half * halves * group,
+        *arranged[:3], divisor, height, width, group, half,
+        pitch=half * halves, spare=half * halves * group, packs=across.stride != variant.spacing,
         scale=LINE_RADIX ** int(math.log(max(across.kernel / 2, 1), LINE_RADIX)),
-        packs=across.stride != variant.spacing,
         box_pitch=0 if is_direct else round_up(width * inner, 32) + 16,
-    )
+    )  # fmt: skip
 
 
 def plan_lines(
@@ -194,13 +195,7 @@ def plan_lines(
     moved = volume(sizes_of(axes)) * x.itemsize + volume(windows_of(axes)) * out.itemsize
     merges = deep.kernel * down.kernel // plan.group + 2 * plan.scale.bit_length()
     merges *= volume(windows_of(axes)) * across.stride * plan.pitch // plan.half
-    tasks = (
-        outer
-        * deep.windows
-        * ceil_div(down.windows, plan.height)
-        * ceil_div(across.windows, plan.width)
-    )
-    job = Job(
-        tasks, outer * inner * (moved // 8 + merges // lanes_of(work)), work, regions, variant
-    )
+    boxes = ceil_div(down.windows, plan.height) * ceil_div(across.windows, plan.width)
+    cycles = outer * inner * (moved // 8 + merges // lanes_of(work))
+    job = Job(outer * deep.windows * boxes, cycles, work, regions, variant)
     return (job, plan) if job.scratch_bytes <= TASK_BYTES else None
