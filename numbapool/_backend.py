@@ -16,7 +16,7 @@ from ._geometry.arguments import Shape
 from ._geometry.convolution import Conv
 from ._geometry.dtypes import Dtype
 from ._geometry.fractional import Fractional
-from ._geometry.slots import Slot
+from ._geometry.programs import Slot
 from ._geometry.spans import Span
 from ._geometry.views import Arranged
 from ._geometry.windows import Divisor, Planes, Window

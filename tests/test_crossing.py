@@ -27,7 +27,7 @@ def test_every_pair():
     assert {"results.correlate_pairs", "lines.pool_lines"} <= kernels
 
 
-@pytest.mark.parametrize("way", ["prepared", "blocks", "njit"])
+@pytest.mark.parametrize("way", ["prepared", "pieces", "njit"])
 def test_each_way_meets_every_value(way):
     check_way(way)
 

@@ -15,7 +15,7 @@ from numbapool._cpu.runtime.jobs import Job, read_plan
 from numbapool._cpu.runtime.program import launch, recording
 from numbapool._cpu.runtime.running import run
 from numbapool._cpu.simd.vectors import load, zero_lanes
-from numbapool._geometry.slots import Slot, spans_of
+from numbapool._geometry.programs import Slot, spans_of
 from numbapool._jit.compiler import inlined, routine
 
 class Plan(NamedTuple):
@@ -30,7 +30,7 @@ def inner(x, task):
 def outer(x, task):
     inner(x, task)
 
-def trial(task, scratch, x, _):
+def trial(task, scratch, x):
     if task == 0:
         print("100% of", task - 1, read_plan(scratch, Plan), load(x, 0, zero_lanes(x, 2)))
     outer(x, task)

@@ -156,9 +156,9 @@ def test_each_form_of_the_transform_at_tile_edges(host, dtype, pair):
 
 
 @pytest.mark.parametrize("name", ["conv", "conv_transpose"])
-def test_bands_that_skip_padding(host, name):
+def test_zones_that_skip_padding(host, name):
     with (
-        replanned(mock.patch.object(convolve, "_PIECE_CYCLES", -1e6)) as kernels,
+        replanned(mock.patch.object(convolve, "_ZONE_CYCLES", -1e6)) as kernels,
         mock.patch.object(convolve, "_clipping_pays", return_value=False),
     ):
         for case in random_cases(BY_NAME[name], 60, 6, seed=19):

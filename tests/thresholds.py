@@ -16,7 +16,7 @@ from .plans import replanned
 
 
 def small_pieces(nbytes):
-    """Whatever would be copied is cut into blocks of about that size."""
+    """Whatever would be copied is cut into pieces of about that size."""
     limits = [mock.patch.object(module, "COPIED_BYTES", 0) for module in (execution, plans)]
     return replanned(*limits, mock.patch.object(large, "PIECE_BYTES", nbytes))
 

@@ -26,7 +26,7 @@ jobs:
         include:
           - {os: macos-latest, also: ""}
           - {os: windows-latest, also: ""}
-          - {os: ubuntu-latest, also: --pre numba llvmlite}
+          - {os: ubuntu-latest, also: "&& pip install --upgrade --pre numba llvmlite"}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:

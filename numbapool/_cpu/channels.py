@@ -9,7 +9,7 @@ from .._geometry.dtypes import FLOAT64, UINT8, Dtype, bits_of, computed_as
 from .._geometry.rounding import ceil_div
 from .._geometry.spans import as_unsigned, empty, section
 from .._geometry.windows import Planes
-from .runtime.jobs import Job, Plain, read_plan, region
+from .runtime.jobs import Job, read_plan, region
 from .runtime.program import launch, workspace
 from .simd.buffers import Buffer, clear, keep_loops, length
 from .simd.vectors import lanes, load, splat, store, total, zeros
@@ -30,7 +30,7 @@ class Number(NamedTuple):
     bits: int
 
 
-def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Plain) -> int:
+def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer) -> int:
     """Overwrite the float64 partial sums of one box."""
     keep_loops()
     plan, like, sums = read_plan(scratch, ChannelPlan), zeros(scratch, 1), region(scratch, 0)
@@ -61,7 +61,7 @@ def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Plain) -
             last = at + stop - start
             while last - at >= lanes(wide):
                 vector = wide
-                for _term in range(min((last - at) // lanes(wide), SINGLE_TERMS)):
+                for _ in range(min((last - at) // lanes(wide), SINGLE_TERMS)):
                     vector, at = vector + load(x, at, wide), at + lanes(wide)
                 sum_ += total(vector)
             for rest in range(at, last):
@@ -70,7 +70,7 @@ def sum_box(task: int, scratch: Buffer, x: Buffer, partials: Buffer, _: Plain) -
     return 0
 
 
-def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer, _: Plain) -> int:
+def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     planes, like = read_plan(scratch, Planes), zeros(out, 1)
@@ -91,7 +91,7 @@ def fill_box(task: int, scratch: Buffer, values: Buffer, out: Buffer, _: Plain) 
     return 0
 
 
-def write_number(task: int, scratch: Buffer, out: Buffer, _: Plain) -> int:
+def write_number(task: int, scratch: Buffer, out: Buffer) -> int:
     out[0] = read_plan(scratch, Number).bits
     return 0
 

@@ -9,7 +9,7 @@ from .._geometry.dtypes import INT64, is_float, joint, precise
 from .._geometry.limbs import Limits, joined_limbs, limbs_of_float, limbs_of_integer, limits_of
 from .._geometry.rounding import ceil_div
 from .._jit.compiler import inlined
-from .runtime.jobs import Job, Plain, read_plan
+from .runtime.jobs import Job, read_plan
 from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
 from .simd.vectors import Vector, is_nan, lanes, load, signed_by, store, where, zero_lanes, zeros
@@ -47,9 +47,7 @@ def _apply(first: Buffer, second: Buffer, out: Buffer, at: int, code: int, zero:
     store(out, at, value)
 
 
-def divide_cells(
-    task: int, scratch: Buffer, sums: Buffer, divisors: Buffer, out: Buffer, _: Plain
-) -> int:
+def divide_cells(task: int, scratch: Buffer, sums: Buffer, divisors: Buffer, out: Buffer) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     low, high = read_plan(scratch, Range)
@@ -61,9 +59,7 @@ def divide_cells(
     return 0
 
 
-def combine_cells(
-    task: int, scratch: Buffer, first: Buffer, second: Buffer, out: Buffer, _: Plain
-) -> int:
+def combine_cells(task: int, scratch: Buffer, first: Buffer, second: Buffer, out: Buffer) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     code, like = read_plan(scratch, Combination).code, zeros(scratch, 1)
@@ -89,7 +85,7 @@ def split_cells(
     return 0
 
 
-def join_cells(task: int, scratch: Buffer, high: Buffer, low: Buffer, out: Buffer, _: Plain) -> int:
+def join_cells(task: int, scratch: Buffer, high: Buffer, low: Buffer, out: Buffer) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
     plan = read_plan(scratch, Limits)

@@ -9,7 +9,7 @@ from .._geometry.rounding import ceil_div
 from .._geometry.spans import as_unsigned
 from .._jit.compiler import inlined
 from .channels import scalar, scalars
-from .runtime.jobs import Job, Plain
+from .runtime.jobs import Job
 from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
 from .simd.vectors import (
@@ -93,7 +93,7 @@ def _choose(marks: Buffer, kept: Buffer, other: Buffer, out: Buffer, at: int, ze
 
 
 def choose_cells(
-    task: int, scratch: Buffer, marks: Buffer, kept: Buffer, other: Buffer, out: Buffer, _: Plain
+    task: int, scratch: Buffer, marks: Buffer, kept: Buffer, other: Buffer, out: Buffer
 ) -> int:
     """Overwrite one stretch of `out`."""
     keep_loops()
@@ -119,13 +119,7 @@ def neighbour(values: Buffer, number: int) -> Any:
 
 
 def avoid_cells(
-    task: int,
-    scratch: Buffer,
-    sums: Buffer,
-    divisors: Buffer,
-    values: Buffer,
-    out: Buffer,
-    _: Plain,
+    task: int, scratch: Buffer, sums: Buffer, divisors: Buffer, values: Buffer, out: Buffer
 ) -> int:
     """Change one stretch of `out`. `values` are those of `with_neighbours`."""
     keep_loops()

@@ -18,7 +18,7 @@ from .._jit.compiler import inlined, routine
 from .channels import channel_fill
 from .memory.adding import ERRORS, RUNS, SUMS, add_box, settle
 from .memory.copy import Five, copy_box, row_major, with_channels
-from .runtime.jobs import Job, Plain, read_plan, region
+from .runtime.jobs import Job, read_plan, region
 from .runtime.program import launch
 from .simd.buffers import Buffer, as_ints, clear, keep_loops, length
 from .simd.records import read_row, write_row
@@ -112,7 +112,7 @@ def _run_box(
     return a.patch + b.patch + c.patch, steps, to, spaced, trips
 
 
-def unfold_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Plain) -> int:
+def unfold_box(task: int, scratch: Buffer, x: Buffer, out: Buffer) -> int:
     """Overwrite the taps that are on one box of `x`."""
     keep_loops()
     plan, table = read_plan(scratch, PatchPlan), as_ints(region(scratch, RUNS))
@@ -125,7 +125,7 @@ def unfold_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Plain) -> 
     return 0
 
 
-def fold_box(task: int, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer, _: Plain) -> int:
+def fold_box(task: int, scratch: Buffer, x: Buffer, bias: Buffer, out: Buffer) -> int:
     """Overwrite one box of `out`. There may be a bias for each channel, or one for all."""
     keep_loops()
     plan, table = read_plan(scratch, PatchPlan), as_ints(region(scratch, RUNS))

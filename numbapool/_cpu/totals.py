@@ -7,7 +7,7 @@ from .._geometry.arguments import Triple
 from .._geometry.dtypes import computed_as
 from .._geometry.rounding import ceil_div
 from .memory.copy import copy_box
-from .runtime.jobs import Job, Plain, read_plan, region
+from .runtime.jobs import Job, read_plan, region
 from .runtime.program import launch
 from .simd.buffers import Buffer, as_doubles, clear, keep_loops
 from .simd.vectors import lanes, load, store, zeros
@@ -31,7 +31,7 @@ class TotalsPlan(NamedTuple):
     row_block: int
 
 
-def add_parts(task: int, scratch: Buffer, partials: Buffer, out: Buffer, _: Plain) -> int:
+def add_parts(task: int, scratch: Buffer, partials: Buffer, out: Buffer) -> int:
     """Overwrite some rows of `out`."""
     keep_loops()
     plan = read_plan(scratch, TotalsPlan)

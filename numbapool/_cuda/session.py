@@ -10,8 +10,8 @@ from typing import Any
 from .._geometry.arguments import Shape
 from .._geometry.dtypes import FLOAT64, UINT8, Dtype, check_dtype
 from .._geometry.errors import bad_type, bad_value
+from .._geometry.programs import Slot, Use, spans_of
 from .._geometry.results import check_out, too_large
-from .._geometry.slots import Slot, Use, check_slots, spans_of
 from .._geometry.views import reach_of
 from .arrays import View, library_of, steps_of, view_of
 from .memory.cellwise import copy_box, write_number
@@ -99,7 +99,7 @@ class Session:
         return toolkit.read(array.address, array.shape, array.dtype, self.stream)
 
     def run(self, program: Program, arrays: Sequence[View]) -> None:
-        check_slots(program.name, program.slots, [array.phantom() for array in arrays])
+        program.check([array.phantom() for array in arrays])
         size = program.arena_bytes
         arena = self.allocate(self.name, (size,), UINT8) if size else self.lead
         program.run([arena.address, *[a.address for a in arrays]], self.stream, self.capability)

@@ -15,9 +15,9 @@ from .._cpu import arrays as host
 from .._geometry.axes import kernel_of
 from .._geometry.dtypes import DTYPES, native_order
 from .._geometry.errors import bad_value
+from .._geometry.programs import Slot, Use
 from .._geometry.results import check_apart
 from .._geometry.shapes import volume
-from .._geometry.slots import Slot, Use
 from .._ops.call import Call
 from .._ops.family import PLANES, Operation, Options
 from . import large

@@ -13,7 +13,7 @@ from .._cpu import arrays as host
 from .._cpu.runtime.running import keeping_subnormals
 from .._geometry.convolution import Conv
 from .._geometry.dtypes import BOOL, UINT8, is_half
-from .._geometry.slots import Slot, Use, spans_of
+from .._geometry.programs import Slot, Use, spans_of
 from .._geometry.spans import Keep, on_first_use
 from .._ops.call import Call, Outline, parsed
 from .._ops.family import Operation, Part

@@ -105,6 +105,8 @@ def _row_cuts(call: Call, number: int, most: int, held: int) -> list[Cut]:
 def _pieces(call: Call, most: int, holds: Holds) -> Iterator[_Piece]:
     """Each holds about `most` elements."""
     window, (outer, inner, picks, cells) = call.geometry, call.geometry.planes
+    if outer * inner == 0:
+        return
     held = max(picks, cells) if holds is Holds.CELLS else picks
     number = next((n for n in (0, 1) if window.axes[n][:2] != (1, 1)), 2)
     axis, step = window.axes[number], max(most // (held * inner), 1)
@@ -125,7 +127,7 @@ def _pieces(call: Call, most: int, holds: Holds) -> Iterator[_Piece]:
 def _in_pieces(backend: Backend, call: Call, read: Options, results: Options) -> None:
     """These stay in the program, so they serve the GPU and `@njit` too."""
     holds = call.operation.member.holds(call.given)
-    if holds is Holds.NOTHING or 0 in call.fit.y:
+    if holds is Holds.NOTHING:
         _by_member(backend, call, read, results)
         return
     ((name, whole),), end = results.items(), 0

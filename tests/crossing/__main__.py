@@ -9,7 +9,7 @@ from .choices import at_random
 
 # Of a thousand cases. The slow ways compile for almost each one.
 SHARES = {
-    "plain": 353, "blocks": 300, "dask": 130, "torch": 80, "xarray": 60, "prepared": 50, "jax": 20,
+    "plain": 353, "pieces": 300, "dask": 130, "torch": 80, "xarray": 60, "prepared": 50, "jax": 20,
     "njit": 5, "device": 2,
 }  # fmt: skip
 

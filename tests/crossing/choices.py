@@ -49,7 +49,7 @@ HOLDERS = [*VIEWS, "flipped", "read-only", "unaligned", "big-endian"]
 FLOATS = ["float16", "float32", "float64"]
 FACTORS = {
     "function": [*FUNCTIONS],
-    "way": ["plain", "prepared", "blocks", "njit", "dask", "torch", "jax", "xarray", "device"],
+    "way": ["plain", "prepared", "pieces", "njit", "dask", "torch", "jax", "xarray", "device"],
     "order": ["call", "vjp", "jvp"],
     "option": [*dict.fromkeys(pair for function in FUNCTIONS for pair in options_of(function))],
     "rank": [1, 2, 3],

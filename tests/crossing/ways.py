@@ -49,7 +49,7 @@ class Plain:
         return numbapool.jvp(function, args, tangents, **options)[1]
 
 
-class Blocks(Plain):
+class Pieces(Plain):
     def context(self):
         return small_pieces(int(self.rng.choice([200, 600, 3000])))
 
@@ -218,5 +218,5 @@ class Device(Plain):
 
 WAYS = {
     way.__name__.lower(): way
-    for way in (Plain, Blocks, Prepared, Njit, Dask, Xarray, Torch, Jax, Device)
+    for way in (Plain, Pieces, Prepared, Njit, Dask, Xarray, Torch, Jax, Device)
 }

@@ -32,9 +32,9 @@ from ..sizes import box_within, boxes_of, piece_elements
 from . import borders, clipped, depthwise, folded, fourier, gemm, stencil, winograd
 from .store import finish_apart
 
-_FEW_PHASES, _MANY_PHASES = 8, 64
-_FILTER_TAPS = 64
-_PLANNING_CYCLES, _ZONE_CYCLES = 500_000, 60_000
+_FEW_PHASES, _MANY_PHASES = 8, 64  # beyond the second, planning them all is itself a cost
+_FILTER_TAPS = 64  # from which one channel's weight counts as a large filter
+_PLANNING_CYCLES, _ZONE_CYCLES = 500_000, 60_000  # for each further phase, and each further zone
 
 
 class Route(NamedTuple):

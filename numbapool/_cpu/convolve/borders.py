@@ -15,12 +15,13 @@ from ..._geometry.padding import repeats
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from ..memory.copy import Five, copy_box, row_major, with_channels
-from ..runtime.jobs import Job, Plain, read_plan
+from ..runtime.jobs import Job, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer
 from ..sizes import STREAM_CELLS, take_block
 
-_MOST_KEPT = 0.88  # of an axis's products, if its zones are to be worth their launches
+# Of an axis's products, for zones to be costed at all. Near this they win or lose up to 30%.
+_MOST_KEPT = 0.88
 
 Zone = tuple[range, range]  # its results, and its taps
 
@@ -89,10 +90,10 @@ def zones_of(problem: Correlation, weights: bool) -> list[Correlation]:
     return [_narrowed(problem, zones) for zones in itertools.product(*each)]
 
 
-def place_taps(task: int, scratch: Buffer, part: Buffer, out: Buffer, _: Plain) -> int:
+def place_taps(task: int, scratch: Buffer, part: Buffer, out: Buffer) -> int:
     """Overwrite a box of taps, in some planes of a weight's gradient."""
     plan = read_plan(scratch, Placing)
-    (_rest, first, count), size = take_block(task, plan.planes, plan.block), volume(plan.taps)
+    (_, first, count), size = take_block(task, plan.planes, plan.block), volume(plan.taps)
     steps, pitches = with_channels(size, row_major(plan.taps, 1)), plan.pitches
     to, trips = plan.to + first * pitches[1], with_channels(count, plan.taps)
     copy_box(part, first * size, steps, out, to, pitches, trips)

@@ -30,7 +30,7 @@ from ..._geometry.shapes import dot, volume
 from ..._jit.compiler import inlined, routine
 from ..compensated import two_sum
 from ..memory.copy import row_major
-from ..runtime.jobs import Job, Plain, read_plan, region
+from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, keep_loops, length
 from ..simd.tiles import offsets_from
@@ -125,7 +125,7 @@ def _sum(
 
 
 def sum_terms(
-    task: int, scratch: Buffer, first: Buffer, second: Buffer, bias: Buffer, out: Buffer, _: Plain
+    task: int, scratch: Buffer, first: Buffer, second: Buffer, bias: Buffer, out: Buffer
 ) -> int:
     """Overwrite a block of the spatial places of `out`, for a block of its other axes."""
     keep_loops()

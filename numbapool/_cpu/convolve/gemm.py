@@ -21,7 +21,7 @@ from ..memory.staging import (
     source_place,
     stage,
 )
-from ..runtime.jobs import Job, Plain, memo_in, read_plan, region
+from ..runtime.jobs import Job, memo_in, read_plan, region
 from ..runtime.program import launch, workspace
 from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length, section, viewed_as
 from ..simd.records import read_row, write_row
@@ -67,7 +67,7 @@ from .tasks import (
 )
 
 _CYCLES = 0.55, 0.63  # of a vector multiply-add, for results and for weights
-_PIXEL_CYCLES, _SCALAR_CYCLES = 4, 3
+_PIXEL_CYCLES, _SCALAR_CYCLES = 4, 3  # to list a result, and to store one filter's alone
 _NARROW_LOSS = 0.3  # a narrow tile is bound by its loads
 # Within these, a box has all its channels, and is staged once for all its filters.
 _WHOLE_BYTES, _WHOLE_TERMS = 4 * STAGE_BYTES, 2**14
@@ -90,7 +90,7 @@ def copy_panel(
     copy_box(weight, at, steps, panel, 0, pitches, trips)
 
 
-def pack_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
+def pack_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer) -> int:
     """Overwrite one panel of the packed weights."""
     problem = read_plan(scratch, ConvPlan).problem
     size = problem.channels * taps_of(problem.walks) * panel_width(scratch)
@@ -99,14 +99,7 @@ def pack_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Pl
 
 
 def correlate_box(
-    task: int,
-    scratch: Buffer,
-    x: Buffer,
-    packed: Buffer,
-    bias: Buffer,
-    added: Buffer,
-    out: Buffer,
-    _: Plain,
+    task: int, scratch: Buffer, x: Buffer, packed: Buffer, bias: Buffer, added: Buffer, out: Buffer
 ) -> int:
     """Overwrite one box of `out`, for a block of filters.
 
@@ -162,7 +155,7 @@ def correlate_box(
 
 
 def weight_gradient_part(
-    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Plain
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer
 ) -> int:
     """Overwrite a block of one part's `(channels * taps, filters)` partial sums."""
     keep_loops()

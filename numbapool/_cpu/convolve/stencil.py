@@ -89,7 +89,7 @@ _TILES = {Shape(1, 8, 9): 1.0, Shape(2, 4, 4): 0.75, Shape(3, 3, 3): 0.65, Shape
 _TALL = Shape(TILE_ROWS, 3 if VECTOR_BYTES == 64 else 2, 1)  # for results alone
 _TALL_CYCLES = 0.55
 _ROW_CYCLES, _TOTAL_CYCLES = 9, 9  # to start copying a row, and to sum a vector's lanes
-_LONG_ROW, _MOST_FILTERS = 1024, 64
+_LONG_ROW, _MOST_FILTERS = 1024, 64  # of a box of one row; and of a task (0.95, 0.94)
 
 
 @routine

@@ -8,7 +8,7 @@ from ..._geometry.dtypes import precise
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined, routine
 from ..memory.copy import Five, copy_box, order_loops
-from ..runtime.jobs import Job, Plain, read_plan
+from ..runtime.jobs import Job, read_plan
 from ..runtime.program import Report, launch
 from ..simd.buffers import Buffer, keep_loops, length
 from ..simd.instruction import Ints
@@ -113,7 +113,7 @@ def store_box(
         finish_box(out, to, pitches, added, out, to, pitches, trips, bounds)
 
 
-def finish_cells(task: int, scratch: Buffer, added: Buffer, out: Buffer, _: Plain) -> int:
+def finish_cells(task: int, scratch: Buffer, added: Buffer, out: Buffer) -> int:
     """Finish one stretch of `out` in place."""
     at, steps = task * STREAM_CELLS, (0, 0, 0, 0, 1)
     trips = 1, 1, 1, 1, min(STREAM_CELLS, length(out) - at)

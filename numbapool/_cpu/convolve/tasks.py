@@ -13,7 +13,7 @@ from ..._geometry.spans import empty
 from ..._jit.compiler import routine
 from ..elementwise import combine
 from ..memory.staging import Staging, box_count
-from ..runtime.jobs import Job, Plain
+from ..runtime.jobs import Job
 from ..runtime.program import launch, workspace
 from ..simd.buffers import Buffer, clear, length, section
 from ..sizes import (
@@ -38,7 +38,7 @@ STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS = range(6)
 MOVE_CYCLES, _TURN_CYCLES = 8.0, 16.0  # to stage or store a vector, as it lies or transposed
 _PACK_CYCLES = 16.0  # for a vector of weights
 LAUNCH_CYCLES = 15_000.0
-_LEAST_CYCLES = 15_000  # less is not worth a task of its own
+_LEAST_CYCLES = 15_000  # less is not worth a task of its own (0.99, 1.04)
 
 
 class ConvPlan(NamedTuple):
@@ -71,7 +71,7 @@ class Layout(NamedTuple):
     work: Dtype
     regions: tuple[int, ...]
 
-    def job(self, cost: float, variant: Any = Plain()) -> Job:  # noqa: B008
+    def job(self, cost: float, variant: Any = None) -> Job:
         plan, problem = self.plan, self.plan.problem
         tasks = box_count(problem, plan.staging) * ceil_div(problem.groups, plan.group_block)
         tasks *= ceil_div(problem.filters, plan.filter_block)

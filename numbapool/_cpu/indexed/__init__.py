@@ -29,7 +29,7 @@ def _scatter(
     if out.size == 0:
         return
     if is_float(out.dtype) and terms > (1 if is_half(out.dtype) else SINGLE_TERMS):
-        job, plan, survey = prepare(indices, planes, FLOAT64, Indexing(), 16)
+        job, plan, survey = prepare(indices, planes, FLOAT64, None, 16)
         launch(scatter_long_sums, job, plan, x, indices, survey, out, refuse=refuse)
     else:
         job, plan, survey = prepare(indices, planes, UINT8, Indexing(adds=adds), 0)

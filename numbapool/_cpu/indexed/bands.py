@@ -10,7 +10,7 @@ from ..._geometry.rounding import ceil_div
 from ..._geometry.spans import empty
 from ..._geometry.windows import Planes
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Plain, read_plan
+from ..runtime.jobs import Job, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer
 from ..sizes import (
@@ -65,7 +65,7 @@ def chunk_of(
     return start, (plane * picks + min((chunk + 1) * plan.chunk, picks)) * inner
 
 
-def survey_chunks(task: int, scratch: Buffer, indices: Buffer, survey: Buffer, _: Plain) -> int:
+def survey_chunks(task: int, scratch: Buffer, indices: Buffer, survey: Buffer) -> int:
     """Write the least and greatest index of one chunk."""
     plan = read_plan(scratch, IndexPlan)
     plane, chunk = divmod(task, plan.chunks)
@@ -79,7 +79,7 @@ def survey_chunks(task: int, scratch: Buffer, indices: Buffer, survey: Buffer, _
 
 
 def prepare(
-    indices: Array, planes: Planes, work: Dtype, variant: Indexing, scratch_bytes: int
+    indices: Array, planes: Planes, work: Dtype, variant: Indexing | None, scratch_bytes: int
 ) -> tuple[Job, IndexPlan, Array]:
     """A kernel's job, its plan and its survey. `scratch_bytes` are for each element of a band."""
     elements = (planes.cells + planes.picks) * planes.inner

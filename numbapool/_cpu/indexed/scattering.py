@@ -4,7 +4,7 @@ from numba import int64, uint64
 
 from ..._jit.compiler import inlined
 from ..compensated import settled, two_sum
-from ..runtime.jobs import Plain, read_plan, region
+from ..runtime.jobs import read_plan, region
 from ..simd.buffers import Buffer, clear, keep_loops
 from ..simd.vectors import load, store, zero_lanes
 from .bands import Indexing, IndexPlan, chunk_of, owned
@@ -79,7 +79,7 @@ def scatter_band(
 
 
 def scatter_long_sums(
-    task: int, scratch: Buffer, x: Buffer, indices: Buffer, survey: Buffer, out: Buffer, _: Plain
+    task: int, scratch: Buffer, x: Buffer, indices: Buffer, survey: Buffer, out: Buffer
 ) -> int:
     """`scatter_band` for cells that may get many terms: compensated sums in float64."""
     keep_loops()

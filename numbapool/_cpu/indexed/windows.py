@@ -11,7 +11,7 @@ from ..._geometry.rounding import ceil_div, quick_divmod
 from ..._geometry.shapes import volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
-from ..runtime.jobs import Job, Plain, read_plan, region
+from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, keep_loops, length
 from ..simd.vectors import Vector, any_lane, lanes, load, splat, zeros
@@ -82,7 +82,7 @@ def _all_in_windows(
     return not any_lane(strays < zero)
 
 
-def find_strays(task: int, scratch: Buffer, unused: Buffer, indices: Buffer, _: Plain) -> int:
+def find_strays(task: int, scratch: Buffer, unused: Buffer, indices: Buffer) -> int:
     """Report one in some rows of windows. One that is outside the plane outranks the others."""
     keep_loops()
     plan, report, columns = read_plan(scratch, StrayPlan), 0, region(scratch, 0)

@@ -5,44 +5,9 @@ from ..._geometry.correlation import Walk, Walks
 from ..._geometry.padding import repeated_cell
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import dot
-from ..._jit.compiler import inlined, routine
+from ..._jit.compiler import routine
 from ..simd.buffers import Buffer, keep_loops
 from .copy import Five, copy_box
-
-
-@inlined
-def _clip(walk: Walk, start: int, cell: int, length: int) -> tuple[int, int]:
-    """The first place of a run that is in the source, and how many are."""
-    first = ceil_div(-start, cell) if start < 0 else 0
-    if start + (length - 1) * cell >= walk.size:
-        length = ceil_div(walk.size - start, cell)
-    return first, length - first
-
-
-@routine
-def fetch(
-    source: Buffer,
-    at: int,
-    walks: Walks,
-    starts: Triple,
-    steps: Five,
-    target: Buffer,
-    to: int,
-    pitches: Five,
-    trips: Five,
-) -> None:
-    """`copy_box` from cells `starts` on, leaving out what is not in the source.
-
-    The last three of `steps` count cells, and are scaled by the walks' own.
-    """
-    d, deep = _clip(walks[0], starts[0], steps[2], trips[2])
-    h, down = _clip(walks[1], starts[1], steps[3], trips[3])
-    w, across = _clip(walks[2], starts[2], steps[4], trips[4])
-    slab, row, cell = walks[0].source_step, walks[1].source_step, walks[2].source_step
-    scaled = steps[0], steps[1], steps[2] * slab, steps[3] * row, steps[4] * cell
-    at += dot(starts, (slab, row, cell)) + dot((d, h, w), scaled[2:])
-    to += dot((d, h, w), pitches[2:])
-    copy_box(source, at, scaled, target, to, pitches, (trips[0], trips[1], deep, down, across))
 
 
 @routine
@@ -63,7 +28,7 @@ def _stretch(walk: Walk, start: int, cell: int, most: int) -> Triple:
 
 
 @routine
-def fetch_repeating(
+def fetch(
     source: Buffer,
     at: int,
     walks: Walks,
@@ -74,7 +39,10 @@ def fetch_repeating(
     pitches: Five,
     trips: Five,
 ) -> None:
-    """`fetch`, with the cells that the walks' modes repeat for what is not in the source."""
+    """`copy_box` from cells `starts` on. Padding gets the cells that it repeats, or is left alone.
+
+    The last three of `steps` count cells, and are scaled by the walks' own.
+    """
     keep_loops()
     d = 0
     while d < trips[2]:

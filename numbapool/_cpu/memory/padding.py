@@ -14,12 +14,12 @@ from ..._geometry.shapes import volume
 from ..._geometry.spans import as_unsigned
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Plain, read_plan
+from ..runtime.jobs import Job, read_plan
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, keep_loops, length
 from ..sizes import STREAM_CELLS, box_within, even_block, take_block
 from .copy import dense_steps, row_major
-from .fetch import fetch_repeating
+from .fetch import fetch
 
 
 class PadPlan(NamedTuple):
@@ -34,7 +34,7 @@ class Bordered(NamedTuple):
     axes: Axes
 
 
-def pad_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Plain) -> int:
+def pad_box(task: int, scratch: Buffer, x: Buffer, out: Buffer) -> int:
     """Overwrite one box of `out`."""
     plan = read_plan(scratch, PadPlan)
     (deep, down, across), inner = plan.walks, plan.inner
@@ -48,7 +48,7 @@ def pad_box(task: int, scratch: Buffer, x: Buffer, out: Buffer, _: Plain) -> int
     starts = deep.origin + d, down.origin + h, across.origin + w
     steps, pitches = (deep.size * deep.source_step, 1, 1, 1, 1), (whole, 1, slab, row, inner)
     to, trips = plane * whole + d * slab + h * row + w * inner, (planes, inner, slices, rows, cells)
-    fetch_repeating(x, plane * steps[0], plan.walks, starts, steps, out, to, pitches, trips)
+    fetch(x, plane * steps[0], plan.walks, starts, steps, out, to, pitches, trips)
     return 0
 
 
@@ -57,7 +57,7 @@ def _copied(axis: Axis, place: int) -> int:
     return repeated_cell(place - axis.before, axis.size, axis.mode)
 
 
-def unpad_stretch(task: int, scratch: Buffer, indices: Buffer, _: Plain) -> int:
+def unpad_stretch(task: int, scratch: Buffer, indices: Buffer) -> int:
     """Change one stretch of `indices` in place."""
     keep_loops()
     deep, down, across = read_plan(scratch, Bordered).axes

@@ -10,14 +10,13 @@ from typing import NamedTuple
 from ..._geometry.arguments import Triple
 from ..._geometry.axes import each_axis
 from ..._geometry.correlation import Correlation, Walk, Walks, reach, results_of
-from ..._geometry.padding import repeats
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import dot, volume
 from ..._jit.compiler import inlined, routine
 from ..simd.buffers import Buffer, as_bytes, clear, keep_loops, section
 from ..sizes import even_block
 from .copy import Five
-from .fetch import fetch, fetch_repeating
+from .fetch import fetch
 
 
 class Lay(NamedTuple):
@@ -188,10 +187,7 @@ def stage(
         for h in range(down.runs):
             for w in range(across.runs):
                 starts = tap_starts(walks, box.firsts, (d, h, w))
-                if repeats(walks):
-                    fetch_repeating(source, at, walks, starts, steps, staged, to, pitches, trips)
-                else:
-                    fetch(source, at, walks, starts, steps, staged, to, pitches, trips)
+                fetch(source, at, walks, starts, steps, staged, to, pitches, trips)
                 to += staging.run_pitches[2]
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from ..._geometry.arguments import Shape
 from ..._geometry.dtypes import UINT8
+from ..._geometry.programs import Slot, Use, spans_of
 from ..._geometry.rounding import ceil_div
-from ..._geometry.slots import Slot, Use, spans_of
 from ..._geometry.spans import as_unsigned
 from ..._geometry.views import reach_of
-from ..runtime.jobs import Job, Plain, read_plan
+from ..runtime.jobs import Job, read_plan
 from ..runtime.program import Program, launch, recording
 from ..runtime.running import run
 from ..simd.buffers import Buffer, keep_loops
@@ -30,7 +30,7 @@ class CopyPlan(NamedTuple):
     pitches: Five
 
 
-def copy_part(task: int, scratch: Buffer, source: Buffer, target: Buffer, _: Plain) -> int:
+def copy_part(task: int, scratch: Buffer, source: Buffer, target: Buffer) -> int:
     """Overwrite one box of `target`."""
     keep_loops()
     plan = read_plan(scratch, CopyPlan)

@@ -11,7 +11,7 @@ from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import dot, volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
-from ..runtime.jobs import Job, Plain, read_plan, region
+from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length
 from ..simd.records import read_row, write_row
@@ -90,7 +90,7 @@ def _list_runs(margin: Margin, first: int, count: int, table: Buffer, at: int) -
     return at
 
 
-def unpad_box(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Plain) -> int:
+def unpad_box(task: int, scratch: Buffer, grad: Buffer, out: Buffer) -> int:
     """Add to a box of `out` the places of `grad` that repeat it. The first `grad` overwrites."""
     keep_loops()
     plan, table = read_plan(scratch, UnpadPlan), as_ints(region(scratch, RUNS))

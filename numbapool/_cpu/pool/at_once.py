@@ -22,7 +22,10 @@ from .plan import plan_boxes
 from .reductions import Reduction
 from .rows import is_direct
 
-_LEAST_PLANE, _WIDE_ROW, _MOST_REREADS = 2**16, 1024, 16
+_LEAST_PLANE, _WIDE_ROW = 2**16, 1024  # elements, below which lines are too short to pay
+# Of a row, by windows above one another. On floats, `box` is level at 4.5 and twice as fast at 10.
+# Narrower cells are level at about twice as many.
+_MOST_REREADS = 5
 _HUGE_WINDOW = 2**18  # a copy of it would be worse than reading a cell at a time
 
 
@@ -51,7 +54,7 @@ def _lines_pay(window: Window, x: Dtype, pooling: Pooling) -> bool:
     return (
         window.planes.cells * window.inner >= _LEAST_PLANE
         and consecutive_cells(window.axes) < DIRECT_LANES
-        and (rereads <= _MOST_REREADS or shares_rows(window.axes))
+        and (rereads <= _MOST_REREADS * (1 if x.itemsize >= 4 else 2) or shares_rows(window.axes))
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Plain, read_plan
+from ..runtime.jobs import Job, read_plan
 from ..simd.buffers import Buffer, keep_loops, stack_ints
 from ..simd.spaced import lane_numbers
 from ..simd.vectors import Vector, lanes_like, load, splat, store, total, where, zero_lanes
@@ -49,7 +49,7 @@ def sum_consecutive(task: int, scratch: Buffer, x: Buffer, out: Buffer, variant:
     return verdict(guard, plan.second_scale)
 
 
-def spread_consecutive(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Plain) -> int:
+def spread_consecutive(task: int, scratch: Buffer, grad: Buffer, out: Buffer, _: Reduction) -> int:
     """Overwrite the cells of some windows."""
     keep_loops()
     plan, zero = read_plan(scratch, ConsecutivePlan), zero_lanes(scratch, DIRECT_LANES)

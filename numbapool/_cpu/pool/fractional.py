@@ -8,7 +8,7 @@ from ..._geometry.dtypes import UINT8, computed_as, is_float
 from ..._geometry.fractional import Fractional, window_start
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined
-from ..runtime.jobs import Job, Plain, read_plan, region
+from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, keep_loops, length
 from ..simd.instruction import Ints
@@ -107,7 +107,7 @@ def pool_fractions(
     return 0
 
 
-def find_outside(task: int, scratch: Buffer, unused: Buffer, samples: Buffer, _: Plain) -> int:
+def find_outside(task: int, scratch: Buffer, unused: Buffer, samples: Buffer) -> int:
     """Report one more than the position of a sample that is not in [0, 1)."""
     for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(samples))):
         if not 0 <= samples[at] < 1:

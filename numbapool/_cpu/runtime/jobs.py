@@ -3,7 +3,7 @@
 A kernel is `kernel(task, scratch, *buffers, variant) -> int`, with up to six buffers. It is
 serial, does the one numbered task, and returns 0, a positive report or `AGAIN`. Its scratch leads
 to its regions and its plan, a `NamedTuple` of numbers. It is compiled once for each choice of
-dtypes and `variant`, a `NamedTuple` whose fields are constants to it; sizes are never part of that.
+dtypes and, if it has one, of `variant`: a `NamedTuple` whose fields are constants to it.
 """
 
 import itertools
@@ -41,16 +41,12 @@ _ATTEMPT = _MEMO_WORDS - 1  # this word is not the kernel's to write
 AGAIN = -1  # a task's first attempt asks for a second
 
 
-class Plain(NamedTuple):
-    """The variant of a kernel that has only one."""
-
-
 class Job(NamedTuple):
     tasks: int
     cycles: int  # a rough estimate, which decides whether threads are worth waking
     work: Dtype  # of the scratch
     regions: tuple[int, ...] = ()  # the bytes of each, in one worker's scratch
-    variant: Any = Plain()
+    variant: Any = None
 
     @property
     def region_ends(self) -> list[int]:

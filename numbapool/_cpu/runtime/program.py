@@ -1,14 +1,12 @@
-"""A call as a value: a list of launches over slices of its arrays and of temporaries.
+"""A program for the host, and its launches.
 
 Planners call `launch` on spans, which stand for memory that does not exist yet. Nothing here
 depends on the values in an array, so one program serves every call of the same shapes.
 """
 
-import contextlib
 import enum
-from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,8 +14,8 @@ from numba import types
 
 from ..._backend import Refusal
 from ..._geometry.dtypes import Dtype
-from ..._geometry.slots import Slot, Use
-from ..._geometry.spans import Span, empty, lay_out, on_first_use
+from ..._geometry.programs import Recorded, Use, current
+from ..._geometry.spans import Span, empty, on_first_use
 from ..._jit.compiler import addresses_of, symbol_of
 from ..simd.buffers import ALIGNMENT, BufferType
 from ..sizes import WORKERS_BYTES
@@ -55,7 +53,8 @@ class Launch:
 
     def __str__(self) -> str:
         job = self.job
-        flags = "".join(f", {key}={value}" for key, value in job.variant._asdict().items() if value)
+        constants = job.variant._asdict() if job.variant else {}
+        flags = "".join(f", {key}={value}" for key, value in constants.items() if value)
         costs = (
             f"{job.tasks} tasks, about {job.cycles} cycles, {job.scratch_bytes} bytes of scratch"
         )
@@ -90,8 +89,8 @@ _addresses: dict[tuple[Any, ...], int] = {}
 
 
 def _symbol(kernel: Callable[..., int], _: type, variant: Any, *dtypes: Dtype) -> str:
-    kinds = types.int64, *map(BufferType, dtypes), VariantType(variant)
-    return symbol_of(kernel, kinds, types.int64)
+    last = [VariantType(variant)] if variant else []
+    return symbol_of(kernel, (types.int64, *map(BufferType, dtypes), *last), types.int64)
 
 
 def load_kernels(launches: list[Launch]) -> None:
@@ -100,12 +99,8 @@ def load_kernels(launches: list[Launch]) -> None:
         _addresses.update(zip(missing, found, strict=True))
 
 
-@dataclass
-class Program:
-    name: str
-    slots: Sequence[Slot]  # the arrays that it is run on, those that it writes last
-    launches: list[Launch] = field(default_factory=list)
-    arena_bytes: int = 0
+class Program(Recorded):
+    ALIGNMENT = ALIGNMENT
 
     @property
     def input_count(self) -> int:
@@ -130,7 +125,7 @@ class Program:
         return np.concatenate([head, *(step.words for step in self.usual)])
 
 
-_current: ContextVar[Program] = ContextVar("program")
+recording = Program.recording
 
 
 def launch(
@@ -144,15 +139,4 @@ def launch(
     """Add all tasks of `job` to the program. The kernel sees `None` as an empty buffer."""
     if job.tasks:
         step = Launch(kernel, job, plan, arrays, Report.REFUSES if refuse else report, refuse)
-        _current.get().launches.append(step)
-
-
-@contextlib.contextmanager
-def recording(name: str, slots: Sequence[Slot]) -> Iterator[Program]:
-    program = Program(name, slots)
-    token = _current.set(program)
-    try:
-        yield program
-    finally:
-        _current.reset(token)
-    program.arena_bytes = lay_out((step.arrays for step in program.launches), ALIGNMENT)
+        current.get().launches.append(step)

@@ -13,7 +13,6 @@ import numpy as np
 
 from ..._geometry.results import check_apart
 from ..._geometry.rounding import round_up
-from ..._geometry.slots import check_slots
 from ..._jit import private
 from ..._jit.target import CHECKED
 from ..._jit.threads import may_use_threads, thread_count
@@ -108,7 +107,7 @@ def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
 
 
 def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
-    check_slots(program.name, program.slots, arrays)
+    program.check(arrays)
     count, nbytes = program.input_count, program.arena_bytes
     check_apart(program.name, arrays[count:], arrays[:count])
     arena = np.empty(nbytes + ALIGNMENT, np.uint8) if nbytes else _NO_ARENA

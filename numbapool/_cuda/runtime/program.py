@@ -1,10 +1,8 @@
 """A call as a list of launches, whose arguments are packed once."""
 
-import contextlib
 import ctypes
 import threading
-from collections.abc import Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +10,9 @@ import numpy as np
 
 from ..._backend import Refusal
 from ..._geometry.dtypes import UINT8
+from ..._geometry.programs import Recorded, current
 from ..._geometry.rounding import ceil_div
-from ..._geometry.slots import Slot
-from ..._geometry.spans import Span, lay_out, on_first_use
+from ..._geometry.spans import Span, on_first_use
 from .. import sizes
 from ..numbers import Build
 from . import kernels, toolkit
@@ -22,7 +20,7 @@ from .kernels import Factory, Kernel
 from .toolkit import binding, checked
 
 POINTERS = 5
-_ALIGNMENT, _MOST_BLOCKS = 256, 2**31 - 1
+_MOST_BLOCKS = 2**31 - 1
 
 
 def _numbers(plan: Any) -> list[Any]:
@@ -87,15 +85,11 @@ def _item(span: Any, position: int, slots: Sequence[int], stream: int) -> Any:
     return toolkit.read(address, (), span.dtype, stream)[()]
 
 
-@dataclass
-class Program:
-    name: str
-    slots: Sequence[Slot]  # the arrays that it is run on
-    launches: list[Launch] = field(default_factory=list)
-    arena_bytes: int = 0
+class Program(Recorded):
+    ALIGNMENT = 256
 
     def run(self, slots: Sequence[int], stream: int, capability: tuple[int, int]) -> None:
-        """`slots` are the addresses of the arena, and of arrays that have passed `check_slots`."""
+        """`slots` are the addresses of the arena, and of arrays that have passed `check`."""
         for step in self.launches:
             step.fire(slots, stream, capability)
             if step.refuse and (position := int(_item(step.arrays[-1], 0, slots, stream))):
@@ -103,7 +97,7 @@ class Program:
                 step.refuse(_item(first, (position - 1) % first.size, slots, stream))
 
 
-_current: ContextVar[Program] = ContextVar("program")
+recording = Program.recording
 
 
 def launch(
@@ -125,15 +119,4 @@ def launch(
     dtypes = [array.dtype if array else UINT8 for array in (*arrays, *[None] * POINTERS)]
     build = Build(wide, tuple(dtypes[:POINTERS]))
     kernel = Kernel(factory, build, flags, kernels.plan_type(plan, wide))
-    _current.get().launches.append(Launch(kernel, blocks, plan, arrays, refuse))
-
-
-@contextlib.contextmanager
-def recording(name: str, slots: Sequence[Slot]) -> Iterator[Program]:
-    program = Program(name, slots)
-    token = _current.set(program)
-    try:
-        yield program
-    finally:
-        _current.reset(token)
-    program.arena_bytes = lay_out((step.arrays for step in program.launches), _ALIGNMENT)
+    current.get().launches.append(Launch(kernel, blocks, plan, arrays, refuse))

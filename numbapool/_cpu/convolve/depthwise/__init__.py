@@ -43,8 +43,8 @@ from .taps import weight_gradient_part
 
 _SMALL_PLANE = 256  # results, up to which transposing beats a stencil's gaps
 _MANY_TAPS = 25  # from which it beats a stencil's loads
-_MOST_TAPS = 4096
-_PLANE_BYTES = 32 * KB  # of a small plane's groups, staged together
+_MOST_TAPS = 4096  # so that a vector of groups has room for its packed weights
+_PLANE_BYTES = 32 * KB  # of a small plane's groups, staged together (1.06, 0.98)
 _ROW_CYCLES = 70  # to start a row, for each vector of groups
 
 

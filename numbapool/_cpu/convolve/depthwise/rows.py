@@ -10,7 +10,7 @@ from ...._jit.compiler import inlined, routine
 from ...._jit.target import VECTOR_BYTES
 from ...memory.copy import Five, copy_box, row_major, with_channels
 from ...memory.staging import Box, advances, box_at, list_taps, result_place, source_place, stage
-from ...runtime.jobs import Plain, memo_in, read_plan, region
+from ...runtime.jobs import memo_in, read_plan, region
 from ...simd.buffers import (
     ALIGNMENT,
     Buffer,
@@ -48,11 +48,11 @@ class Row(NamedTuple):
     breadth: int  # the new cells for each result, or 0 for no prefetching
 
 
-def pack_groups(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
+def pack_groups(task: int, scratch: Buffer, weight: Buffer, packed: Buffer) -> int:
     """Overwrite the `(*taps, groups)` weights of one block of groups."""
     plan = read_plan(scratch, ConvPlan)
     (deep, down, across), layout = plan.problem.walks, plan.problem.weights
-    _rest, group, groups = take_block(task, plan.problem.groups, plan.group_block)
+    _, group, groups = take_block(task, plan.problem.groups, plan.group_block)
     taps = deep.taps, down.taps, across.taps
     steps = 0, layout.group, deep.weight_step, down.weight_step, across.weight_step
     at, to = layout.at + group * layout.group, task * volume(taps) * plan.pitch
@@ -162,14 +162,7 @@ def _rows(
 
 
 def correlate_box(
-    task: int,
-    scratch: Buffer,
-    x: Buffer,
-    packed: Buffer,
-    bias: Buffer,
-    added: Buffer,
-    out: Buffer,
-    _: Plain,
+    task: int, scratch: Buffer, x: Buffer, packed: Buffer, bias: Buffer, added: Buffer, out: Buffer
 ) -> int:
     """Overwrite one box of `out`, for a block of groups."""
     keep_loops()

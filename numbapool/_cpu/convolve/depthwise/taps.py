@@ -4,7 +4,7 @@ from ...._geometry.correlation import taps_of
 from ...._geometry.shapes import volume
 from ...memory.copy import copy_box, row_major, with_channels
 from ...memory.staging import advances, box_at, list_places, list_taps, result_place, stage
-from ...runtime.jobs import Plain, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length
 from ...simd.tiles import add_products, add_rows, load_rows, offsets_from, store_rows, tile_of
 from ...simd.vectors import lanes, load, zeros
@@ -16,7 +16,7 @@ _ROWS, _COLUMN = tuple(range(DEPTHWISE_ROWS)), (0,)
 
 
 def weight_gradient_part(
-    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Plain
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer
 ) -> int:
     """Overwrite a block of one part's `(taps, groups)` partial sums."""
     keep_loops()

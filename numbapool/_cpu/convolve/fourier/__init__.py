@@ -30,7 +30,7 @@ from .tiles import TilePlan
 from .transform import list_roots
 from .weights import filter_words, packed_sizes, transform_filter
 
-_LEAST_TAPS, _MOST_TERMS = 32, 256
+_LEAST_TAPS, _MOST_TERMS = 32, 256  # of a term, for it to be costed at all; and of launches
 
 
 class _Term(NamedTuple):

@@ -11,7 +11,7 @@ from ...._geometry.arguments import Triple
 from ...._geometry.rounding import ceil_div, round_up
 from ...._geometry.shapes import dot, volume
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Plain, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import (
     Buffer,
     as_bytes,
@@ -199,7 +199,7 @@ def _add_batch(
 
 
 def sum_deferred(
-    task: int, scratch: Buffer, x: Buffer, packed: Buffer, lists: Buffer, out: Buffer, _: Plain
+    task: int, scratch: Buffer, x: Buffer, packed: Buffer, lists: Buffer, out: Buffer
 ) -> int:
     """Add to `out` one share of a pair's listed vectors."""
     keep_loops()

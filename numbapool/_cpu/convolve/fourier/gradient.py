@@ -11,7 +11,7 @@ from ...._geometry.arguments import Triple
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, with_channels
-from ...runtime.jobs import Plain, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, as_doubles, clear, keep_loops, length, section
 from ...simd.vectors import lanes, load, load_some, splat, store, store_some, zeros
 from .tiles import (
@@ -80,7 +80,8 @@ def _add_cell(
             at = place_of(plan, tile, firsts[0] + i, firsts[1] + j, firsts[2])
             to = (i * taps[1] + j) * taps[2]
             for n in range(lows[2], highs[2], lanes(zero)):
-                if (rest := highs[2] - n) >= lanes(zero):
+                rest = highs[2] - n
+                if rest >= lanes(zero):
                     term = splat(value, zero) * load(others, at + n, zero)
                     store(sums, to + n, load(sums, to + n, zero) + term)
                 else:
@@ -210,7 +211,7 @@ def _add_spectra(scratch: Buffer, roots: Buffer, unit: float) -> None:
 
 
 def weight_gradient_part(
-    task: int, scratch: Buffer, x: Buffer, grad: Buffer, roots: Buffer, partials: Buffer, _: Plain
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, roots: Buffer, partials: Buffer
 ) -> int:
     """Overwrite one filter's float64 partial sums, over some of its pairs of tiles."""
     keep_loops()

@@ -6,7 +6,7 @@ from ...._geometry.rounding import ceil_div
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import with_channels
-from ...runtime.jobs import Plain, memo_in, read_plan, region
+from ...runtime.jobs import memo_in, read_plan, region
 from ...simd.buffers import Buffer, keep_loops, length, section
 from ...simd.vectors import lanes, load, rounded, splat, store, zeros
 from ..store import Bounds, finish_box, store_box
@@ -207,7 +207,6 @@ def correlate_pairs(
     added: Buffer,
     lists: Buffer,
     out: Buffer,
-    _: Plain,
 ) -> int:
     """Overwrite the results of some pairs of tiles. Reports if it has left any to `direct`.
 

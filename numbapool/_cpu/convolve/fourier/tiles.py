@@ -11,7 +11,7 @@ from ...._geometry.rounding import ceil_div
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import Five, row_major, with_channels
-from ...memory.fetch import fetch_repeating
+from ...memory.fetch import fetch
 from ...simd.buffers import Buffer, as_bits, clear, keep_loops
 from ...simd.vectors import lanes, load, load_some, magnitude, splat, store, total, zeros
 from ..locality import Bits, greatest_in
@@ -174,7 +174,7 @@ def stage_pair(plan: TilePlan, pair: tuple[Tile, Tile], x: Buffer, cells: Buffer
             trips = 1, 1, slices + taps[0] - 1, rows + taps[1] - 1, columns + taps[2] - 1
             starts, pitches = (deep.start, down.start, across.start), tile_steps(plan)
             steps = 0, 0, walks[0].dilation, walks[1].dilation, walks[2].dilation
-            fetch_repeating(x, tile.at, walks, starts, steps, cells, tile.offset, pitches, trips)
+            fetch(x, tile.at, walks, starts, steps, cells, tile.offset, pitches, trips)
 
 
 @inlined

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ...._geometry.arguments import Triple
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Plain, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, as_doubles, keep_loops, length, section
 from ...simd.butterflies import butterfly, load_complex, store_complex, twiddled
 from ...simd.transpose import transpose_square
@@ -190,7 +190,7 @@ def _frequency(place: int, size: int) -> int:
     return frequency
 
 
-def list_roots(task: int, scratch: Buffer, roots: Buffer, _: Plain) -> int:
+def list_roots(task: int, scratch: Buffer, roots: Buffer) -> int:
     """Overwrite the roots of unity, or in later tasks one panel of a folded signal's factors."""
     keep_loops()
     grid = read_plan(scratch, Grid)

@@ -8,7 +8,7 @@ from ...._geometry.rounding import round_up
 from ...._geometry.shapes import volume
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, row_major, with_channels
-from ...runtime.jobs import Plain, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, as_doubles, as_ints, clear, keep_loops, length, section
 from ...simd.records import read_row, write_row
 from .tiles import SPARE, TILE, TilePlan
@@ -175,7 +175,7 @@ def transform_taps(
         transform_rows(plan.grid, tile, first, section(spectrum, first, panel), roots, False)
 
 
-def transform_filter(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
+def transform_filter(task: int, scratch: Buffer, weight: Buffer, packed: Buffer) -> int:
     """Overwrite one filter's part of `packed`."""
     keep_loops()
     plan = read_plan(scratch, TilePlan)

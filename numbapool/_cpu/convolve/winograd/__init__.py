@@ -70,9 +70,9 @@ Forms = tuple[Form, Form]
 
 _CYCLES = 0.65, 0.7  # of a vector multiply-add, for results and for weights
 _CELL_CYCLES, _RESULT_CYCLES = 8.5, 4.0  # to transform a vector, for each of its points
-_BLOCK_BYTES, _GRADIENT_BLOCK_BYTES = 256, 512  # of a task's filters
+_BLOCK_BYTES, _GRADIENT_BLOCK_BYTES = 256, 512  # of a task's filters (1.02, 1.04)
 _CACHED_BYTES = 2**21  # a box's points, beyond which they go to memory and back
-_MOST_DEPTH = 2048
+_MOST_DEPTH = 2048  # terms of a point's product
 _MOST_WINDOWS = 32  # in a tile
 
 # How far below its tile's greatest magnitude a window's may be. A result errs by under 4e-7 times

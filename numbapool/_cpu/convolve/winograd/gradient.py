@@ -5,7 +5,7 @@ from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import copy_box, row_major, with_channels
 from ...memory.staging import Box, box_at, list_taps, result_place
-from ...runtime.jobs import Plain, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
 from ...sizes import TILE_REGISTERS, TILE_ROWS
@@ -194,7 +194,7 @@ def _sum_part(
 
 
 def weight_gradient_part(
-    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer, _: Plain
+    task: int, scratch: Buffer, x: Buffer, grad: Buffer, partials: Buffer
 ) -> int:
     """Overwrite a block of one part's `(channels * taps, filters)` partial sums."""
     keep_loops()

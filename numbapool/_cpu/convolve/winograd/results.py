@@ -8,7 +8,7 @@ from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
 from ...memory.copy import row_major, with_channels
 from ...memory.staging import Box, box_at, list_taps, result_place
-from ...runtime.jobs import Plain, memo_in, read_plan, region
+from ...runtime.jobs import memo_in, read_plan, region
 from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...simd.records import read_row, write_row
 from ...simd.vectors import any_lane, is_nan, lanes, load, store, zeros
@@ -181,7 +181,6 @@ def correlate_tiles(
     bias: Buffer,
     added: Buffer,
     out: Buffer,
-    _: Plain,
 ) -> int:
     """Overwrite one box of `out`, for a block of filters. The memo has the box that is ready."""
     keep_loops()

@@ -5,7 +5,7 @@ import math
 from ...._geometry.correlation import Walk, reach
 from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined, routine
-from ...runtime.jobs import Plain, read_plan, region
+from ...runtime.jobs import read_plan, region
 from ...simd.buffers import Buffer, clear, keep_loops, length
 from ...simd.vectors import (
     Vector,
@@ -100,7 +100,7 @@ def _survey(panel: Buffer, depth: int, plan: TilePlan, sums: Buffer) -> int:
     return verdict
 
 
-def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, _: Plain) -> int:
+def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer) -> int:
     """Overwrite one panel of every point of the transformed weights, and its verdict after them."""
     keep_loops()
     plan, width, panel = read_plan(scratch, TilePlan), panel_width(scratch), region(scratch, 0)
@@ -118,7 +118,7 @@ def transform_panel(task: int, scratch: Buffer, weight: Buffer, packed: Buffer, 
         lines = taps_line(tall, down, i), taps_line(broad, across, j)
         at = (first_tap(tall, i) * across.taps + first_tap(broad, j)) * width
         to = points_of(plan.forms) * group * pitch + (number * depth * sheets + sheet) * width
-        for _layer in range(depth):
+        for _ in range(depth):
             for n in range(0, width, lanes(zero)):
                 witness = from_weights(panel, at + n, steps, packed, to + n, pitches, lines, None)
                 poison = poison + zero * witness

@@ -41,11 +41,12 @@ from ..overflow import second_scale
 LINES, ROWS, COLUMNS, BOX = range(4)
 
 LEAST_LINE = 128  # elements: shorter lines are mostly ends
-_LINE_BYTES = 16 * KB
+_LINE_BYTES = 16 * KB  # half the first-level cache (0.98, 0.99)
 _MOST_TAPS = 2**20  # sums of 32-bit integers then stay exact in float64
 _SLACK = 2 * LINE_REGISTERS * DIRECT_STRIDE  # registers that a last vector may read past a line
 _MARGINS = 8  # a strip is at least this many times what it shares with the next
-_MOST_GROUP, _TASK_ROWS, _MOST_CHANNELS = 16, 32, 4
+_MOST_GROUP, _TASK_ROWS = 16, 32  # rows reduced together (1.04, 0.94), and in a task (0.97, 1.03)
+_MOST_CHANNELS = 4  # for which a stride is picked from registers
 
 
 class Lines(NamedTuple):
