@@ -130,11 +130,8 @@ def _in_pieces(backend: Backend, call: Call, read: Options, results: Options) ->
     if holds is Holds.NOTHING:
         _by_member(backend, call, read, results)
         return
-    ((name, whole),), end = results.items(), 0
-    pieces, role = (
-        [*_pieces(call, backend.piece_elements(), holds)],
-        call.operation.result_role(name),
-    )
+    ((name, whole),), pieces = results.items(), [*_pieces(call, backend.piece_elements(), holds)]
+    role, end = call.operation.result_role(name), 0
     overlap = any(a.bounds[role][1] > b.bounds[role][0] for a, b in itertools.pairwise(pieces))
     sums: Any = None
     for geometry, bounds in pieces:

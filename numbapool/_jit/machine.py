@@ -35,6 +35,8 @@ def object_code(texts: Iterable[str], function: str, symbol: str) -> bytes:
     for other in others:
         module.link_in(other)
     module.triple, module.data_layout = _machine().triple, str(_machine().target_data)
+    for other in (other for other in module.functions if not other.is_declaration):
+        other.linkage = "internal"  # so that LLVM drops Numba's wrappers, and what it has inlined
     main = module.get_function(function)
     main.name, main.linkage = symbol, "external"
     module.verify()

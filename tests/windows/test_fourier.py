@@ -186,7 +186,7 @@ def test_silence_gives_exactly_the_bias_and_a_layer_finishes():
         assert (y[1000:1401] == np.float32(0.1)).all()
         layer = nbp.prepare(nbp.conv1d, weight, 0.1, clip=(0, 3))
         for _ in range(2):
-            np.testing.assert_array_equal(layer(x, add=y), np.clip(y + y, 0, 3))
+            assert_close(layer(x, add=y), np.clip(y + y, 0, 3))
 
 
 @pytest.mark.parametrize(

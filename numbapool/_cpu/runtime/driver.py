@@ -139,8 +139,8 @@ def replay(program: Buffer, slots: Buffer) -> int:
     return status
 
 
-def replay_on_arrays(program: Buffer, slots: Buffer) -> int:
-    """`replay`, for slots that are followed by their layouts. It takes only what plainly fits."""
+def replay_on_arrays(program: Buffer, slots: Buffer, runs: int) -> int:
+    """Gives 1 unless the slots, which their layouts follow, plainly fit. It may then replay."""
     count = program[_SLOT_COUNT]
     if length(slots) != 2 * (1 + count):
         return 1
@@ -148,7 +148,7 @@ def replay_on_arrays(program: Buffer, slots: Buffer) -> int:
         layout = slots[2 + count + n] | (WRITABLE if n < program[_INPUT_COUNT] else 0)
         if layout != program[_SLOT_SIZES + n] * LAYOUT_BYTES + CONTIGUOUS + WRITABLE:
             return 1
-    return replay(program, slots)
+    return replay(program, slots) if runs else int(_may_overlap(program, slots))
 
 
 @instruction(lambda address: _SHARE)

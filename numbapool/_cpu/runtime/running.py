@@ -39,7 +39,7 @@ def serial_loop() -> Callable[..., int]:
 
 @functools.cache
 def _replay() -> Callable[..., int]:
-    return builtin(driver.replay_on_arrays, "ws")
+    return builtin(driver.replay_on_arrays, "wsn")
 
 
 @functools.cache
@@ -107,9 +107,7 @@ def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
 
 
 def _run_launches(program: Program, arrays: tuple[Any, ...]) -> None:
-    program.check(arrays)
-    count, nbytes = program.input_count, program.arena_bytes
-    check_apart(program.name, arrays[count:], arrays[:count])
+    nbytes = program.arena_bytes
     arena = np.empty(nbytes + ALIGNMENT, np.uint8) if nbytes else _NO_ARENA
     if CHECKED:
         arena.fill(0xFF)
@@ -138,5 +136,10 @@ def run(program: Program, arrays: tuple[Any, ...]) -> None:
     """`arrays` are in the order of the program's slots."""
     if _only_compiles:
         load_kernels(program.launches)
-    elif program.cycles > _PARALLEL_CYCLES or _replay()(program.words, (_NO_ARENA, *arrays)):
+        return
+    is_small = program.cycles <= _PARALLEL_CYCLES
+    if is_unusual := _replay()(program.words, (_NO_ARENA, *arrays), is_small):
+        program.check(arrays)  # slower, but it says why, and knows arrays with strides
+        check_apart(program.name, arrays[program.input_count :], arrays[: program.input_count])
+    if is_unusual or not is_small:
         _run_launches(program, arrays)
