@@ -21,6 +21,7 @@ _ADAPTERS = {
     TRACER: "numbapool._interop.jax",
     "dask": "numbapool._interop.dask",
     "torch": "numbapool._interop.torch",
+    "jaxlib": "numbapool._interop.jax",
     SIMULATOR: "numbapool._interop.simulator",
 }
 

@@ -1,20 +1,22 @@
-"""JAX tracers: one primitive for all operations, which calls back to the CPU's kernels."""
+"""JAX: one primitive for all operations, which calls back to the CPU's kernels."""
 
-import functools
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.dtypes import canonicalize_dtype
 from jax.extend.core import Primitive
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import ad, batching, mlir
 
 from .._autodiff.chain import evaluate, is_rounded, pull_back, push_forward
 from .._autodiff.rules import Point
 from .._cpu.arrays import accept, dense
 from .._dispatch.execution import execute, members_of, one_or_all
-from .._dispatch.outlines import checked, outline, plain_options
-from .._dispatch.routing import dispatch, outs_of
+from .._dispatch.outlines import checked, is_on_device, outline, plain_options
+from .._dispatch.routing import arrays_of, dispatch, outs_of
 from .._geometry.dtypes import is_float
 from .._geometry.errors import bad_value
 from .._ops.family import Operation, Options, Part
@@ -45,18 +47,50 @@ def _present(result: Any) -> list[Any]:
 
 
 def _shapes(*arrays: Any, site: _Site) -> list[Any]:
-    results = filter(None, checked(site.operation, site.arguments(arrays)).results)
-    return [jax.core.ShapedArray(y.shape, jax.dtypes.canonicalize_dtype(y.dtype)) for y in results]
+    """Results are whole on each device of a mesh, and vary over it as their operands all do."""
+    like = max(arrays, key=lambda array: len(array.sharding.mesh.axis_names))
+    whole = like.sharding.update(spec=jax.P())
+    return [
+        like.update(
+            shape=y.shape, dtype=canonicalize_dtype(y.dtype), weak_type=False, sharding=whole
+        )
+        for y in filter(None, checked(site.operation, site.arguments(arrays)).results)
+    ]
 
 
 def _compute(*arrays: Any, site: _Site) -> list[Any]:
-    results = members_of(execute(site.operation, site.arguments(map(np.asarray, arrays))))
-    return [np.asarray(y, jax.dtypes.canonicalize_dtype(y.dtype)) for y in results if y is not None]
+    values = (array if is_on_device(array) else np.asarray(array) for array in arrays)
+    return _present(execute(site.operation, site.arguments(values)))
 
 
-def _call_back(*arrays: Any, site: _Site) -> Any:
-    compute = functools.partial(_compute, site=site)
-    return jax.pure_callback(compute, _shapes(*arrays, site=site), *arrays)
+def _lower(context: Any, *operands: Any, site: _Site) -> Any:
+    """Not by `jax.pure_callback`, which needs JAX's threads and so can hang on one core.
+
+    JAX narrows what a callback returns, in a thread that `jax.enable_x64` does not reach. So
+    results of 64 bits come back as pairs of 32.
+    """
+    wanted = context.avals_out
+    sent = [
+        jax.core.ShapedArray((*y.shape, 2), np.uint32) if y.dtype.itemsize == 8 else y
+        for y in wanted
+    ]
+
+    def callback(*arrays: Any) -> Any:
+        results = members_of(execute(site.operation, site.arguments(map(np.asarray, arrays))))
+        pairs = zip((y for y in results if y is not None), wanted, sent, strict=True)
+        return [
+            np.asarray(y, a.dtype).reshape(-1).view(b.dtype).reshape(b.shape) for y, a, b in pairs
+        ]
+
+    results = mlir.emit_python_callback(
+        context.replace(avals_out=sent), callback, None, operands, context.avals_in, sent,
+        has_side_effect=False, returns_token=False,
+    )[0]  # fmt: skip
+    pairs = zip(results, wanted, strict=True)
+    return [
+        stablehlo.bitcast_convert(mlir.aval_to_ir_type(context.module_context, y), r)
+        for r, y in pairs
+    ]
 
 
 def _jvp(primals: Any, tangents: Any, site: _Site) -> Any:
@@ -106,21 +140,53 @@ def _batch(arrays: Any, dims: Any, site: _Site) -> Any:
 
 _primitive = Primitive("numbapool")
 _primitive.multiple_results = True
-_primitive.def_impl(lambda *arrays, site: _present((*_compute(*arrays, site=site),)))
+_primitive.def_impl(_compute)
 _primitive.def_abstract_eval(_shapes)
-mlir.register_lowering(_primitive, mlir.lower_fun(_call_back), cacheable=False)
+mlir.register_lowering(_primitive, _lower, cacheable=False)
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose
 batching.primitive_batchers[_primitive] = _batch
 
 
+def _alike(arrays: list[Any]) -> list[Any]:
+    """Each whole, and varying over all the manual mesh axes that any does.
+
+    These casts have the transposes that gradients need, such as a replicated weight's sum.
+    """
+    axes = frozenset().union(*(jax.typeof(array).manual_axis_type.varying for array in arrays))
+    for n, kind in enumerate(map(jax.typeof, arrays)):
+        if any(kind.sharding.spec):
+            arrays[n] = jax.sharding.reshard(arrays[n], kind.sharding.update(spec=jax.P()))
+        if missing := axes - kind.manual_axis_type.varying:
+            arrays[n] = jax.lax.pcast(arrays[n], tuple(missing), to="varying")
+    return arrays
+
+
+def are_plain(name: str, arrays: Iterable[Any]) -> bool:
+    return not any(isinstance(array, jax.core.Tracer) for array in arrays)
+
+
+def values(name: str, argument: str, value: Any) -> Any:
+    return value
+
+
+def run(operation: Operation, arguments: Options, execute: Callable[..., Any] = execute) -> Any:
+    """Outside JAX. The first array sets the kind of the results, unless there is an `out`."""
+    result = execute(operation, arguments)
+    is_jax = isinstance(arguments[operation.arrays[0]], jax.Array) and not outs_of(arguments)
+    return jax.tree.map(jnp.asarray, result) if is_jax else result
+
+
 def apply(operation: Operation, arguments: Options) -> Any:
+    is_jax = isinstance(arguments[operation.arrays[0]], jax.Array) and not outs_of(arguments)
+    if not is_jax and are_plain(operation.name, arrays_of(operation, arguments)):
+        return execute(operation, arguments)
     if outs_of(arguments):
-        bad_value(operation.name, "out cannot be used with JAX")
+        bad_value(operation.name, "out cannot be used under JAX's transforms")
     call = checked(operation, arguments)
     if call.nodata is not None and "dtype" in arguments and operation.part is Part.FORWARD:
         # Rounding to JAX's narrower dtype afterwards could give `nodata`.
-        arguments = arguments | {"dtype": jax.dtypes.canonicalize_dtype(call.result.dtype)}
+        arguments = arguments | {"dtype": canonicalize_dtype(call.result.dtype)}
     unread = {
         key: a.shape for key in operation.arrays if (a := call[key]) and key not in call.reads
     }
@@ -130,4 +196,4 @@ def apply(operation: Operation, arguments: Options) -> Any:
         a if isinstance(a := arguments[key], jax.Array) else dense(accept(operation.name, key, a))
         for key in site.names
     )
-    return one_or_all(site.spread(_primitive.bind(*map(jnp.asarray, arrays), site=site)))
+    return one_or_all(site.spread(_primitive.bind(*_alike([*map(jnp.asarray, arrays)]), site=site)))

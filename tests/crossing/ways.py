@@ -166,11 +166,8 @@ class Jax(Transformed):
 
     @contextlib.contextmanager
     def context(self):
-        self.library.config.update("jax_enable_x64", True)
-        try:
+        with self.library.enable_x64(True):
             yield
-        finally:
-            self.library.config.update("jax_enable_x64", False)
 
     def put(self, array):
         return self.library.numpy.asarray(array)

@@ -1,5 +1,9 @@
 """JAX's transforms, against the reference and JAX's own gradient checker."""
 
+import subprocess
+import sys
+import textwrap
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -69,9 +73,71 @@ def test_dtypes_are_those_that_jax_has(given, options, result):
     assert (y.dtype, as_list(y)[0].tolist()) == (result, [2])
 
 
-def test_refusals_and_concrete_arrays():
+def test_a_jax_array_gives_jax_arrays():
+    x, taps = jnp.arange(4.0), jnp.ones(2)
+    y, pullback = numbapool.vjp(numbapool.conv1d, x, taps)
+    results = [y, *pullback(y), numbapool.prepare(numbapool.conv1d, taps)(x)]
+    results += numbapool.max_pool1d(x, 2, return_indices=True)
+    assert all(isinstance(result, jax.Array) for result in results)
+    assert [r.tolist() for r in results] == [
+        [1, 3, 5],
+        [1, 4, 8, 5],
+        [13, 22],
+        [1, 3, 5],
+        [1, 3],
+        [1, 3],
+    ]
+    assert type(numbapool.conv1d(np.ones(4), taps)) is np.ndarray
+    assert numbapool.max_pool1d(x, 2, out=(out := np.empty(2, "f4"))) is out
+
+
+def printed(program, first=""):
+    head = first + "import jax, jax.numpy as jnp, numpy as np, numbapool as nbp\n"
+    command = [sys.executable, "-c", head + textwrap.dedent(program)]
+    return subprocess.check_output(command, text=True, timeout=200).splitlines()
+
+
+def test_gradients_over_two_devices():
+    program = """
+        jax.config.update("jax_num_cpu_devices", 2)
+        P, Kind = jax.P, jax.sharding.AxisType
+        x, w = np.float32([[1, 2, 3], [10, 20, 30]]), np.ones(2, "f4")
+
+        def show(f, x, w):
+            loss = lambda x, w: f(x, w).sum()
+            for g in jax.grad(loss, (0, 1)), jax.jit(jax.grad(loss, (0, 1))):
+                print(loss(x, w), *(a.tolist() for a in g(x, w)))
+
+        for kind in Kind.Auto, Kind.Explicit:
+            with jax.set_mesh(jax.make_mesh((2,), ("batch",), (kind,))):
+                placed = jax.device_put(x, P("batch")), jax.device_put(w, P())
+                specs = {"in_specs": (P("batch"), P()), "out_specs": P("batch")}
+                show(jax.shard_map(nbp.conv1d, **specs), *placed)
+                show(nbp.conv1d, *placed)
+    """
+    assert printed(program) == ["88.0 [[1.0, 2.0, 1.0], [1.0, 2.0, 1.0]] [33.0, 55.0]"] * 8
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the process's cores")
+def test_several_callbacks_on_one_core():
+    program = """
+        f = jax.jit(lambda x: sum(nbp.max_pool2d(x + n, 2) for n in range(4)))
+        print({np.asarray(f(jnp.ones((720, 720)))).max().item() for _ in range(20)})
+    """
+    one = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+    assert printed(program, one) == ["{10.0}"]
+
+
+def test_64_bits_within_a_context():
+    with jax.enable_x64(True):
+        pool = jax.jit(lambda x: numbapool.max_pool1d(x + 1e-12, 2, return_indices=True))
+        results = [pool(jnp.ones(2**18)) for _ in range(20)]
+        for y, indices in results:
+            assert (y.dtype, indices.dtype, y[0], indices[1]) == ("float64", "int64", 1 + 1e-12, 2)
+
+
+def test_refusals():
     x = jnp.ones(4)
-    assert type(numbapool.max_pool1d(x, 2)) is np.ndarray
     with pytest.raises(ValueError, match="max_pool1d: out cannot"):
         jax.jit(lambda x: numbapool.max_pool1d(x, 2, out=np.empty(2)))(x)
     with pytest.raises(ValueError, match="max_pool2d"):
