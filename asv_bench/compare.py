@@ -25,7 +25,7 @@ from benchmarks.workloads import CONVOLUTION, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
 
 import numbapool
-from numbapool.torch import convert
+from numbapool.torch import enable
 
 PAUSE = 0.08
 TURN = 0.05
@@ -141,17 +141,36 @@ def tiny(row, rounds):
     return Line(row.name, *least_times([work.forward, theirs], rounds, 200), "PyTorch", None)
 
 
-def converted(name, rounds, autocast=False):
+def enabled(call):
+    def within():
+        with enable():
+            return call()
+
+    return within
+
+
+def trained(name, rounds, autocast=False):
     """Each side has its better memory format."""
-    theirs = [models.training_step(name, form, autocast) for form in models.FORMATS.values()]
-    ours = [models.training_step(name, form, autocast, convert) for form in models.FORMATS.values()]
+    forms = models.formats_of(name)
+    theirs = [models.training_step(name, form, autocast) for form in forms]
+    ours = [enabled(models.training_step(name, form, autocast)) for form in forms]
     for mine, other in zip(ours, theirs, strict=True):
         check(name, [mine().numpy()], [other()], 0.2 if autocast else 1e-3)
     times = least_times([*ours, *theirs], rounds)
     (mine, form), (other, peer) = (
-        min(zip(t, models.FORMATS, strict=True)) for t in (times[:2], times[2:])
+        min(zip(t, forms, strict=True)) for t in (times[: len(forms)], times[len(forms) :])
     )
     return Line(f"{name}, {form}", mine, other, f"PyTorch, {peer}", None)
+
+
+def one_image(row, rounds):
+    call, times = models.inference(*row.split(", ")), []
+    check(row, [enabled(call)().numpy()], [call()], 1e-3)
+    for _ in range(3 * rounds):
+        with enable():
+            ours = least_times([call], 1)
+        times.append(ours + least_times([call], 1))
+    return Line(row, *np.min(times, axis=0), "PyTorch", None)
 
 
 def on_tensors(name, rounds):
@@ -246,14 +265,19 @@ TABLES = {
     ),
     "networks": ("Whole networks on one image", list(networks.NETWORKS), whole_network),
     "images": ("Images, rasters and signals", images.ROWS, image),
-    "converted": ("A training step of a converted model", list(models.MODELS), converted),
+    "trained": ("A PyTorch model's training step", list(models.MODELS), trained),
+    "one-image": (
+        "A PyTorch model on one image",
+        [f"{name}, {form}" for name in models.MODELS for form in models.formats_of(name)],
+        one_image,
+    ),
     "tiny": ("Tiny calls", TINY, tiny),
 }
 UNCHARTED = {
     "autocast": (
-        "Converted models under autocast",
+        "A PyTorch model under autocast",
         list(models.MODELS),
-        functools.partial(converted, autocast=True),
+        functools.partial(trained, autocast=True),
     ),
     "tensors": ("Tiny calls on tensors", ["Tiny conv", "Tiny conv and its backward"], on_tensors),
     "threads": ("A step on one image or plane", SINGLE, one_thread),

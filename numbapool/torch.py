@@ -1,5 +1,5 @@
 """PyTorch models. Importing this also registers the operators that an exported program needs."""
 
-from ._interop.torch.modules import convert
+from ._interop.torch.aten import convert, disable, enable
 
-__all__ = ["convert"]
+__all__ = ["convert", "disable", "enable"]

@@ -62,19 +62,26 @@ def _outs(call: Call, out: Any) -> tuple[Any, ...]:
     return out
 
 
-def planned(
+def accepted(
     place: Any, operation: Operation, arguments: Options, planner: Planner = plan_for
-) -> tuple[Plan, Options, Options]:
-    """Check a call. Gives its plan, its arrays, and those for its results, both by name."""
-    name, arrays = operation.name, {}
+) -> tuple[Plan, Options]:
+    """Check a call but for its `out`. Gives its plan, and its arrays by name."""
+    arrays = {}
     outlines: list[Any] = []
     for key in operation.arrays:
         if stands_in(operation, key, value := arguments[key]):
             outlines.append(value if value is None else (tuple(map(int, value)), None))
         else:
-            array = arrays[key] = place.accept(name, key, value)
+            array = arrays[key] = place.accept(operation.name, key, value)
             outlines.append((array.shape, native_order(array.dtype)))
-    plan = planner(operation, (*map(arguments.get, operation.options),), outlines)
+    return planner(operation, (*map(arguments.get, operation.options),), outlines), arrays
+
+
+def planned(
+    place: Any, operation: Operation, arguments: Options, planner: Planner = plan_for
+) -> tuple[Plan, Options, Options]:
+    """`accepted`, and the arrays for its results."""
+    name, (plan, arrays) = operation.name, accepted(place, operation, arguments, planner)
     outs = dict(zip(plan.call.result_names, _outs(plan.call, arguments["out"]), strict=True))
     if "mask" in arguments:
         plan, arrays["mask"] = plan.masked, arguments["mask"]

@@ -63,11 +63,11 @@ def _described(array: Any) -> Any:
 def dtype_of(array: Any) -> Any:
     """The NumPy dtype of any kind of array, if it has one."""
     dtype = _described(array).dtype
-    return native_order(dtype) if isinstance(dtype, np.dtype) else _translated(dtype)
+    return native_order(dtype) if isinstance(dtype, np.dtype) else translated_dtype(dtype)
 
 
 @functools.lru_cache(64)
-def _translated(dtype: Any) -> Any:
+def translated_dtype(dtype: Any) -> Any:
     name = str(dtype).removeprefix("torch.")
     return dtype_named(name) if name in np.sctypeDict or name == "bfloat16" else name
 
@@ -75,7 +75,7 @@ def _translated(dtype: Any) -> Any:
 def outline(array: Any) -> Outline:
     shape = (array := _described(array)).shape
     if "torch" in packages_of(type(shape)):  # `int` would pin a symbolic size
-        return Outline(tuple(shape), _translated(array.dtype))
+        return Outline(tuple(shape), translated_dtype(array.dtype))
     return Outline(tuple(map(int, shape)), dtype_of(array))
 
 

@@ -20,13 +20,18 @@ def too_large(name: str, shape: Shape, dtype: Dtype) -> MemoryError:
 
 
 def array_at(
-    address: int, shape: Shape, dtype: Dtype, strides: Shape | None, writable: bool
+    address: int,
+    shape: Shape,
+    dtype: Dtype,
+    strides: Shape | None,
+    writable: bool,
+    owner: Any = None,
 ) -> Any:
-    """A NumPy array over memory that something else keeps alive."""
+    """A NumPy array over memory that its `owner`, or something else, keeps alive."""
     interface = {"shape": shape, "typestr": dtype.str, "strides": strides, "version": 3}
     interface["data"] = address or 1, not writable
-    # The interface has no word for bfloat16.
-    return np.asarray(SimpleNamespace(__array_interface__=interface)).view(dtype)
+    array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+    return array.view(dtype) if dtype.kind == "V" else array  # the interface lacks bfloat16
 
 
 def _shares_memory(first: Any, second: Any) -> bool:

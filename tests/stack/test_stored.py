@@ -2,14 +2,17 @@
 
 import torch
 
-import numbapool.torch  # noqa: F401  (it registers the operators)
+import numbapool.torch  # it registers the operators
 
 from ..test_stored import FORMAT_1, stored
 
 
 def test_a_pickled_converted_model():
     model, x, y = stored("model")
-    torch.testing.assert_close(model(x), y)
+    try:
+        torch.testing.assert_close(model(x), y)
+    finally:
+        numbapool.torch.disable()  # loading it called `convert`
 
 
 def test_an_exported_program():

@@ -89,7 +89,7 @@ def test_neither_memory_format_is_copied(layout):
     y = numbapool.max_pool2d(x, 4)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert y.nbytes <= peak < x.nbytes / 4
+    assert peak < y.nbytes  # it sees what NumPy allocates
     assert y.is_contiguous(memory_format=layout)
     assert torch.equal(y, torch.nn.functional.max_pool2d(x, 4))
 
@@ -210,3 +210,10 @@ def test_axes_nodata_and_dtype():
     assert x.grad.flatten().tolist() == [0.5, 0, 0.5, 0.5, 0.5, 1, 0.5, 0.5]
     rounded = numbapool.avg_pool2d(x, 2, dtype=torch.uint8)
     assert (rounded.flatten().tolist(), rounded.requires_grad) == ([2, 6], False)
+
+
+def test_storage_can_still_be_resized():
+    x = torch.ones(1, 2, 6, requires_grad=True)
+    (y := numbapool.max_pool1d(x, 2)).sum().backward()
+    for tensor in x, y, x.grad:
+        assert tensor.untyped_storage().resize_(0).nbytes() == 0

@@ -12,6 +12,7 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import FlopCounterMode
 
 import numbapool
 
@@ -257,3 +258,32 @@ def test_calls_keep_within_pytorchs_threads(monkeypatch):
     assert set(workers) == {1}
     numbapool.max_pool2d(x, 2)
     assert (max(workers) > 1) == (before > 1)
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
+def test_an_eager_graphs_backward_inside_a_compiled_function():
+    x = torch.arange(4.0).requires_grad_()
+    torch.compile(lambda y: (2 * y).sum().backward(), backend="aot_eager")(
+        numbapool.max_pool1d(x, 2)
+    )
+    assert x.grad.tolist() == [0, 2, 0, 2]
+
+
+def test_func_differentiates_an_exported_program():
+    class Energy(torch.nn.Module):
+        def forward(self, x):
+            return numbapool.max_pool1d(x, 2).square().sum()
+
+    x = torch.arange(4.0)
+    assert torch.func.grad(torch.export.export(Energy(), (x,)).module())(x).tolist() == [0, 2, 0, 6]
+
+
+@pytest.mark.parametrize("name", ["conv2d", "conv_transpose2d"])
+def test_flops_are_counted_as_pytorch_counts_them(name):
+    counts = []
+    for library in numbapool, torch.nn.functional:
+        x, weight = (torch.ones(2, 2, n, n, requires_grad=True) for n in (7, 3))
+        with FlopCounterMode(display=False) as counter:
+            getattr(library, name)(x, weight, stride=2).sum().backward()
+        counts.append(counter.get_total_flops())
+    assert counts[0] == counts[1] > 0

@@ -25,13 +25,8 @@ _UNSEEN, _STAND_INS = torch._C._disabled_torch_dispatch_impl, (FakeTensor, Funct
 def _is_traced(tensors: list[Any]) -> bool:
     """A tracer that did not see a call would record its result as a constant."""
     for tensor in tensors:
-        if (
-            tensor.is_meta
-            or not torch._C._has_storage(tensor)
-            or torch._is_functional_tensor(tensor)
-        ):
-            return True
-        if isinstance(tensor, _STAND_INS):
+        is_hollow = tensor.is_meta or not torch._C._has_storage(tensor)
+        if is_hollow or torch._is_functional_tensor(tensor) or isinstance(tensor, _STAND_INS):
             return True
     return bool(
         torch._C._is_tracing()
@@ -41,10 +36,8 @@ def _is_traced(tensors: list[Any]) -> bool:
 
 
 def _is_watched(tensors: list[Any]) -> bool:
-    for tensor in tensors:
-        if type(tensor).__torch_dispatch__ is not _UNSEEN:
-            return True
-    return torch.autograd._profiler_enabled() or torch._C._len_torch_dispatch_stack() > 0
+    has_mode = torch.autograd._profiler_enabled() or torch._C._len_torch_dispatch_stack() > 0
+    return has_mode or any(type(tensor).__torch_dispatch__ is not _UNSEEN for tensor in tensors)
 
 
 def _tensors(name: str, arrays: Iterable[Any]) -> list[Any]:

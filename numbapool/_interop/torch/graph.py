@@ -15,6 +15,7 @@ from torch.autograd import forward_ad
 from ..._autodiff.chain import as_asked, or_zeros, point_at, pull_back, push_forward, with_winners
 from ..._autodiff.rules import Point
 from ..._dispatch.execution import members_of
+from ..._dispatch.functions import uncompiled
 from ..._dispatch.routing import dispatch
 from ..._ops.family import Operation, Options
 from ..flat import batched
@@ -87,6 +88,7 @@ class NumbapoolNode(torch.autograd.Function):
         return result
 
     @staticmethod
+    @uncompiled
     def backward(context: Any, *grads: Any) -> Any:
         needs = zip(context.names, context.needs_input_grad[1:], strict=True)
         point, needed = _point(context, context.saved_tensors), [name for name, n in needs if n]

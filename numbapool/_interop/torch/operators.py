@@ -4,24 +4,31 @@ An operator takes each array as an optional tensor, then the shapes that may sta
 the options as text. A result that a call lacks is an empty tensor.
 """
 
-import functools
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 from torch.utils._pytree import tree_map_only
+from torch.utils.flop_counter import flop_registry
 
 from ..._autodiff.chain import is_rounded
 from ..._dispatch.execution import members_of, one_or_all
 from ..._dispatch.outlines import checked, dtype_of, plain_options
 from ..._ops import OPERATIONS
 from ..._ops.call import Outline
-from ..._ops.family import PLANES, Operation, Options
+from ..._ops.family import PLANES, Operation, Options, Part
 from ..flat import read, written
-from .graph import is_tracked, mapped, record
-from .views import NUMBERS, keeps_channels_last, run, with_tensors
+from .graph import is_tracked, is_transformed, mapped, record
+from .views import NUMBERS, keeps_channels_last, run, torch_dtype, with_tensors
 
 _library = torch.library.Library("numbapool", "DEF")
+_FRONT = "FuncTorchDynamicLayerFrontMode"
+# A counter copies the formulas when it is made, and our first call may be inside one.
+_COUNTERS = (getattr(mode, "counter", None) for mode in _get_current_dispatch_mode_stack())
+_FLOP_COUNTS = flop_registry, *(getattr(counter, "flop_registry", {}) for counter in _COUNTERS)
 
 
 def _operator(operation: Operation) -> Any:
@@ -67,7 +74,7 @@ def _shapes(operation: Operation, *args: Any) -> Any:
             batch, shape[0] = shape[0], shape[0].node.hint or 1
         outlines[key] = Outline(tuple(map(int, shape)), dtype_of(value) if is_tensor else None)
     shapes = {key: a if a.dtype is not None else a.shape for key, a in outlines.items()}
-    first, results = arguments[operation.arrays[0]], []
+    device, results = arguments[operation.arrays[0]].device, []
     named = zip(
         operation.results(arguments), checked(operation, arguments | shapes).results, strict=True
     )
@@ -78,8 +85,7 @@ def _shapes(operation: Operation, *args: Any) -> Any:
         if is_plane and keeps_channels_last(operation, arguments):
             order.append(order.pop(1))
         size = (batch, *y.shape[1:]) if is_plane and batch is not None else y.shape
-        dtype = getattr(torch, y.dtype.name)
-        results.append(torch.empty_permuted(size, order, dtype=dtype, device=first.device))
+        results.append(torch.empty_permuted(size, order, dtype=torch_dtype(y.dtype), device=device))
     return _padded(operation, tuple(results))
 
 
@@ -90,6 +96,22 @@ def _differentiable(operation: Operation, keys: Any, *args: Any) -> Any:
         return _padded(operation, record(operation, arguments))
     with torch._C._AutoDispatchBelowAutograd():
         return _operator(operation).redispatch(keys & torch._C._after_autograd_keyset, *args)
+
+
+def _transformed(operation: Operation, otherwise: Any, keys: Any, *args: Any) -> Any:
+    """Before `torch.func` sees the operator, as when a program that was exported calls it."""
+    if is_transformed() and not is_rounded(operation, arguments := _arguments(operation, args)):
+        return _padded(operation, record(operation, arguments))
+    return otherwise.call_boxed(keys, *args)
+
+
+def _flops(operation: Operation, *args: Any, **_: Any) -> int:
+    """Of a convolution, as PyTorch counts them."""
+    call = checked(operation, _arguments(operation, args))
+    conv, products = call.geometry, len({*call.reads} & {"x", "weight"})
+    pairs = math.prod(axis.windows * axis.kernel for axis in conv.axes)
+    products -= operation.part is Part.FORWARD
+    return 2 * products * conv.batch * conv.groups * conv.channels * conv.filters * pairs
 
 
 def _mapped(operation: Operation, info: Any, dims: Any, *args: Any) -> Any:
@@ -104,14 +126,16 @@ def _register(operation: Operation) -> None:
     parameters += [f"SymInt[]? {key}_shape" for key in operation.stand_ins]
     results = ", ".join(["Tensor"] * _result_count(operation))
     schema = f"{name}({', '.join(parameters)}, str options) -> ({results})"
-    compute, shapes, differentiable, each = (
-        functools.partial(rule, operation) for rule in (_compute, _shapes, _differentiable, _mapped)
-    )
     _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
-    _library.impl(name, compute, "CompositeExplicitAutograd")
-    _library.impl(name, differentiable, "Autograd", with_keyset=True)
-    _library._register_fake(name, shapes)
-    torch.library.register_vmap(qualified, each, lib=_library)
+    _library.impl(name, partial(_compute, operation), "CompositeExplicitAutograd")
+    _library.impl(name, partial(_differentiable, operation), "Autograd", with_keyset=True)
+    otherwise = torch.library.get_kernel(qualified, _FRONT)
+    _library.impl(name, partial(_transformed, operation, otherwise), _FRONT, with_keyset=True)
+    _library._register_fake(name, partial(_shapes, operation))
+    torch.library.register_vmap(qualified, partial(_mapped, operation), lib=_library)
+    if "weight" in operation.roles:
+        for counts in _FLOP_COUNTS:
+            counts[_operator(operation).overloadpacket] = partial(_flops, operation)
 
 
 for _operation in OPERATIONS.values():
