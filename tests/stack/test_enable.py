@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
+import numbapool
 from numbapool.torch import convert, disable, enable
 
 from .forced import assert_alike, forced, watched
@@ -183,6 +184,14 @@ def test_results_can_be_changed_and_storage_resized():
             y.sum().backward()
         for tensor in module(x), x, module.weight, module.weight.grad:
             assert tensor.untyped_storage().resize_(0).nbytes() == 0
+
+
+def test_an_input_that_is_shared_until_written_stays_shared():
+    x = torch.ones(1, 2, 6, 6)._lazy_clone()
+    with forced() as names:
+        functional.conv2d(x, x), numbapool.max_pool2d(x, 2)
+    assert names == ["conv2d"]
+    assert torch._C._is_cow_tensor(x)
 
 
 def test_autocast():

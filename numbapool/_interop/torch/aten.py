@@ -36,7 +36,7 @@ def _serve(name: str, theirs: Any, keys: Any, *args: Any) -> Any:
     results = [allocate and allocate() for allocate in recipe.results]
     tensors = *args, *results
     for operation, settings, inputs, outs in recipe.steps:
-        arrays = {key: view(tensors[n].data_ptr()) for key, (n, view) in inputs.items()}
+        arrays = {key: view(tensors[n].const_data_ptr()) for key, (n, view) in inputs.items()}
         arrays["out"] = one_or_all([view(tensors[n].data_ptr()) for n, view in outs])
         within_threads(threads, execute, operation, settings | arrays)
     return one_or_all(results)

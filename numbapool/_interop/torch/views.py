@@ -36,7 +36,8 @@ def values(name: str, argument: str, value: Any) -> Any:
         return value
     strides = None if value.is_contiguous() else tuple(n * dtype.itemsize for n in value.stride())
     # After `value.numpy()`, its storage could never be resized.
-    return array_at(value.data_ptr(), value.shape, dtype, strides, True, value)
+    address = value.data_ptr() if argument == "out" else value.const_data_ptr()
+    return array_at(address, value.shape, dtype, strides, True, value)
 
 
 def with_tensors(operation: Operation, arguments: Options) -> Options:
