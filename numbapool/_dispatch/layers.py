@@ -64,8 +64,9 @@ class Layer:
         outlines = [
             a if a is None else (getattr(a, "shape", a), getattr(a, "dtype", None)) for a in fixed
         ]
-        self._plans = functools.lru_cache(_MOST_SHAPES)(
-            lambda x, add: KeepingPlan(plan_for(operation, (*options,), (x, *outlines, add)).call)
+        kept = self._kept = functools.lru_cache(_MOST_SHAPES)(KeepingPlan)
+        self._plans = functools.lru_cache(_MOST_SHAPES)(  # the short cut for clean arrays
+            lambda x, add: kept(plan_for(operation, (*options,), (x, *outlines, add)).call)
         )
         self._uploads: dict[Any, Options] = {}  # by device
 
@@ -78,8 +79,9 @@ class Layer:
     def __repr__(self) -> str:
         return f"<prepared {self._operation.name}, weight {self._arguments['weight'].shape}>"
 
-    def _plan_for(self, _: Operation, options: Any, outlines: Sequence[Any]) -> Plan:
-        return self._plans(outlines[0], outlines[-1])
+    def _plan_for(self, operation: Operation, options: Any, outlines: Sequence[Any]) -> Plan:
+        """An adapter may have changed the options, as for a tensor whose channels lie last."""
+        return self._kept(plan_for(operation, options, outlines).call)
 
     @uncompiled
     def __call__(self, x: Any, *, add: Any = None, out: Any = None) -> Any:

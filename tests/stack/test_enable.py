@@ -165,7 +165,7 @@ def test_tracers():
     model, x = small_model(), torch.randn(2, 3, 8, 8)
     with forced():
         tracers = (
-            torch.compile(model, fullgraph=True),
+            torch.compile(model, fullgraph=True, dynamic=False),
             torch.export.export(model, (x,)).module(),
             torch.fx.symbolic_trace(model),
             torch.jit.script(model[:4]),
