@@ -12,7 +12,7 @@ from .. import emulator  # isort: skip
 from numbapool._cuda.runtime import kernels, toolkit
 from numbapool._dispatch.functions import bind
 from numbapool._dispatch.outlines import checked
-from numbapool._dispatch.plans import Plan
+from numbapool._dispatch.plans import KeepingPlan
 
 from ..plans import plan_of
 
@@ -72,8 +72,8 @@ def code_of(kernel, architecture="sm_90"):
 
 def layer_launches_of(function, *args, add, **options):
     operation, arguments = bind("layer", function, args, options)
-    plan = Plan(checked(operation.finishing, arguments | {"add": add, "clip": (0.0, 6.0)}))
-    return plan.device_parts[1].launches
+    call = checked(operation.finishing, arguments | {"add": add, "clip": (0.0, 6.0)})
+    return KeepingPlan(call).device_program.launches
 
 
 def launches_of(function, *args, **options):
