@@ -75,7 +75,7 @@ def _forward_calls(rng):
         ("max_unpool2d", (plane, anywhere % 1000, 2), adding),
         ("max_unpool2d", (plane, corners, 2), {}),
         ("unfold2d", (x, 2), {}),
-        ("conv2d", (x, normal(32, 32, 3, 3), normal(32)), {}),
+        ("conv2d", (x, normal(64, 32, 3, 3), normal(64)), {}),
         ("conv2d", (x, normal(32, 32, 1, 1)), {}),
         ("conv2d", (normal(5, 40, 40, 32), normal(32, 1, 3, 3)), {"groups": 32, **last}),
         ("conv2d", (plane, normal(3, 3), normal()), {"padding": 1, "padding_mode": "reflect"}),

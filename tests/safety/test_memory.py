@@ -95,7 +95,7 @@ def test_every_fast_path(host, at_end):
     with mock.patch.object(test_paths, "check", lambda _, case: check_flush(case, at_end)):
         test_paths.test_depthwise_at_tile_edges(host, "f4")
         test_paths.test_each_form_of_the_transform_at_tile_edges(host, "f4", -1)
-        test_paths.test_bands_that_skip_padding(host, "conv")
+        test_paths.test_zones_that_skip_padding(host, "conv")
         for path in "summed", "scaled":
             test_paths.test_each_path_of_lp(host, path)
         for way in "clipped", "folded":

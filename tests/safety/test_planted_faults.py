@@ -26,9 +26,9 @@ FAULTS = {
     ),
     "gradient to every tie": (
         "_ops/winners.py",
-        "if self.has_gaps:  # a window",
+        "if has_gaps(self.call.given):  # a window",
         "from .._geometry.windows import BY_NOTHING\n"
-        "        backend.window_spread(grad, grad_x, window, BY_NOTHING)\n"
+        "        self.backend.window_spread(grad, grad_x, self.call.geometry, BY_NOTHING)\n"
         "        if False:  # a window",
         ["-k", "ties_pick_one"],
     ),
