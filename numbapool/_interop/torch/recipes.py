@@ -14,7 +14,7 @@ from ..._geometry.results import array_at
 from ..._ops import OPERATIONS
 from ..._ops.family import PLANES, Operation, Options
 from .rivalry import is_ahead
-from .views import channels_moved, lies_channels_last
+from .views import byte_strides, channels_moved, lies_channels_last
 
 _POOLINGS = "max_pool{}d_with_indices avg_pool{}d _adaptive_avg_pool{}d adaptive_max_pool{}d"
 _FORWARD = "convolution", *(name.format(rank) for name in _POOLINGS.split() for rank in (2, 3))
@@ -33,8 +33,7 @@ class Recipe(NamedTuple):
 def _view(tensors: Any, place: int, is_moved: bool) -> tuple[int, Any]:
     """The place among the arguments and results, and what makes an array from its address."""
     like = tensors[place].movedim(1, -1) if is_moved else tensors[place]
-    dtype = translated_dtype(like.dtype)
-    strides = None if like.is_contiguous() else (*(n * dtype.itemsize for n in like.stride()),)
+    dtype, strides = translated_dtype(like.dtype), byte_strides(like)
     return place, partial(
         array_at, shape=(*like.shape,), dtype=dtype, strides=strides, writable=True
     )

@@ -23,6 +23,11 @@ from ..._ops.family import PLANES, Operation, Options
 NUMBERS = Real, torch.SymFloat, torch.SymInt
 
 
+def byte_strides(tensor: Any) -> Any:
+    """As NumPy's array interface has them: `None` for a contiguous tensor."""
+    return None if tensor.is_contiguous() else tuple(n * tensor.itemsize for n in tensor.stride())
+
+
 def values(name: str, argument: str, value: Any) -> Any:
     """What `execute` takes for a tensor. Negation and zeros that were put off are carried out."""
     if not isinstance(value, torch.Tensor):
@@ -34,10 +39,9 @@ def values(name: str, argument: str, value: Any) -> Any:
         value = torch._neg_view(value.detach()) if argument == "out" else value.detach().clone()
     if value.is_cuda:
         return value
-    strides = None if value.is_contiguous() else tuple(n * dtype.itemsize for n in value.stride())
     # After `value.numpy()`, its storage could never be resized.
     address = value.data_ptr() if argument == "out" else value.const_data_ptr()
-    return array_at(address, value.shape, dtype, strides, True, value)
+    return array_at(address, value.shape, dtype, byte_strides(value), True, value)
 
 
 def with_tensors(operation: Operation, arguments: Options) -> Options:
