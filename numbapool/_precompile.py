@@ -28,6 +28,7 @@ _WINDOWS = [
     (64, 5, 5),
     (64, 31, 1),
 ]
+_DEPTHWISE = (3, 1), (3, 2), (5, 1), (5, 2), (7, 1)  # the usual sides and strides
 _SHAPES = (2, 16, 64, 64), (1, 1, 1024, 1024)  # many planes, and one that is cut into bands
 
 
@@ -113,7 +114,13 @@ def _convolutions(ones: Ones) -> None:
     _both_ways("conv2d", x, ones((3, 3)), 1.0, 4, 1, padding_mode="reflect")
     for bias in None, 1.0:
         _both_ways("conv2d", ones((256, 256)), ones((31, 31)), bias)  # by Fourier transform
-    _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 3, 3)), groups=64)
+    _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 1, 3)), groups=64)
+    for (side, stride), last in itertools.product(_DEPTHWISE, (False, True)):
+        options = {"groups": 32, "channels_last": last}
+        _both_ways(
+            "conv2d", ones((2, 32, 32, 32)), ones((32, 1, side, side)), None, stride, **options
+        )
+    _both_ways("conv2d", ones((1, 512, 1, 1)), ones((64, 512, 1, 1)))  # by dot products
     _both_ways("conv2d", ones((1, 3, 8, 8)), ones((64, 3, 4, 4)), stride=4)
     _both_ways("conv2d", x, ones((64, 64, 32, 32)))  # its input gradient is folded
     _both_ways("conv2d", ones((1, 8, 4, 4)), ones((8, 8, 63, 63)), padding=31)  # clipped

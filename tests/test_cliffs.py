@@ -82,9 +82,12 @@ def visited(launch):
         return launch.arrays[1].size
     if name == "lines.pool_lines":
         return lined(plan, launch.job.tasks)
-    if name.endswith(("correlate_box", "correlate_tiles", "weight_gradient_part")):
-        plan = plan if hasattr(plan, "problem") else plan[0]
-        return correlated(plan.problem) // plan.rounds
+    if name.endswith(("correlate_box", "correlate_tiles", "_strips", "weight_gradient_part")):
+        while not hasattr(plan, "problem"):
+            plan = plan[0]
+        return correlated(plan.problem) // plan.rounds // (4 if "spread" in name else 1)
+    if name.endswith(("multiply_block", "dot_block")):
+        return plan.groups * plan.images * plan.rows * plan.columns * plan.terms
     if name == "clipped.sum_terms":
         lines = math.prod(line.trips for line in (*plan.kept, *plan.summed))
         return lines * math.prod(map(taps_on_cells, plan.axes))

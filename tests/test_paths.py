@@ -10,7 +10,7 @@ import pytest
 
 from numbapool import _cpu
 from numbapool._cpu import convolve, lp, pool, sizes
-from numbapool._cpu.convolve import clipped, folded, gemm, stencil, tasks, winograd
+from numbapool._cpu.convolve import clipped, folded, gemm, stencil, strips, tasks, winograd
 from numbapool._geometry.padding import repeats
 from numbapool._jit.target import VECTOR_BYTES
 
@@ -195,7 +195,7 @@ def depthwise_cases(dtype):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_depthwise_at_tile_edges(host, dtype):
     for case in depthwise_cases(dtype):
-        with replanned() as kernels:
+        with replanned(mock.patch.object(strips, "fits", return_value=False)) as kernels:
             check(host, case)
         assert {"rows.correlate_box", "taps.weight_gradient_part"} <= kernels
 

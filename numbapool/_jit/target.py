@@ -53,4 +53,5 @@ def _level() -> Level:
 
 LEVEL = _level()
 VECTOR_BYTES = LEVEL.vector_bytes
+HAS_MASKS = VECTOR_BYTES == 64  # in registers of their own, which make masked moves cheap
 CHECKED = bool(os.environ.get("_NUMBAPOOL_CHECKED"))  # for the tests: check every access

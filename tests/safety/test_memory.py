@@ -112,6 +112,19 @@ def test_every_fast_path(host, at_end):
 
 
 @ends
+def test_the_paths_of_layers(host, at_end):
+    from .. import test_layer_paths as layers
+
+    with mock.patch.object(layers, "check", lambda _, case: check_flush(case, at_end)):
+        layers.test_dot_products_at_tile_edges(host, 33)
+        layers.test_strips_at_tile_edges_on_repeated_cells(host, "reflect", 2)
+        for last in False, True:
+            layers.test_products_at_tile_edges(host, "f4", last)
+            for stride in 1, 2:
+                layers.test_strips_at_tile_edges(host, 3, stride, "f4", last)
+
+
+@ends
 def test_fourier_tiles(host, at_end):
     with mock.patch.object(test_fourier, "check", lambda _, case: check_flush(case, at_end)):
         test_fourier.test_at_tile_edges(host, "f4")

@@ -2,8 +2,8 @@
 
 A path is a module with the `cost` of a correlation, `correlate` and `weight_gradient`. The cheapest
 is chosen from shapes alone, so results repeat. The input gradient is a correlation for each phase
-of the stride. `borders` cuts off taps that lie on padding, and `folded` and `clipped` take whole
-calls on which the paths would still mostly waste their work.
+of the stride, unless `strips` takes all phases at once. `borders` cuts off taps that lie on
+padding. `folded` and `clipped` take whole calls on which the paths would mostly waste their work.
 """
 
 from typing import Any, NamedTuple
@@ -29,7 +29,18 @@ from ..channels import channel_fill
 from ..elementwise import combine
 from ..memory.unpadding import Margin, add_unpadded
 from ..sizes import box_within, boxes_of, piece_elements
-from . import borders, clipped, depthwise, folded, fourier, gemm, stencil, winograd
+from . import (
+    borders,
+    clipped,
+    depthwise,
+    folded,
+    fourier,
+    gemm,
+    pointwise,
+    stencil,
+    strips,
+    winograd,
+)
 from .store import finish_apart
 
 _FEW_PHASES, _MANY_PHASES = 8, 64  # beyond the second, planning them all is itself a cost
@@ -49,6 +60,10 @@ def _cheapest(problem: Correlation, work: Dtype, weights: bool) -> tuple[float, 
         paths = [depthwise]
     elif winograd.fits(problem, work, weights):
         paths.append(winograd)
+    if strips.fits(problem, work):
+        paths.append(strips)
+    if pointwise.fits(problem, work, weights):
+        paths.append(pointwise)
     if fourier.fits(problem, work, weights):
         paths.append(fourier)
     costs = ((path.cost(problem, work, weights) * problem.groups, path) for path in paths)
@@ -156,8 +171,12 @@ def _spread(
     count = phase_count(conv)
     phases = count * cost(_typical_phase(conv)) + max(count - _MANY_PHASES, 0) * _PLANNING_CYCLES
     folding, terms = folded.cost(conv, cost), clipped.plan_terms(conv, spreads=True)
-    if _clipping_pays(conv, terms, min(phases, 2 * folding)):
+    at_once = strips.spreading_cost(whole := forward(conv), precise(out.dtype)) * conv.groups
+    if _clipping_pays(conv, terms, min(phases, at_once, 2 * folding)):
         clipped.run(terms, grad, weight, bias, out)
+    elif at_once < min(phases, folding):
+        strips.spread(whole, grad, weight, bias, out, finish)
+        return
     elif _folding_pays(conv, folding, phases):
         folded.input_gradient(conv, _correlate, grad, weight, bias, out)
     else:

@@ -66,8 +66,8 @@ from .tasks import (
     work_for,
 )
 
-_CYCLES = 0.55, 0.63  # of a vector multiply-add, for results and for weights
-_PIXEL_CYCLES, _SCALAR_CYCLES = 4, 3  # to list a result, and to store one filter's alone
+_CYCLES = 0.56, 0.68  # of a vector multiply-add, for results and for weights
+_PIXEL_CYCLES, _SCALAR_CYCLES = 5, 2.5  # to list a result, and to store one filter's alone
 _NARROW_LOSS = 0.3  # a narrow tile is bound by its loads
 # Within these, a box has all its channels, and is staged once for all its filters.
 _WHOLE_BYTES, _WHOLE_TERMS = 4 * STAGE_BYTES, 2**14

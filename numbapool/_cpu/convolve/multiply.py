@@ -20,7 +20,7 @@ from ..simd.buffers import (
     prefetch,
     section,
 )
-from ..simd.tiles import add_outer, add_rows, offsets_from, store_rows, tile_of
+from ..simd.tiles import add_outer, add_rows, offsets_from, prefetch_rows, store_rows, tile_of
 from ..simd.vectors import lanes, zeros
 from ..sizes import RESIDENT_BYTES, SINGLE_TERMS, TILE_REGISTERS, TILE_ROWS, even_block
 from .store import Bounds, Outlet, finish_row, store_tile
@@ -112,6 +112,8 @@ def _tile(
     row, column, at, ahead, (rows, columns) = spot.row, spot.column, spot.panel, spot.ahead, shape
     zero, width = zeros(sums.cells, 1), panel_width(sums.cells)
     tile, offsets = tile_of(zero, rows, columns), offsets_from(left.rows, row, rows)
+    if column < outlet.columns and row + len(rows) <= left.row_count:
+        prefetch_rows(outlet.cells, outlet.at + column, offsets_from(outlet.rows, row, rows), tile)
     for term in range(spot.first_term, spot.end_term):
         prefetch(right, ahead)
         tile = add_outer(tile, left.cells, offsets, left.terms[term], right, at + term * width)

@@ -37,6 +37,7 @@ from ..simd.tiles import (
     load_rows,
     offsets_from,
     offsets_up_to,
+    prefetch_rows,
     store_rows,
     tile_of,
 )
@@ -88,7 +89,7 @@ class Shape(NamedTuple):
 _TILES = {Shape(1, 8, 9): 1.0, Shape(2, 4, 4): 0.75, Shape(3, 3, 3): 0.65, Shape(4, 3, 2): 0.62}
 _TALL = Shape(TILE_ROWS, 3 if VECTOR_BYTES == 64 else 2, 1)  # for results alone
 _TALL_CYCLES = 0.55
-_ROW_CYCLES, _TOTAL_CYCLES = 9, 9  # to start copying a row, and to sum a vector's lanes
+_ROW_CYCLES, _TOTAL_CYCLES = 10, 12  # to start copying a row, and to sum a vector's lanes
 _LONG_ROW, _MOST_FILTERS = 1024, 64  # of a box of one row; and of a task (0.95, 0.94)
 
 
@@ -156,6 +157,8 @@ def correlate_box(
                         place = own + (group * share.filters + first) * pitches[1] + d * pitches[2]
                         for cell in range(0, flat, width):
                             tile = tile_of(zero, tile_rows, registers)
+                            if is_last:
+                                prefetch_rows(out, place + cell + width, apart, tile)
                             for n in range(term, end):
                                 cells = at + cell + terms[n]
                                 tile = add_outer(tile, weight, rows, places[n], staged, cells)

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..._geometry.arguments import Triple
 from ..._jit.compiler import inlined, routine
-from ..._jit.target import VECTOR_BYTES
+from ..._jit.target import HAS_MASKS
 from ..simd.buffers import Buffer, as_moved, keep_loops, stack_ints
 from ..simd.records import read_row, write_row
 from ..simd.transpose import block_side, transpose_block
@@ -12,8 +12,6 @@ from ..simd.vectors import lanes, load, load_even, load_some, store, store_some,
 
 Five: TypeAlias = tuple[int, int, int, int, int]
 """A number for each axis of a box. *Steps* are a source's strides, and *pitches* a target's."""
-
-_HAS_MASKS = VECTOR_BYTES == 64  # elsewhere a masked store is slower than a few scalar ones
 
 
 class Loop(NamedTuple):
@@ -40,7 +38,7 @@ def _copy_grid(source: Buffer, at: int, target: Buffer, to: int, rows: Loop, col
                     store(target, to + column, load_even(source, at + 2 * column, like))
                 store(target, to + last, load_even(source, at + 2 * last, like))
             at, to = at + rows.step, to + rows.pitch
-    elif _HAS_MASKS and lanes(like) <= 16 and columns.pitch == columns.step == 1:
+    elif HAS_MASKS and lanes(like) <= 16 and columns.pitch == columns.step == 1:
         for _ in range(rows.trips):
             store_some(target, to, columns.trips, load_some(source, at, columns.trips, like))
             at, to = at + rows.step, to + rows.pitch

@@ -184,11 +184,23 @@ def viewed_as(site: Site, buffer: Buffer, like: Buffer) -> Buffer:
     return buffer.llvm
 
 
+def emit_prefetch(site: Site, place: Llvm) -> None:
+    place = site.builder.bitcast(place, I8.as_pointer())
+    site.call("llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
+
+
 @instruction(lambda buffer, at: types.none)
 def prefetch(site: Site, buffer: Buffer, at: int) -> None:
     """Start bringing a line to the second-level cache. `at` counts bytes, and may be outside."""
-    place = site.builder.gep(site.builder.extract_value(buffer.llvm, 0), [site.index(at)])
-    site.call("llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
+    emit_prefetch(
+        site, site.builder.gep(site.builder.extract_value(buffer.llvm, 0), [site.index(at)])
+    )
+
+
+@instruction(lambda buffer, at: types.none)
+def prefetch_element(site: Site, buffer: Buffer, at: int) -> None:
+    """As `prefetch`, but `at` counts elements."""
+    emit_prefetch(site, pointer(site, buffer, site.index(at)))
 
 
 @instruction(lambda raw, like: like)

@@ -4,29 +4,33 @@ A tuple `(0, 1, ...)` of constant length gives the size of a tile's side.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from numba import types
 
-from .buffers import Buffer, check_range, pointer, read_lanes, write_lanes
+from ..._jit.target import VECTOR_BYTES
+from .buffers import ALIGNMENT, Buffer, check_range, emit_prefetch, pointer, read_lanes, write_lanes
 from .elements import convert
 from .instruction import I64, Ints, Llvm, Operand, Site, Value, instruction
 from .vectors import Vector, add_lanes, broadcast, clamp
 
 Row: TypeAlias = tuple[Vector, ...]
 Tile: TypeAlias = tuple[Row, ...]
+_T = TypeVar("_T", Vector, Row)
 
 
-def _multiply_add(site: Site, first: Llvm, second: Llvm, total: Value) -> Llvm:
+def multiply_add(site: Site, first: Llvm, second: Llvm, total: Value) -> Llvm:
     return site.call(f"llvm.fmuladd.{total.type.suffix}", first.type, first, second, total.llvm)
 
 
-def _each(site: Site, tile: Any, update: Callable[[int, int, Value], Llvm]) -> list[list[Llvm]]:
+def each_vector(
+    site: Site, tile: Any, update: Callable[[int, int, Value], Llvm]
+) -> list[list[Llvm]]:
     rows = enumerate(site.members(tile))
     return [[update(m, n, vector) for n, vector in enumerate(site.members(row))] for m, row in rows]
 
 
-def _pack(site: Site, rows: list[list[Llvm]]) -> Llvm:
+def pack_tile(site: Site, rows: list[list[Llvm]]) -> Llvm:
     return site.pack([site.context.make_tuple(site.builder, site.result[0], row) for row in rows])
 
 
@@ -53,7 +57,7 @@ def _broadcasts(site: Site, scalars: Operand, rows: Any, at: Any, like: Any) -> 
     lambda like, rows, columns: types.UniTuple(types.UniTuple(like, len(columns)), len(rows))
 )
 def tile_of(site: Site, like: Vector, rows: Ints, columns: Ints) -> Tile:
-    return _pack(site, [[like.llvm] * len(site.members(columns))] * len(site.members(rows)))
+    return pack_tile(site, [[like.llvm] * len(site.members(columns))] * len(site.members(rows)))
 
 
 @instruction(lambda table, at, rows: types.UniTuple(types.int64, len(rows)))
@@ -83,8 +87,9 @@ def add_outer(
     starts = [site.builder.add(site.index(start), I64(n * like.lanes)) for n in places]
     loaded = [read_lanes(site, vectors, place, like.lanes, like.element) for place in starts]
     factors = _broadcasts(site, scalars, rows, at, like)
-    return _pack(
-        site, _each(site, tile, lambda m, n, old: _multiply_add(site, factors[m], loaded[n], old))
+    return pack_tile(
+        site,
+        each_vector(site, tile, lambda m, n, old: multiply_add(site, factors[m], loaded[n], old)),
     )
 
 
@@ -92,7 +97,9 @@ def add_outer(
 def add_scalars(site: Site, tile: Tile, scalars: Buffer, rows: Ints, at: int) -> Tile:
     """Add `scalars[rows[m] + at]` to each row `m`."""
     terms = _broadcasts(site, scalars, rows, at, site.result[0][0])
-    return _pack(site, _each(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m])))
+    return pack_tile(
+        site, each_vector(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m]))
+    )
 
 
 @instruction(lambda tile, buffer, at, pitch: tile)
@@ -105,22 +112,24 @@ def add_rows(site: Site, tile: Tile, buffer: Buffer, at: int, pitch: int | Ints)
             old.llvm, read_lanes(site, buffer, place, old.type.lanes, old.type.element)
         )
 
-    return _pack(site, _each(site, tile, add))
+    return pack_tile(site, each_vector(site, tile, add))
 
 
 @instruction(lambda tile, other: tile)
 def add_tiles(site: Site, tile: Tile, other: Tile) -> Tile:
-    terms = _each(site, other, lambda m, n, vector: vector.llvm)
-    return _pack(
-        site, _each(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m][n]))
+    terms = each_vector(site, other, lambda m, n, vector: vector.llvm)
+    return pack_tile(
+        site, each_vector(site, tile, lambda m, n, old: site.builder.fadd(old.llvm, terms[m][n]))
     )
 
 
 @instruction(lambda tile, low, high: tile)
 def clamp_rows(site: Site, tile: Tile, low: Vector, high: Vector) -> Tile:
-    return _pack(
+    return pack_tile(
         site,
-        _each(site, tile, lambda m, n, old: clamp(site.builder, old.llvm, low.llvm, high.llvm)),
+        each_vector(
+            site, tile, lambda m, n, old: clamp(site.builder, old.llvm, low.llvm, high.llvm)
+        ),
     )
 
 
@@ -130,7 +139,19 @@ def store_rows(site: Site, buffer: Buffer, at: int, pitch: int | Ints, tile: Til
         place = _place(site, at, pitch, m, n * vector.type.lanes)
         write_lanes(site, buffer, place, vector.llvm, vector.type.element)
 
-    _each(site, tile, write)
+    each_vector(site, tile, write)
+
+
+@instruction(lambda buffer, at, pitch, tile: types.none)
+def prefetch_rows(site: Site, buffer: Buffer, at: int, pitch: int | Ints, tile: Tile) -> None:
+    """Start bringing the lines that `store_rows` would write. They may be outside."""
+
+    def fetch(m: int, n: int, vector: Value) -> None:
+        if n * VECTOR_BYTES % ALIGNMENT == 0:
+            place = _place(site, at, pitch, m, n * vector.type.lanes)
+            emit_prefetch(site, pointer(site, buffer, place))
+
+    each_vector(site, tile, fetch)
 
 
 @instruction(lambda buffer, rows, at, like: types.UniTuple(like, len(rows)))
@@ -144,9 +165,10 @@ def load_rows(site: Site, buffer: Buffer, rows: Ints, at: int, like: Vector) -> 
 
 
 @instruction(lambda vectors, last: vectors)
-def shifted(site: Site, vectors: Row, last: Vector) -> Row:
+def shifted(site: Site, vectors: tuple[_T, ...], last: _T) -> tuple[_T, ...]:
     """`(*vectors[1:], last)`"""
-    return site.pack([*(vector.llvm for vector in site.members(vectors)[1:]), last.llvm])
+    members: list[Any] = [*site.members(vectors)[1:], last]
+    return site.pack([member.llvm for member in members])
 
 
 @instruction(lambda step, rows: types.UniTuple(types.int64, len(rows)))
@@ -163,8 +185,8 @@ def add_products(site: Site, tile: Tile, firsts: Row, seconds: Row, mask: Vector
     right = [
         site.builder.select(mask.llvm, v.llvm, v.type.llvm(None)) for v in site.members(seconds)
     ]
-    return _pack(
-        site, _each(site, tile, lambda m, n, old: _multiply_add(site, left[m], right[n], old))
+    return pack_tile(
+        site, each_vector(site, tile, lambda m, n, old: multiply_add(site, left[m], right[n], old))
     )
 
 
@@ -178,4 +200,4 @@ def add_totals(site: Site, buffer: Buffer, at: int, pitch: int, tile: Tile) -> N
         address = pointer(site, buffer, place)
         builder.store(builder.fadd(builder.load(address), add_lanes(builder, vector.llvm)), address)
 
-    _each(site, tile, add)
+    each_vector(site, tile, add)

@@ -45,7 +45,8 @@ _SMALL_PLANE = 256  # results, up to which transposing beats a stencil's gaps
 _MANY_TAPS = 25  # from which it beats a stencil's loads
 _MOST_TAPS = 4096  # so that a vector of groups has room for its packed weights
 _PLANE_BYTES = 32 * KB  # of a small plane's groups, staged together (1.06, 0.98)
-_ROW_CYCLES = 70  # to start a row, for each vector of groups
+_CYCLES, _MOVE_SHARE = (0.95, 1.25), 0.6  # a multiply-add, for results and weights; of a usual move
+_ROW_CYCLES = 115  # to start a row, for each vector of groups
 
 
 def fits(problem: Correlation, work: Dtype) -> bool:
@@ -61,9 +62,9 @@ def fits(problem: Correlation, work: Dtype) -> bool:
 
 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
-    moves = (1 + cells_a_result(problem.walks)) * moving_cycles(problem.source, True) * 0.6
+    moves = (1 + cells_a_result(problem.walks)) * moving_cycles(problem.source, True) * _MOVE_SHARE
     moves += _ROW_CYCLES / problem.walks[2].results
-    return pixels_of(problem) * (taps_of(problem.walks) + moves) / lanes_of(work)
+    return pixels_of(problem) * (taps_of(problem.walks) * _CYCLES[weights] + moves) / lanes_of(work)
 
 
 def _pitch(problem: Correlation, work: Dtype, nbytes: int) -> int:

@@ -1,0 +1,148 @@
+"""What a strip is, and where its cells are.
+
+A strip is one vector wide, and a kernel goes along it line by line. Channels-first, its lanes are
+neighbouring results and it runs down a plane. Channels-last, they are groups, and it runs along
+a row.
+"""
+
+from typing import Any, NamedTuple
+
+from ...._geometry.correlation import Correlation, Walk
+from ...._jit.compiler import inlined, routine
+from ...._jit.target import VECTOR_BYTES
+from ...memory.fetch import fetch
+from ...memory.staging import Box
+from ...runtime.jobs import count_to, read_plan, region
+from ...simd.buffers import ALIGNMENT, Buffer, clear, length, prefetch_element, viewed_as
+from ...simd.instruction import Ints
+from ...simd.lines import load_line, masks_within, moved_by, nearest_cells
+from ...simd.tiles import Row
+from ...simd.vectors import Vector, lanes
+from ..tasks import STAGED, ConvPlan
+
+
+class Filter(NamedTuple):
+    """The variant."""
+
+    lines: int  # taps along a strip
+    taps: int  # and across it
+    stride: int
+    in_flight: int  # results whose windows share a line
+    spacing: int  # of the cells in neighbouring lanes
+    is_planar: bool  # channels-first
+
+
+class StripPlan(NamedTuple):
+    conv: ConvPlan
+    ahead: int  # the elements from a cell to one that is prefetched
+    results_ahead: int
+
+
+class Axes(NamedTuple):
+    """A box's walks along and across its strips, with its first result and their number on each."""
+
+    along: Walk
+    first: int
+    length: int
+    across: Walk
+    first_across: int
+    breadth: int
+
+
+class Strip(NamedTuple):
+    """Line `n` is at `cells[at + n * step]`. Only those from `low` to `high` are not zeros."""
+
+    cells: Buffer
+    at: int
+    step: int
+    low: int
+    high: int
+    offsets: Ints  # of each tap
+    masks: Row  # of its lanes that are not zeros
+
+
+@inlined
+def axes_of(problem: Correlation, box: Box, variant: Filter) -> Axes:
+    (_, down, across), (_, h, w), (_, height, width) = problem.walks, box.firsts, box.counts
+    if variant.is_planar:
+        return Axes(down, h, height, across, w, width)
+    return Axes(across, w, width, down, h, height)
+
+
+@inlined
+def source_at(problem: Correlation, image: int, slice_: int, group: int) -> int:
+    side = problem.source
+    return (
+        side.at + image * side.image + slice_ * problem.walks[0].source_step + group * side.channel
+    )
+
+
+@inlined
+def result_at(problem: Correlation, image: int, slice_: int, group: int) -> int:
+    side = problem.result
+    return (
+        side.at + image * side.image + slice_ * problem.walks[0].result_step + group * side.channel
+    )
+
+
+@routine
+def _copied(scratch: Buffer, x: Buffer, at: int, corner: Any, sizes: Any) -> Buffer:
+    """Some rows and columns of the plane at `at`, with their padding, in scratch."""
+    walks, copy = (
+        read_plan(scratch, StripPlan).conv.problem.walks,
+        viewed_as(region(scratch, STAGED), x),
+    )
+    clear(copy, 0, sizes[0] * sizes[1])
+    starts, trips = (0, corner[0], corner[1]), (1, 1, 1, sizes[0], sizes[1])
+    fetch(x, at, walks, starts, (0, 0, 1, 1, 1), copy, 0, (0, 0, 0, sizes[1], 1), trips)
+    return copy
+
+
+@inlined
+def open_strip(
+    scratch: Buffer,
+    x: Buffer,
+    plane: int,
+    axes: Axes,
+    lines: tuple[int, int],
+    columns: Ints,
+    count: int,
+    like: Vector,
+    variant: Filter,
+) -> Strip:
+    """`lines` are the first and their number. `columns` are the taps' in lane 0 of `count` lanes.
+
+    Whole vectors are read from `x` itself, and then masked. The few strips that would so reach
+    outside it are copied, as are those on padding that repeats cells.
+    """
+    along, across, (first, total) = axes.along, axes.across, lines
+    step, low, high = along.source_step, max(-first, 0), min(along.size - first, total)
+    at = plane + first * step
+    if not variant.is_planar:
+        offsets = nearest_cells(columns, across.size, across.source_step)
+        return Strip(
+            x, at, step, low, high, offsets, masks_within(columns, 0, 1, across.size, like)
+        )
+    left, right = min(columns[0], columns[-1]), max(columns[0], columns[-1])
+    width = right - left + variant.spacing * lanes(like)
+    is_outside = at + low * step + left < 0 or at + (high - 1) * step + left + width > length(x)
+    is_padded = low > 0 or high < total or left < 0 or left + width > across.size
+    size = across.size
+    if is_outside or (is_padded and (along.mode or across.mode)):
+        x = _copied(scratch, x, plane, (first, left), (total, width))
+        at, step, low, high, size, columns = 0, width, 0, total, width, moved_by(-left, columns)
+    masks = masks_within(columns, variant.spacing, count, size, like)
+    return Strip(x, at, step, low, high, columns, masks)
+
+
+@inlined
+def line_of(strip: Strip, number: int, ahead: int, like: Vector, variant: Filter) -> Row:
+    at = strip.at + number * strip.step
+    onward = at + strip.offsets[-1] + ahead
+    prefetch_element(strip.cells, onward)
+    if variant.spacing * VECTOR_BYTES > ALIGNMENT:
+        prefetch_element(strip.cells, onward + lanes(like))
+    if variant.stride > 1 and not variant.is_planar:
+        prefetch_element(strip.cells, at + strip.offsets[-2] + ahead)
+    spacing = count_to(variant, "spacing")
+    return load_line(strip.cells, at, strip.offsets, spacing, strip.masks, like)
