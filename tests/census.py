@@ -102,6 +102,7 @@ def calls():
     yield numbapool.conv2d, (whole, whole[:2, :2] % 99), {"dtype": "i8"}
     yield numbapool.conv2d, (np.asfortranarray(whole, "f8"), np.ones((2, 2))), {}
     yield numbapool.adaptive_avg_pool2d, (whole.astype("u1"), 150), {"dtype": "u1", "nodata": 0}
+    yield numbapool.avg_pool2d, (np.tile(whole.astype("u1"), (3, 3)), 2), {"dtype": "u1"}
     picking = {"padding_mode": "reflect", "return_indices": True}
     yield numbapool.max_pool2d, (whole.astype("f4"), 3, 1, 1), picking
     x = rng.standard_normal((2, 8, 100, 100), "f4")

@@ -80,7 +80,7 @@ def visited(launch):
         return transformed(plan, launch)
     if name == "gemm.pack_panel":  # it reads only its own taps of the weight
         return launch.arrays[1].size
-    if name == "lines.pool_lines":
+    if name in ("lines.pool_lines", "halving.halve_rows"):
         return lined(plan, launch.job.tasks)
     if name.endswith(("correlate_box", "correlate_tiles", "_strips", "weight_gradient_part")):
         while not hasattr(plan, "problem"):

@@ -1,21 +1,23 @@
-"""The paths of 1x1 and depthwise layers, forced, at sizes that straddle vectors and blocks."""
+"""The paths of 1x1, depthwise and small layers, forced, at sizes that straddle their tiles."""
 
 import contextlib
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pytest
 
 import numbapool as nbp
-from numbapool._cpu import convolve
+from numbapool._cpu import arrays, convolve
 from numbapool._cpu.convolve import pointwise, strips
 from numbapool._cpu.convolve.pointwise.product import TILE_HEIGHT
 from numbapool._cpu.sizes import SINGLE_TERMS
 
 from .checks import assert_close, check, check_backward, check_forward, random_like
-from .operations import BY_NAME, Case, Dice
+from .operations import BY_NAME, Case, Dice, random_cases
 from .plans import replanned
-from .test_paths import LANES, around, conv_case, layouts
+from .test_paths import LANES, around, conv_case, forced, layouts
+from .thresholds import small_transforms
 
 STRIPS = {"results.correlate_strips", "gradient.weight_gradient_part"}
 
@@ -57,9 +59,9 @@ def test_strips_at_tile_edges_on_repeated_cells(host, mode, stride):
     dice = Dice(0)
     with cheapest(strips, _BOX_BYTES=64, _LEAST_LINES=5) as kernels:
         for width in around(5, 2 * LANES, 5 * LANES):
-            arrays = [dice.normal(*shape).astype("f4") for shape in [(2, 23, width), (3, 3), ()]]
+            given = [dice.normal(*shape).astype("f4") for shape in [(2, 23, width), (3, 3), ()]]
             settings = {"stride": stride, "padding": ((2, 1), (1, 2)), "padding_mode": mode}
-            check(host, Case(BY_NAME["conv"], 2, arrays, settings))
+            check(host, Case(BY_NAME["conv"], 2, given, settings))
     assert kernels >= STRIPS
 
 
@@ -132,3 +134,34 @@ def test_a_layer_adds_and_clips_at_tile_edges(host, path, name, weight, options,
         with cheapest(path):
             layer = nbp.prepare(function, weight, bias, **options, channels_last=last, clip=(-1, 2))
             assert_close(layer(x, add=(add := random_like(y))), np.clip(y + add, -1, 2))
+
+
+def with_last_weight(case):
+    """It lies as in PyTorch's `channels_last` format."""
+    x, weight, *rest = case.arrays
+    return replace(case, arrays=[x, np.moveaxis(np.moveaxis(weight, 1, -1).copy(), -1, 1), *rest])
+
+
+@pytest.mark.parametrize("name", ["conv", "conv_transpose"])
+@pytest.mark.parametrize("way", ["gemm", "stencil", "winograd", "clipped", "folded"])
+def test_a_weight_is_read_with_its_channels_last(host, name, way):
+    with forced(way), mock.patch.object(arrays, "copy", wraps=arrays.copy) as copy:
+        for case in random_cases(BY_NAME[name], 25, 8, seed=21):
+            if case.arrays[1].ndim > case.rank:
+                check(host, with_last_weight(case.with_floats(np.float32)))
+    assert not copy.called
+
+
+def test_a_large_filter_is_read_with_its_channels_last(host):
+    with small_transforms() as kernels:
+        check(host, with_last_weight(conv_case(Dice(0), (1, 3, 20, 21), (2, 3, 4, 5), False)))
+    assert "weights.transform_filter" in kernels
+
+
+@layouts
+def test_tasks_pack_their_own_panels_at_tile_edges(host, last):
+    with forced("gemm"), replanned() as kernels:
+        for filters, padding in zip(around(8 * LANES + 1), (0, 1, 2), strict=True):
+            x, weight = (2, 2 * 30, 5, 6), (2 * filters, 30, 3, 3)
+            check_forward(host, conv_case(Dice(0), x, weight, last, padding=padding, groups=2))
+    assert kernels == {"gemm.correlate_box"}

@@ -100,6 +100,10 @@ def planned(
 def _run_whole(place: Any, plan: Plan, arrays: Options, results: Options) -> None:
     """On a contiguous copy of any array that is not, with shuffled spatial axes moved last."""
     call = plan.call
+    if place is host and "weight" in call.reads and not call.geometry.bare:
+        last = np.moveaxis(arrays["weight"], 1, -1)  # as PyTorch's `channels_last` has it
+        if host.is_dense(last) and not host.is_dense(arrays["weight"]):
+            plan, arrays = plan.for_last_weight, arrays | {"weight": last}
 
     def moved(array: Any, role: Any) -> Any:
         is_moved = call.frame.is_shuffled and role in PLANES

@@ -76,6 +76,12 @@ class Plan:
         return Plan(self.call.but(mask=Outline(self.call["x"].shape, BOOL)))
 
     @on_first_use
+    def for_last_weight(self) -> "Plan":
+        """For a convolution on the host, whose weight has its second axis last in memory."""
+        geometry = self.call.geometry._replace(has_last_weight=True)
+        return Plan(self.call.but(self.call.fit._replace(geometry=geometry)))
+
+    @on_first_use
     def copied_bytes(self) -> int:
         """Of the temporaries on the host, if its options may make those as large as its arrays."""
         call = self.call

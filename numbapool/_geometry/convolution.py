@@ -10,6 +10,7 @@ from .axes import (
     each_axis,
     fit,
     fit_axis,
+    kernel_of,
     make_axis,
     padded_axis,
     resized,
@@ -41,10 +42,18 @@ class Conv(NamedTuple):
     bare: bool = False  # every group shares one filter and one bias
     algorithm: str = "direct"
     of_integers: bool = False  # the cells are whole, even if they are held as floats
+    has_last_weight: bool = False  # the weight that is read lies as `(filters, *kernel, channels)`
 
     def on_planes(self, outer: int, inner: int) -> "Conv":
         """For a bare filter, to which the planes after the spatial axes are groups."""
         return self._replace(batch=outer, groups=inner, channels_last=inner != 1)
+
+
+def weight_steps(conv: Conv) -> tuple[int, int, Triple]:
+    """From one filter to the next, one channel, and one tap along each axis."""
+    _, down, across = kernel = kernel_of(conv.axes)
+    tap, channel = (conv.channels, 1) if conv.has_last_weight else (1, volume(kernel))
+    return conv.channels * volume(kernel), channel, (down * across * tap, across * tap, tap)
 
 
 def _begin(

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 from .._jit.compiler import inlined
 from .arguments import Triple
-from .axes import Axis, kernel_of, sizes_of, windows_of
-from .convolution import Conv
+from .axes import Axis, each_axis, sizes_of, windows_of
+from .convolution import Conv, weight_steps
 from .padding import ZEROS
 from .rounding import ceil_div
 from .shapes import volume
@@ -104,14 +104,9 @@ def walk_of(axis: Axis, source_step: int = 0, result_step: int = 0, weight_step:
 def forward(conv: Conv) -> Correlation:
     source, steps = side_of(conv, conv.channels, sizes_of(conv.axes))
     result, pitches = side_of(conv, conv.filters, windows_of(conv.axes))
-    kernel, own = kernel_of(conv.axes), 0 if conv.bare else 1
-    walks = (
-        walk_of(conv.axes[0], steps[0], pitches[0], kernel[1] * kernel[2]),
-        walk_of(conv.axes[1], steps[1], pitches[1], kernel[2]),
-        walk_of(conv.axes[2], steps[2], pitches[2], 1),
-    )
-    depth = conv.channels * volume(kernel)
-    weights = Weights(0, own * conv.filters * depth, depth, volume(kernel))
+    (depth, channel, taps), own = weight_steps(conv), 0 if conv.bare else 1
+    walks = each_axis(walk_of, conv.axes, steps, pitches, taps)
+    weights = Weights(0, own * conv.filters * depth, depth, channel)
     return _batched(conv, conv.channels, conv.filters, walks, source, result, weights)
 
 
@@ -157,17 +152,15 @@ def backward(conv: Conv, phase: int) -> Correlation:
     """One phase of the input gradient, for zero padding. It may have no results."""
     source, steps = side_of(conv, conv.filters, windows_of(conv.axes))
     result, pitches = side_of(conv, conv.channels, sizes_of(conv.axes))
-    kernel, counts, own = kernel_of(conv.axes), _phase_counts(conv), 0 if conv.bare else 1
+    (depth, channel, taps), counts = weight_steps(conv), _phase_counts(conv)
     rest, third = divmod(phase, counts[2])
     first, second = divmod(rest, counts[1])
-    deep = _phase_walk(conv.axes[0], first, steps[0], pitches[0], kernel[1] * kernel[2])
-    down = _phase_walk(conv.axes[1], second, steps[1], pitches[1], kernel[2])
-    across = _phase_walk(conv.axes[2], third, steps[2], pitches[2], 1)
+    deep = _phase_walk(conv.axes[0], first, steps[0], pitches[0], taps[0])
+    down = _phase_walk(conv.axes[1], second, steps[1], pitches[1], taps[1])
+    across = _phase_walk(conv.axes[2], third, steps[2], pitches[2], taps[2])
     result = Side(deep[1] + down[1] + across[1], result.image, result.channel)
-    depth = conv.channels * volume(kernel)
-    weights = Weights(
-        deep[2] + down[2] + across[2], own * conv.filters * depth, volume(kernel), depth
-    )
+    group = 0 if conv.bare else conv.filters * depth
+    weights = Weights(deep[2] + down[2] + across[2], group, channel, depth)
     walks = deep[0], down[0], across[0]
     return _batched(conv, conv.filters, conv.channels, walks, source, result, weights)
 

@@ -186,6 +186,19 @@ def test_lines_with_gaps(name, dtype, hole):
             assert_close(y, np.nan_to_num(case.expected(), nan=hole), case)
 
 
+@pytest.mark.parametrize(("dtype", "channels"), [("u1", 1), ("u1", 3), (">u2", 4)])
+def test_lines_halve_an_image(dtype, channels):
+    rng, native = np.random.default_rng(0), np.dtype(dtype).newbyteorder("=")
+    with short_lines() as kernels:
+        for width in 8, 9, 33, 70, 131, 1500:
+            x = rng.integers(0, np.iinfo(native).max + 1, (2, 7, width, channels)).astype(dtype)
+            x[0, :2] = np.iinfo(native).max
+            blocks = x[:, :6, : width // 2 * 2].reshape(2, 3, 2, -1, 2, channels)
+            y = nbp.avg_pool2d(x, 2, channels_last=True, dtype=native)
+            np.testing.assert_array_equal(y, np.rint(blocks.mean((2, 4))))
+    assert "halving.halve_rows" in kernels
+
+
 def test_lines_keep_nan_and_infinity_local(host):
     dice = Dice(2)
     with by_lines():

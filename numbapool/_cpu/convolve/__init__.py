@@ -131,6 +131,7 @@ def conv_grad_weight(grad: Array, x: Array, out: Array, conv: Conv) -> None:
     if grad.size == 0 or x.size == 0:
         channel_fill(None, out, bias_planes(conv, False))
         return
+    conv = conv._replace(has_last_weight=False)  # a gradient never lies so
     if not (is_float(grad.dtype) or is_float(x.dtype)):  # this transform does not round
         conv = conv._replace(algorithm="direct")
     problem, terms = forward(_for_operands(conv, grad, x)), clipped.plan_terms(conv, weights=True)

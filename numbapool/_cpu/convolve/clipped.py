@@ -22,14 +22,13 @@ from ..._geometry.axes import (
     windows_of,
     windows_over,
 )
-from ..._geometry.convolution import Conv
+from ..._geometry.convolution import Conv, weight_steps
 from ..._geometry.correlation import side_of
 from ..._geometry.dtypes import FLOAT64
 from ..._geometry.rounding import ceil_div, round_up
-from ..._geometry.shapes import dot, volume
+from ..._geometry.shapes import dot
 from ..._jit.compiler import inlined, routine
 from ..compensated import two_sum
-from ..memory.copy import row_major
 from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_ints, keep_loops, length
@@ -165,8 +164,8 @@ def _steps(conv: Conv, channels: int, sizes: Triple) -> tuple[int, ...]:
 def plan_terms(conv: Conv, spreads: bool = False, weights: bool = False) -> ClippedPlan:
     axes, kernel, own = conv.axes, kernel_of(conv.axes), int(not conv.bare)
     x, y = _steps(conv, conv.channels, sizes_of(axes)), _steps(conv, conv.filters, windows_of(axes))
-    depth, taps = conv.channels * volume(kernel), row_major(kernel, 1)
-    group, channel = own * conv.filters * depth, volume(kernel)
+    depth, channel, taps = weight_steps(conv)
+    group = own * conv.filters * depth
     if weights:  # a tap is a window over the input, whose own taps are the windows
         axes = each_axis(
             lambda a: make_axis(

@@ -18,6 +18,7 @@ from ..._geometry.dtypes import precise
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
 from ..._geometry.spans import empty, section
+from ..memory.transposing import transpose
 from ..patches import fold_into
 from ..sizes import boxes_of, piece_elements
 from .tasks import LAUNCH_CYCLES, pixels_of
@@ -80,6 +81,11 @@ def input_gradient(
     bias: Array | None,
     out: Array,
 ) -> None:
+    if conv.has_last_weight:  # a patch has each channel's taps together
+        taps, usual = volume(kernel_of(conv.axes)), empty(weight.shape, weight.dtype)
+        shape, depth = (conv.groups * conv.filters, conv.channels, taps), conv.channels * taps
+        transpose(weight, usual, shape, (depth, 1, conv.channels), (depth, taps, 1))
+        weight = usual
     (block, blocks), whole = _cut(conv), sizes_of(conv.axes)
     for first, (lows, sizes) in itertools.product(
         range(0, conv.batch, block), boxes_of(whole, blocks)

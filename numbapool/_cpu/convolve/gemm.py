@@ -1,7 +1,7 @@
 """Direct convolution as an implicit matrix product, with vectors across the filters."""
 
 from ..._backend import Array, Finish
-from ..._geometry.correlation import Correlation, Walks, is_inside, taps_of
+from ..._geometry.correlation import Correlation, Walks, is_inside, results_of, taps_of
 from ..._geometry.dtypes import Dtype
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.shapes import volume
@@ -26,6 +26,7 @@ from ..runtime.program import launch, workspace
 from ..simd.buffers import Buffer, as_ints, clear, keep_loops, length, section, viewed_as
 from ..simd.records import read_row, write_row
 from ..sizes import (
+    KB,
     SINGLE_TERMS,
     STAGE_BYTES,
     SUMS_BYTES,
@@ -41,6 +42,7 @@ from .tasks import (
     EXTRA,
     LAUNCH_CYCLES,
     MOVE_CYCLES,
+    PANEL,
     PLACES,
     POINTS,
     STAGED,
@@ -71,6 +73,8 @@ _PIXEL_CYCLES, _SCALAR_CYCLES = 5, 2.5  # to list a result, and to store one fil
 _NARROW_LOSS = 0.3  # a narrow tile is bound by its loads
 # Within these, a box has all its channels, and is staged once for all its filters.
 _WHOLE_BYTES, _WHOLE_TERMS = 4 * STAGE_BYTES, 2**14
+_FEW_PIXELS, _PANEL_BYTES = 256, 640 * KB  # for which tasks pack their own panels
+_OWN_PACKING = 0.6  # what that costs, of packing them all into memory first
 
 
 @routine
@@ -128,6 +132,9 @@ def correlate_box(
     later = bytes_under(x, problem, staging, share.first_box + 1)
     size, outlet = problem.channels * taps * width, no_outlet(scratch)
     at = (share.group * ceil_div(problem.filters, width) + share.filter // width) * size
+    if plan.packs:  # `packed` is the weight itself
+        copy_panel(problem, problem.walks, at // size, packed, region(scratch, PANEL))
+        packed, at = region(scratch, PANEL), 0
     seed = Rows(bias_row(bias, first, share.filters, region(scratch, EXTRA)), 0, 0)
     for channel in range(0, problem.channels, plan.channel_block):
         channels = min(plan.channel_block, problem.channels - channel)
@@ -200,6 +207,19 @@ def columns_of(work: Dtype) -> int:
     return TILE_REGISTERS * lanes_of(work)
 
 
+def _packs_in_tasks(problem: Correlation, work: Dtype) -> bool:
+    """With few pixels one box has them all, so each panel is used by a single task."""
+    cells = pixels_of(problem) * cells_a_result(problem.walks) * problem.channels
+    return (
+        not problem.kept
+        and problem.batch == 1
+        and problem.groups * problem.filters >= 4 * columns_of(work)
+        and pixels_of(problem) <= _FEW_PIXELS
+        and cells * work.itemsize <= _WHOLE_BYTES
+        and depth_of(problem) * columns_of(work) * work.itemsize <= _PANEL_BYTES
+    )
+
+
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     pixels, depth, lanes = pixels_of(problem), depth_of(problem), lanes_of(work)
     half = TILE_ROWS // 2
@@ -211,6 +231,7 @@ def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
     if problem.filters < lanes // 2:  # too few for a vector copy
         stored += problem.filters * _SCALAR_CYCLES
     packed = depth * vectors * packing_cycles(problem) * passes
+    packed *= _OWN_PACKING if not weights and _packs_in_tasks(problem, work) else 1
     moves = pixels * (staged + stored + _PIXEL_CYCLES) + packed
     each = (vectors + vectors % TILE_REGISTERS * _NARROW_LOSS) * _CYCLES[weights]
     return products * each + moves + LAUNCH_CYCLES / problem.groups
@@ -228,7 +249,15 @@ def _layout(plan: ConvPlan, work: Dtype, weights: bool) -> Layout:
     depth = plan.channel_block * taps_of(plan.problem.walks) + TILE_ROWS
     pitch = filters + (16 if filters % 64 == 0 else 0)
     sums, extra = (depth * pitch, pixels * filters) if weights else (pixels * pitch, filters)
-    regions = plan.staging.size * item, 8 * depth, 8 * pixels, sums * item, extra * item, 8 * pixels
+    regions: tuple[int, ...] = (
+        plan.staging.size * item,
+        8 * depth,
+        8 * pixels,
+        sums * item,
+        extra * item,
+        8 * pixels,
+    )
+    regions += (plan.packs * filters * depth_of(plan.problem) * item,)
     return Layout(plan._replace(pitch=pitch), work, regions)
 
 
@@ -274,6 +303,15 @@ def _lay_out_results(problem: Correlation, work: Dtype, reads_in_place: bool) ->
     return _layout(plan._replace(boxes_first=boxes_first and reads_in_place), work, False)
 
 
+def _lay_out_panels(problem: Correlation, work: Dtype, reads_in_place: bool) -> Layout:
+    """One box, and a task for each panel."""
+    blocks, channels = results_of(problem.walks), problem.channels
+    staging = plan_staging(problem.walks, blocks, channels, _inner(problem, channels), False)
+    staging = in_place(problem, blocks) if reads_in_place else staging
+    plan = ConvPlan(problem, staging, 1, channels, columns_of(work), 0, packs=True)
+    return _layout(plan, work, False)
+
+
 def correlate(
     problem: Correlation, x: Array, weight: Array, bias: Array | None, out: Array, finish: Finish
 ) -> None:
@@ -281,12 +319,15 @@ def correlate(
     reads_in_place = (
         x.dtype == work and problem.source.channel == 1 and all(map(is_inside, problem.walks))
     )
-    layout = finishing(_lay_out_results(problem, work, reads_in_place), finish)
+    packs, packed = weight.dtype == work and _packs_in_tasks(problem, work), weight
+    lay_out = _lay_out_panels if packs else _lay_out_results
+    layout = finishing(lay_out(problem, work, reads_in_place), finish)
     plan = layout.plan._replace(direct=out.dtype == work and problem.result.channel == 1)
-    panels = problem.groups * ceil_div(problem.filters, columns_of(work))
-    packed = made_from(weight, workspace(panels * columns_of(work) * depth_of(problem), work))
-    plan = plan._replace(streams=streams(plan, packed))
-    launch(pack_panel, Job(panels, packed.size, work), plan, weight, packed)
+    if not packs:
+        panels = problem.groups * ceil_div(problem.filters, columns_of(work))
+        packed = made_from(weight, workspace(panels * columns_of(work) * depth_of(problem), work))
+        plan = plan._replace(streams=streams(plan, packed))
+        launch(pack_panel, Job(panels, packed.size, work), plan, weight, packed)
     job = layout.job(cost(problem, work, False))
     launch(correlate_box, job, plan, x, packed, bias, finish.add, out)
 

@@ -31,7 +31,7 @@ from ..totals import Totals, add_up
 from .store import Bounds, bounds_of
 
 # The scratch regions of every path
-STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS = range(6)
+STAGED, TAPS, PLACES, SUMS, EXTRA, POINTS, PANEL = range(7)
 
 # Costs are estimated cycles for one group, on a core that retires two vector multiply-adds a cycle.
 # Their factors are rounded from a least-squares fit to each path's times on the sweep's shapes.
@@ -54,6 +54,7 @@ class ConvPlan(NamedTuple):
     bounds: Bounds = Bounds()
     direct: bool = False  # results go from registers straight to `out`
     streams: bool = False  # the packed weights come from afar, so they are prefetched
+    packs: bool = False  # each task packs its own panel of weights, which stays in the cache
     boxes_first: bool = False  # neighbouring tasks share their filters, not their box
 
 

@@ -43,7 +43,8 @@ class Power(NamedTuple):
 
 @inlined
 def _is_simple(exponent: float) -> bool:
-    return exponent == 0 or exponent == 0.5 or exponent == 1 or exponent == 2 or exponent == 3
+    is_whole = exponent == 0 or exponent == 1 or exponent == 2 or exponent == 3 or exponent == 4
+    return is_whole or exponent == 0.5 or exponent == 0.25
 
 
 @inlined
@@ -56,7 +57,9 @@ def _simple_power(base: Vector, exponent: float) -> Vector:
         return base * base
     if exponent == 3:
         return base * base * base
-    return square_root(base)
+    if exponent == 4:
+        return (base * base) * (base * base)
+    return square_root(base) if exponent == 0.5 else square_root(square_root(base))
 
 
 @inlined

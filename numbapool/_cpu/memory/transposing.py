@@ -4,6 +4,7 @@ import functools
 import math
 from typing import Any, NamedTuple
 
+from ..._backend import Array
 from ..._geometry.arguments import Shape
 from ..._geometry.dtypes import UINT8
 from ..._geometry.programs import Slot, Use, spans_of
@@ -53,13 +54,9 @@ def _five(numbers: Shape, lead: int) -> Any:
     return (lead,) * (5 - len(numbers)) + numbers
 
 
-@functools.lru_cache(64)
-def _program(*slots: Slot) -> Program:
-    sizes, steps, pitches = (
-        _five(slots[0].shape, 1),
-        _five(slots[0].steps, 0),
-        _five(slots[1].steps, 0),
-    )
+def transpose(source: Array, target: Array, shape: Shape, steps: Shape, pitches: Shape) -> None:
+    """Add a launch that copies all cells. Each array has an axis with a step of 1."""
+    sizes, steps, pitches = _five(shape, 1), _five(steps, 0), _five(pitches, 0)
     fastest = steps.index(1), pitches.index(1)
     blocks: Any = [min(size, _SIDE) if n in fastest else 1 for n, size in enumerate(sizes)]
     for n in sorted(range(5), key=lambda n: abs(pitches[n])):
@@ -67,9 +64,15 @@ def _program(*slots: Slot) -> Program:
         blocks[n] = max(blocks[n], even_block(sizes[n], STREAM_CELLS // others))
     at, to = (reach_of(sizes, own)[0] for own in (steps, pitches))
     job = Job(math.prod(map(ceil_div, sizes, blocks)), math.prod(sizes), UINT8)
-    arrays = map(as_unsigned, spans_of(slots))
+    plan: Any = sizes, tuple(blocks), at, steps, to, pitches
+    launch(copy_part, job, CopyPlan(*plan), as_unsigned(source), as_unsigned(target))
+
+
+@functools.lru_cache(64)
+def _program(*slots: Slot) -> Program:
+    source, target = spans_of(slots)
     with recording("numbapool's transposition", slots) as program:
-        launch(copy_part, job, CopyPlan(sizes, tuple(blocks), at, steps, to, pitches), *arrays)
+        transpose(source, target, slots[0].shape, slots[0].steps, slots[1].steps)
     return program
 
 

@@ -17,6 +17,7 @@ from ..sizes import DIRECT_LANES
 from .among_gaps import extreme_among_gaps
 from .box import launch_boxes
 from .lines import pool_lines
+from .lines.halving import halve_rows, is_halving
 from .lines.plan import plan_lines, shares_rows
 from .plan import plan_boxes
 from .reductions import Reduction
@@ -63,6 +64,9 @@ def _by_lines(x: Array, out: Array, arranged: Arranged, pooling: Pooling) -> boo
     if (planned := plan_lines(dtype, out.dtype, arranged, pooling)) is None:
         return False
     variant, gap, fills = planned[0].variant, None, None
+    if is_halving(dtype, out.dtype, planned[1], variant):
+        launch(halve_rows, *planned, x, out)
+        return True
     if nodata is not None:
         gap = scalar(nodata, dtype)
         fills = (with_neighbours if variant.divides else scalar)(nodata, out.dtype)

@@ -22,6 +22,7 @@ PLACES, CELLS, COLUMNS, SPARE_PLACES, SPARE_CELLS = range(5)
 # What pooling through a box costs beyond its sweeps, in merges for each window
 _BOX_MERGES, _INDEXED_BOX_MERGES = 2, 20
 _SLIDE_MERGES = 8  # what a sweep that slides costs for each cell, if its lanes are full
+_USUAL_TAPS = 9  # a task has fewer windows if they have more
 _MOST_DIRECT_TAPS = 128  # beyond these, even a sweep with empty lanes is quicker
 
 
@@ -77,7 +78,8 @@ def plan_rows(
     (deep, down, across), inner = window.axes, window.inner
     rows = window.outer * (deep.size * down.size if spreads else deep.windows * down.windows)
     width = across.windows // ceil_div(across.windows, max(STREAM_CELLS // inner, 1))
-    block = even_block(rows, STREAM_CELLS // (width * inner * (across.kernel if spreads else 1)))
+    reads = across.kernel if spreads else max(volume(kernel_of(window.axes)) // _USUAL_TAPS, 1)
+    block = even_block(rows, STREAM_CELLS // (width * inner * reads))
     tasks = ceil_div(rows, block) * (across.windows // width)
     cells = window.outer * inner * (volume(sizes_of(window.axes)) + volume(windows_of(window.axes)))
     if inner == 1:

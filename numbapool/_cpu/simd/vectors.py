@@ -240,6 +240,14 @@ def rounded(site: Site, vector: Vector) -> Vector:
     return site.call(f"llvm.rint.{vector.type.suffix}", vector.llvm.type, vector.llvm)
 
 
+@instruction(lambda vector: vector)
+def quartered(site: Site, vector: Vector) -> Vector:
+    """A quarter of integers that are not negative, rounded half to even."""
+    builder, one, two = site.builder, constant(vector.llvm.type, 1), constant(vector.llvm.type, 2)
+    is_odd = builder.and_(builder.lshr(vector.llvm, two), one)
+    return builder.lshr(builder.add(builder.add(vector.llvm, one), is_odd), two)
+
+
 @instruction(lambda first, second: first)
 def larger(site: Site, first: Vector, second: Vector) -> Vector:
     """Of signed integers, or of floats that are not NaN."""
