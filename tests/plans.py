@@ -50,6 +50,16 @@ def replanned(*patches):
 
 
 @contextlib.contextmanager
+def threads_offered():
+    """Yields the count that each program is offered meanwhile, unless it is serial anyway."""
+    counts, count = [], running.thread_count
+    with mock.patch.object(
+        running, "thread_count", lambda *a: counts.append(count(*a)) or counts[-1]
+    ):
+        yield counts
+
+
+@contextlib.contextmanager
 def watched():
     """Yields the names of the kernels that run meanwhile, one for each turn of a launch."""
     names, run = [], running._run_tasks

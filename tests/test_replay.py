@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import numbapool
-from numbapool._cpu.runtime import running
+from numbapool._cpu.runtime import program, running
 from numbapool._dispatch import execution
 from numbapool._ops import OPERATIONS as DECLARED
 
@@ -31,7 +31,7 @@ def test_a_replay_on_new_data_has_the_bits_of_a_planning_call(operation):
     for case in random_cases(operation, 12, 12, seed=20):
         for name, args, options in calls_of(case.with_floats(np.float32)):
             function, others = getattr(numbapool, name), [renewed(array, rng) for array in args]
-            with replanned(mock.patch.object(running, "_PARALLEL_CYCLES", 0)):
+            with replanned(mock.patch.object(program, "_SHORT_CYCLES", -1)):
                 expected = function(*others, **options)
             with replanned() as kernels:
                 function(*args, **options)

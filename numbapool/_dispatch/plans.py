@@ -117,13 +117,13 @@ class KeepingPlan(Plan):
 
     def run(self, place: Any, arrays: tuple[Any, ...]) -> None:
         program = self.program if place is host else self.device_program
-        if place.device not in self._kept:
+        if (packed := self._kept.get(place.device)) is None:
             packed = place.lasting(program.slots[-1].nbytes)
             with keeping_subnormals():
                 place.run(self._setups[place is host], (*arrays, packed))
             place.wait()  # later calls may be on any stream
             self._kept[place.device] = packed
-        place.run(program, (*arrays, self._kept[place.device]))
+        place.run(program, (*arrays, packed))
 
 
 Planner: TypeAlias = Callable[[Operation, tuple[Any, ...], Sequence[Any]], Plan]

@@ -42,13 +42,10 @@ def within_threads(most: int, function: Callable[..., Any], *args: Any) -> Any:
         _most.reset(token)
 
 
-def may_use_threads() -> bool:
-    return not _forks and _most.get() > 1 and numba.config.NUMBA_NUM_THREADS > 1
-
-
-def thread_count() -> int:
-    """The threads that a large launch would get now. No result may depend on it."""
-    if not may_use_threads():
+def thread_count(start: Callable[[], Any] = private.start_threads) -> int:
+    """The threads that a large launch would get now, once started. No result may depend on it."""
+    most = _most.get()
+    if _forks or most <= 1 or numba.config.NUMBA_NUM_THREADS <= 1:
         return 1
-    private.start_threads()
-    return min(numba.get_num_threads(), _most.get())
+    start()
+    return min(numba.get_num_threads(), most)

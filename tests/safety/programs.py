@@ -14,7 +14,7 @@ from llvmlite.binding import ffi
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUTarget
 
-from numbapool._cpu.runtime import running
+from numbapool._cpu.runtime import program, running
 
 from .. import census
 from ..checks import as_list
@@ -43,7 +43,7 @@ def thread_counts():
         workers[launch.kernel].add(count)
         return run(launch, count, *rest)
 
-    running._run_tasks, running._PARALLEL_CYCLES = noted, -1
+    running._run_tasks, program._PARALLEL_CYCLES, program._SHORT_CYCLES = noted, -1, -1
     for count in 1, 2, 7:
         numba.set_num_threads(count)
         yield digest()

@@ -75,7 +75,7 @@ def test_interruptions_leave_the_threads_usable():
     nbp.max_pool2d(x, 2)
     for delay in rng.uniform(1e-5, 3e-4, 3000):
         interrupted(delay, lambda: nbp.max_pool2d(x, 2))
-    assert running._users[0] == 0
+    assert running._team[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from unittest import mock
 
 import dask
 import dask.array as da
@@ -13,10 +12,10 @@ from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 
 import numbapool
-from numbapool._cpu.runtime import running
 
 from ..checks import as_list, assert_close, random_like
 from ..operations import OPERATIONS, calls_of, random_cases
+from ..plans import threads_offered
 from ..windows.test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
 
 every_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=str)
@@ -180,9 +179,9 @@ def test_errors_come_at_once_and_name_the_whole_array():
 
 def test_a_task_uses_one_thread():
     x = da.ones((2000, 2000), chunks=1000)
-    with mock.patch.object(running, "_run_tasks", wraps=running._run_tasks) as run:
+    with threads_offered() as workers:
         numbapool.avg_pool2d(x, 2).compute(scheduler="synchronous")
-    assert {call.args[1] for call in run.mock_calls} == {1}
+    assert set(workers) == {1}
 
 
 def test_on_two_worker_processes():

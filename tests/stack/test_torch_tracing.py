@@ -18,6 +18,7 @@ import numbapool
 
 from ..checks import as_list
 from ..operations import OPERATIONS, calls_of, random_cases
+from ..plans import threads_offered
 from .test_torch import leaves
 
 every_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=str)
@@ -244,19 +245,17 @@ def test_the_profiler_names_each_operation_and_changes_nothing():
     assert names == ["numbapool::avg_pool1d", "numbapool::avg_pool1d_backward"]
 
 
-def test_calls_keep_within_pytorchs_threads(monkeypatch):
-    from numbapool._cpu.runtime import running
-
-    workers, run_tasks, before = [], running._run_tasks, torch.get_num_threads()
-    monkeypatch.setattr(running, "_run_tasks", lambda *a: workers.append(a[1]) or run_tasks(*a))
-    x = torch.ones(16, 512, 512)
+def test_calls_keep_within_pytorchs_threads():
+    x, before = torch.ones(16, 512, 512), torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        numbapool.max_pool2d(x, 2)
+        with threads_offered() as workers:
+            numbapool.max_pool2d(x, 2)
     finally:
         torch.set_num_threads(before)
     assert set(workers) == {1}
-    numbapool.max_pool2d(x, 2)
+    with threads_offered() as workers:
+        numbapool.max_pool2d(x, 2)
     assert (max(workers) > 1) == (before > 1)
 
 

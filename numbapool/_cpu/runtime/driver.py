@@ -4,9 +4,9 @@ They reach a kernel by its address, so they are compiled once, and the kernel is
 again inside them. That works because all kernels take machine words alone, and a callee
 ignores the words that it does not declare.
 
-An encoded launch is its length, its kernel's address, whether a report stops a replay, a
-`(slot, offset, bytes)` for each buffer, and then the kernel's own words. `slots` holds the address
-of the arena of temporaries, and then of each of the call's arrays.
+An encoded launch is its length, its kernel's address, whether a report stops a replay, the most
+workers worth waking, a `(slot, offset, bytes)` for each buffer, and then the kernel's own words.
+`slots` holds the address of the arena of temporaries, and then of each of the call's arrays.
 """
 
 from typing import Any
@@ -41,10 +41,12 @@ from .flushing import swap_flushing
 from .jobs import AGAIN, SCRATCH_BYTES, TASKS, begin, mark_attempt
 
 BUFFERS = 6
-_LENGTH, _ADDRESS, _STOPS, _PLACES = range(4)
+_LENGTH, _ADDRESS, _STOPS, _WORKERS, _PLACES = range(5)
 _ARENA_BYTES, _INPUT_COUNT, _SLOT_COUNT, _SLOT_SIZES = range(4)  # a program's launches follow
 HEAD_WORDS = _PLACES + 3 * BUFFERS
 OUT_OF_MEMORY, BUSY = FAULT + 1, FAULT + 2
+USERS, PARALLEL_LOOP = range(2)  # a `team`: who has the threads, and the address of `run_parallel`
+PARALLEL_ARGUMENTS = INTS, types.int64, types.int64, types.int64, INTS, INTS
 
 _SHARE = types.Tuple((types.int64,) * 4 + (INTS, INTS, BYTES))  # what all workers are told
 _LINE = ALIGNMENT // 8  # each worker's counter and report have a cache line to themselves
@@ -122,9 +124,19 @@ def _may_overlap(program: Buffer, slots: Buffer) -> bool:
     return False
 
 
+@instruction(lambda address, team, workers, first, end, launch, slots: types.int64)
+def _call_parallel(site: Site, address: Any, *given: Any) -> int:
+    """By its address, since `run_parallel` can be loaded only once the threads have started."""
+    values = [
+        site.context.cast(site.builder, v.llvm, v.type, kind)
+        for v, kind in zip(given, PARALLEL_ARGUMENTS, strict=True)
+    ]
+    return private.call_native(site.builder, address.llvm, PARALLEL_ARGUMENTS, values)
+
+
 @inlined
-def replay(program: Buffer, slots: Buffer) -> int:
-    """Run a whole program in the calling thread. Unless this gives 0, Python must run it again."""
+def replay(program: Buffer, slots: Buffer, threads: int, team: Buffer) -> int:
+    """Run a whole program. Unless this gives 0, Python must run it again."""
     if _may_overlap(program, slots):
         return 1
     arena = _allocate(program[_ARENA_BYTES] + ALIGNMENT)
@@ -132,15 +144,19 @@ def replay(program: Buffer, slots: Buffer) -> int:
     status = 0 if length(arena) else OUT_OF_MEMORY
     while status == 0 and at < length(program):
         launch = section(program, at, program[at])
-        report = run_serial(0, launch[HEAD_WORDS + TASKS], launch, slots)
+        tasks, workers, report = launch[HEAD_WORDS + TASKS], min(threads, launch[_WORKERS]), BUSY
+        if workers > 1:
+            report = _call_parallel(team[PARALLEL_LOOP], team, workers, 0, tasks, launch, slots)
+        if report == BUSY:
+            report = run_serial(0, tasks, launch, slots)
         status = report if launch[_STOPS] or report >= FAULT else 0
         at += length(launch)
     _free(arena)
     return status
 
 
-def replay_on_arrays(program: Buffer, slots: Buffer, runs: int) -> int:
-    """Gives 1 unless the slots, which their layouts follow, plainly fit. It may then replay."""
+def replay_on_arrays(program: Buffer, slots: Buffer, threads: int, team: Buffer) -> int:
+    """Gives 1 unless the slots, which their layouts follow, plainly fit. 0 `threads` only check."""
     count = program[_SLOT_COUNT]
     if length(slots) != 2 * (1 + count):
         return 1
@@ -148,7 +164,7 @@ def replay_on_arrays(program: Buffer, slots: Buffer, runs: int) -> int:
         layout = slots[2 + count + n] | (WRITABLE if n < program[_INPUT_COUNT] else 0)
         if layout != program[_SLOT_SIZES + n] * LAYOUT_BYTES + CONTIGUOUS + WRITABLE:
             return 1
-    return replay(program, slots) if runs else int(_may_overlap(program, slots))
+    return replay(program, slots, threads, team) if threads else int(_may_overlap(program, slots))
 
 
 @instruction(lambda address: _SHARE)
@@ -207,24 +223,24 @@ def _work_in_parallel(site: Site, share: Any) -> int:
 
 
 def run_parallel(
-    users: Buffer, workers: int, first: int, end: int, launch: Buffer, slots: Buffer
+    team: Buffer, workers: int, first: int, end: int, launch: Buffer, slots: Buffer
 ) -> int:
     """`run_serial` on `workers` of Numba's threads, or `BUSY` if another call has them.
 
-    Numba's workqueue layer aborts the process on a second parallel region. `users` counts them in
+    Numba's workqueue layer aborts the process on a second parallel region. `team` counts them in
     here, where no KeyboardInterrupt can come between taking and giving back.
     """
     memory = _allocate(workers * (launch[HEAD_WORDS + SCRATCH_BYTES] + ALIGNMENT) + ALIGNMENT)
     if length(memory) == 0:
         return OUT_OF_MEMORY
     shared, report = aligned(memory, memory), BUSY
-    if fetch_add(users, 0, 1) == 0:
+    if fetch_add(team, USERS, 1) == 0:
         clear(shared, 0, workers * ALIGNMENT)
         flushing = swap_flushing(0)  # a thread that starts now would inherit it for good
         report = _work_in_parallel((workers, first, end - first, flushing, launch, slots, shared))
         swap_flushing(flushing)
         for other in range(workers):
             report = max(report, as_ints(shared)[other * _LINE + 1])
-    fetch_add(users, 0, -1)
+    fetch_add(team, USERS, -1)
     _free(memory)
     return report

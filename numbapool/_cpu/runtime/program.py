@@ -22,6 +22,10 @@ from ..sizes import WORKERS_BYTES
 from .driver import BUFFERS, HEAD_WORDS
 from .jobs import Job, VariantType, encode
 
+_PARALLEL_CYCLES = 60_000  # less is not worth waking threads for
+# Within these, Python's share of going launch by launch would show, and Ctrl-C has no need of it.
+_SHORT_CYCLES, _SHORT_BYTES = 4_000_000, 2**20
+
 
 def workspace(size: int, dtype: Dtype) -> Span:
     """A temporary with room to read a last, partial vector whole."""
@@ -63,6 +67,8 @@ class Launch:
 
     @on_first_use
     def most_workers(self) -> int:
+        if self.job.cycles <= _PARALLEL_CYCLES:
+            return 1
         return min(self.job.tasks, max(WORKERS_BYTES // self.job.scratch_bytes, 2))
 
     @on_first_use
@@ -81,7 +87,7 @@ class Launch:
             if array is not None:
                 places[3 * n : 3 * n + 3] = array.memory.slot, array.start, array.nbytes
         rest, stops = encode(self.job, self.plan), self.report in (Report.ALERTS, Report.REFUSES)
-        head = HEAD_WORDS + len(rest), _addresses[self.build], stops
+        head = HEAD_WORDS + len(rest), _addresses[self.build], stops, self.most_workers
         return np.array([*head, *places, *rest], np.int64)
 
 
@@ -114,8 +120,14 @@ class Program(Recorded):
         return kept
 
     @on_first_use
-    def cycles(self) -> int:
-        return sum(step.job.cycles for step in self.usual)
+    def is_short(self) -> bool:
+        """Whether one compiled call should run all of it."""
+        cycles = sum(step.job.cycles for step in self.usual)
+        return cycles <= _SHORT_CYCLES and self.arena_bytes <= _SHORT_BYTES
+
+    @on_first_use
+    def is_serial(self) -> bool:
+        return all(step.most_workers == 1 for step in self.usual)
 
     @on_first_use
     def words(self) -> Any:

@@ -1,4 +1,4 @@
-"""Run a program from Python: in one compiled call if it is small, or else launch by launch."""
+"""Run a program from Python: in one compiled call if it is short, or else launch by launch."""
 
 import contextlib
 import ctypes
@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from ..._geometry.results import check_apart
 from ..._geometry.rounding import round_up
 from ..._jit import private
+from ..._jit.compiler import addresses_of, symbol_of
 from ..._jit.target import CHECKED
-from ..._jit.threads import may_use_threads, thread_count
+from ..._jit.threads import thread_count
 from ..simd.buffers import ALIGNMENT
 from ..sizes import TASK_CYCLES
 from . import driver
@@ -23,12 +25,10 @@ from .entry import builtin
 from .flushing import set_flushing
 from .program import Launch, Program, Report, load_kernels
 
-_PARALLEL_CYCLES = 60_000
-
 # A long launch comes back to Python this often, so that it can be interrupted.
 _TURN_SECONDS = 0.1
 
-_users, _NO_ARENA = np.zeros(1, np.int64), np.empty(0, np.uint8)
+_team, _NO_ARENA = np.zeros(2, np.int64), np.empty(0, np.uint8)
 _only_compiles = False
 
 
@@ -39,7 +39,7 @@ def serial_loop() -> Callable[..., int]:
 
 @functools.cache
 def _replay() -> Callable[..., int]:
-    return builtin(driver.replay_on_arrays, "wsn")
+    return builtin(driver.replay_on_arrays, "wsnw")
 
 
 @functools.cache
@@ -64,6 +64,9 @@ def keeping_subnormals() -> Iterator[None]:
 def parallel_loop() -> Callable[..., int]:
     with keeping_subnormals():  # the threads would inherit a mode for good
         private.start_threads()  # this defines the symbols that the loop calls
+    (_team[driver.PARALLEL_LOOP],) = addresses_of(
+        lambda: [symbol_of(driver.run_parallel, driver.PARALLEL_ARGUMENTS, types.int64)]
+    )
     return builtin(driver.run_parallel, "wnnnws")
 
 
@@ -79,7 +82,7 @@ def _place_of(fault: int) -> str:
 def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[Any, ...]) -> int:
     report = driver.BUSY
     if workers > 1:
-        report = parallel_loop()(_users, workers, first, end, launch.words, slots)
+        report = parallel_loop()(_team, workers, first, end, launch.words, slots)
     if report == driver.BUSY:
         report = serial_loop()(first, end, launch.words, slots)
     if report == driver.OUT_OF_MEMORY:
@@ -90,10 +93,9 @@ def _run_tasks(launch: Launch, workers: int, first: int, end: int, slots: tuple[
 
 
 def _run_launch(launch: Launch, slots: tuple[Any, ...]) -> int:
-    job, workers, first, report = launch.job, 1, 0, 0
-    if job.cycles > _PARALLEL_CYCLES and may_use_threads():
-        parallel_loop()
-        workers = min(thread_count(), launch.most_workers)
+    job, workers, first, report = launch.job, launch.most_workers, 0, 0
+    if workers > 1:
+        workers = min(thread_count(parallel_loop), workers)
     if job.cycles <= TASK_CYCLES:
         return _run_tasks(launch, workers, 0, job.tasks, slots)
     count = estimate = job.tasks * TASK_CYCLES * workers // job.cycles
@@ -137,9 +139,9 @@ def run(program: Program, arrays: tuple[Any, ...]) -> None:
     if _only_compiles:
         load_kernels(program.launches)
         return
-    is_small = program.cycles <= _PARALLEL_CYCLES
-    if is_unusual := _replay()(program.words, (_NO_ARENA, *arrays), is_small):
+    threads = program.is_short and (program.is_serial or thread_count(parallel_loop))
+    if is_unusual := _replay()(program.words, (_NO_ARENA, *arrays), threads, _team):
         program.check(arrays)  # slower, but it says why, and knows arrays with strides
         check_apart(program.name, arrays[program.input_count :], arrays[: program.input_count])
-    if is_unusual or not is_small:
+    if is_unusual or not threads:
         _run_launches(program, arrays)

@@ -76,7 +76,7 @@ def _serve(table_at: int, request_at: int, runs: int) -> int:
         for n in range(length(sizes)):
             request[KEY + request[COUNT] + n] = sizes[n]
     elif found and length(_field(entry, _PROGRAM)):
-        status = replay(_field(entry, _PROGRAM), slots)
+        status = replay(_field(entry, _PROGRAM), slots, 1, section(table, 0, 0))
     fetch_add(table, _READERS, -1)
     return status
 

@@ -15,25 +15,27 @@ _HALF_PRODUCTS = {
 
 def _convolves_faster(call: Call, dtype: Any, cells: int, is_forward: bool) -> bool:
     conv, weights = call.geometry, math.prod(call["weight"].shape)
-    plane = math.prod(axis.windows for axis in conv.axes)
-    pixels, taps = conv.batch * plane, math.prod(call["weight"].shape[2:])
+    pixels = conv.batch * math.prod(axis.windows for axis in conv.axes)
+    taps = math.prod(call["weight"].shape[2:])
     if any(map(torch.cpu.get_capabilities().get, _HALF_PRODUCTS.get(dtype, ()))):
         return False  # we compute in float32
-    if cells < 50_000 and pixels * weights < 4e6:
-        return False  # our fixed cost is the larger
+    is_transposed = "transpose" in call.operation.name
+    is_small = cells < 50_000 and pixels * weights < 4e6  # our fixed cost is then the larger
     if dtype != torch.float32:
-        return True  # PyTorch has no tuned kernels
-    if conv.groups > 1 == conv.channels:
-        if not is_forward and taps > 9:
-            return True
-        return not conv.channels_last and (conv.batch == 1 or plane > 1000)
-    if not conv.channels_last:
-        return True  # PyTorch reorders both images
-    if conv.channels < 8 or "transpose" in call.operation.name:
+        return not is_small  # PyTorch has no tuned kernels
+    if conv.groups > 1 == conv.channels:  # its fixed cost is larger still, for this and the next
+        return not (conv.channels_last and is_forward and cells > 1_500_000)
+    if not conv.channels_last and (conv.groups > 1 or is_transposed):
+        return True
+    if is_small:
+        return False
+    if not conv.channels_last:  # PyTorch reorders both images
+        return is_forward or taps == 1 or cells > 90_000
+    if conv.channels < 8 or is_transposed:
         return False
     if taps > 1:
         return pixels > 500 and cells > 150_000  # enough to pay for reordering the weights
-    return weights > cells / 8 if is_forward else plane > 500
+    return not is_forward or weights > cells / 8
 
 
 def is_ahead(call: Call, dtype: Any) -> bool:
