@@ -12,13 +12,13 @@ from numbapool.torch import enable
 @contextlib.contextmanager
 def watched():
     """Enables it, and yields the names of the operations that serve PyTorch meanwhile."""
-    names, execute = [], aten.execute
+    names, within_threads = [], aten.within_threads
 
-    def noted(operation, arguments):
-        names.append(operation.name)
-        return execute(operation, arguments)
+    def noted(threads, step, addresses):
+        names.append(step.operation.name)
+        return within_threads(threads, step, addresses)
 
-    with enable(), mock.patch.object(aten, "execute", noted):
+    with enable(), mock.patch.object(aten, "within_threads", noted):
         yield names
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..._dispatch.execution import execute, one_or_all
+from ..._dispatch.execution import one_or_all
 from ..._jit.threads import within_threads
 from .recipes import OPERATORS, recipe_for
 
@@ -34,11 +34,9 @@ def _serve(name: str, theirs: Any, keys: Any, *args: Any) -> Any:
     if (recipe := memo[0]) is None:
         return theirs.call_boxed(keys, *args)
     results = [allocate and allocate() for allocate in recipe.results]
-    tensors = *args, *results
-    for operation, settings, inputs, outs in recipe.steps:
-        arrays = {key: view(tensors[n].const_data_ptr()) for key, (n, view) in inputs.items()}
-        arrays["out"] = one_or_all([view(tensors[n].data_ptr()) for n, view in outs])
-        within_threads(threads, execute, operation, settings | arrays)
+    addresses = [isinstance(a, Tensor) and a.const_data_ptr() for a in (*args, *results)]
+    for step in recipe.steps:
+        within_threads(threads, step, addresses)
     return one_or_all(results)
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils._pytree import tree_map_only
 
+from ..._dispatch.addresses import Repeated
 from ..._dispatch.execution import members_of
 from ..._dispatch.outlines import checked, settings_of, translated_dtype
-from ..._geometry.results import array_at
 from ..._ops import OPERATIONS
-from ..._ops.family import PLANES, Operation, Options
+from ..._ops.family import PLANES, Options
 from .rivalry import is_ahead
 from .views import byte_strides, channels_moved, lies_channels_last
 
@@ -24,19 +24,14 @@ _OPTIONS = "stride", "padding", "dilation", "transposed", "output_padding", "gro
 
 
 class Recipe(NamedTuple):
-    """A step is an operation, its settings, and a `_view` for each of its inputs and results."""
-
     results: list[Any]  # for each, a function that allocates it, or `None`
-    steps: list[tuple[Operation, Options, Options, list[Any]]]
+    steps: list[Repeated]
 
 
 def _view(tensors: Any, place: int, is_moved: bool) -> tuple[int, Any]:
-    """The place among the arguments and results, and what makes an array from its address."""
+    """The place among the arguments and results, and how that tensor lies."""
     like = tensors[place].movedim(1, -1) if is_moved else tensors[place]
-    dtype, strides = translated_dtype(like.dtype), byte_strides(like)
-    return place, partial(
-        array_at, shape=(*like.shape,), dtype=dtype, strides=strides, writable=True
-    )
+    return place, ((*like.shape,), translated_dtype(like.dtype), byte_strides(like), True)
 
 
 def _allocator(like: Any) -> Any:
@@ -105,7 +100,7 @@ def _recipe(operator: Any, args: Any) -> Recipe | None:
             inputs = {key: view(keys.index(key), call.roles[key] in moved) for key in call.reads}
             roles = enumerate(map(operation.result_role, call.result_names), place)
             outs = [view(n, role in moved) for n, role in roles]
-            steps.append((operation, settings_of(call), inputs, outs))
+            steps.append(Repeated(operation, settings_of(call), inputs, outs))
     return Recipe([None if y is None else _allocator(y) for y in results], steps)
 
 
