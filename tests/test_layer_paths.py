@@ -10,7 +10,7 @@ import pytest
 import numbapool as nbp
 from numbapool._cpu import arrays, convolve
 from numbapool._cpu.convolve import pointwise, strips
-from numbapool._cpu.convolve.pointwise.product import TILE_HEIGHT
+from numbapool._cpu.convolve.pointwise import plan as products
 from numbapool._cpu.sizes import SINGLE_TERMS
 
 from .checks import assert_close, check, check_backward, check_forward, random_like
@@ -23,10 +23,11 @@ STRIPS = {"results.correlate_strips", "gradient.weight_gradient_part"}
 
 
 @contextlib.contextmanager
-def cheapest(path, **sizes):
+def cheapest(path, planner=None, **sizes):
     """Take a path wherever it fits, with other sizes. Yields the kernels that are planned."""
     patches = (
-        mock.patch.multiple(path, cost=lambda *_: 1e-3, **sizes),
+        mock.patch.object(path, "cost", return_value=1e-3),
+        *(mock.patch.object(planner or path, name, size) for name, size in sizes.items()),
         mock.patch.object(convolve, "_clipping_pays", return_value=False),
     )
     with replanned(*patches) as kernels:
@@ -82,10 +83,13 @@ def test_strips_keep_an_infinite_cell_to_its_own_windows(host, stride, last):
 @layouts
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_products_at_tile_edges(host, dtype, last):
-    dice, counts = Dice(0), around(2, TILE_HEIGHT, LANES, 3 * LANES, 4 * LANES, SINGLE_TERMS)
+    dice, counts = (
+        Dice(0),
+        around(2, products.TILE_HEIGHT, LANES, 3 * LANES, 4 * LANES, SINGLE_TERMS),
+    )
     small = {"_PANELS_BYTES": 1, "_LEFT_BYTES": 1, "_WEIGHT_TASKS": 64}
     for sizes in {}, small:
-        with cheapest(pointwise, **sizes) as kernels:
+        with cheapest(pointwise, products, **sizes) as kernels:
             for _ in range(30):
                 groups, (channels, filters) = (
                     dice.one_of(1, 1, 2),

@@ -6,7 +6,7 @@ from ...simd.tiles import add_products, add_totals, load_rows, offsets_up_to, ti
 from ...simd.vectors import lanes, load, zeros
 from ...sizes import take_block
 from ..store import finish_row
-from .product import SUMS, Product
+from .plan import SUMS, Product
 
 FILTERS = tuple(range(8))  # that are summed together
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from ...._geometry.rounding import ceil_div
 from ...._jit.compiler import inlined, routine
-from ...._jit.target import VECTOR_BYTES
 from ...memory.copy import copy_box
 from ...memory.prefetching import Runs, fetch_lines, runs_of
 from ...runtime.jobs import memo_in, read_plan, region
@@ -26,52 +25,10 @@ from ...simd.vectors import lanes, zeros
 from ...sizes import take_block
 from ..store import Bounds, finish_row, store_tile
 from ..tasks import bias_row
+from .plan import BIASES, PANELS, SUMS, TILE_HEIGHT, TILE_VECTORS, Operand, Product
 
-TILE_HEIGHT, TILE_VECTORS = 8 if VECTOR_BYTES == 64 else 4, 3
-PANELS, SUMS, BIASES = range(3)  # the scratch regions
 _ROWS = tuple(range(TILE_HEIGHT))
 _BURST = 16  # terms from one round of prefetches to the next
-
-
-class Operand(NamedTuple):
-    """Steps. `own` is along the left's rows or the right's columns."""
-
-    at: int
-    group: int
-    image: int
-    own: int
-    term: int
-
-
-class Result(NamedTuple):
-    """Steps. Its columns are consecutive."""
-
-    at: int
-    group: int
-    part: int
-    row: int
-
-
-class Product(NamedTuple):
-    """The terms of all images are cut into chunks. Each part of those has a result of its own.
-
-    So the forward pass has a part for each image, and a weight gradient sums its parts afterwards.
-    """
-
-    groups: int
-    images: int
-    rows: int
-    columns: int
-    terms: int
-    left: Operand
-    right: Operand
-    result: Result
-    has_row_biases: bool  # or else one for each column
-    parts: int = 1
-    row_block: int = 1
-    column_block: int = 1
-    chunk: int = 1
-    bounds: Bounds = Bounds()
 
 
 class Block(NamedTuple):
@@ -116,22 +73,16 @@ def _block(plan: Product, task: int) -> Block:
 
 
 @inlined
+def _place(steps: Operand, group: int, image: int, own: int, term: int) -> int:
+    start = steps.at + group * steps.group + image * steps.image
+    return start + own * steps.own + term * steps.term
+
+
+@inlined
 def _chunk(plan: Product, block: Block, number: int) -> Chunk:
     image, term, terms = take_block(number, plan.terms, plan.chunk)
-    left, right = plan.left, plan.right
-    return Chunk(
-        terms,
-        left.at
-        + block.group * left.group
-        + image * left.image
-        + block.row * left.own
-        + term * left.term,
-        right.at
-        + block.group * right.group
-        + image * right.image
-        + block.column * right.own
-        + term * right.term,
-    )
+    left_at = _place(plan.left, block.group, image, block.row, term)
+    return Chunk(terms, left_at, _place(plan.right, block.group, image, block.column, term))
 
 
 @inlined
@@ -153,9 +104,8 @@ def _copy_panels(right: Buffer, steps: Operand, chunk: Chunk, columns: int, pane
         if count < width:
             clear(panels, to, width * chunk.terms)
         at, trips = chunk.right_at + column * steps.own, (1, 1, 1, chunk.terms, count)
-        copy_box(
-            right, at, (0, 0, 0, steps.term, steps.own), panels, to, (0, 0, 0, width, 1), trips
-        )
+        apart = 0, 0, 0, steps.term, steps.own
+        copy_box(right, at, apart, panels, to, (0, 0, 0, width, 1), trips)
         column += width
 
 
@@ -165,10 +115,9 @@ def _store_part(
 ) -> None:
     """Of a tile that reaches beyond the last row or column."""
     keep_loops()
-    for n in range(sides[0]):
-        finish_row(
-            outlet.sums, at + n * pitch, outlet.added, outlet.out, to + n * step, sides[1], bounds
-        )
+    for _ in range(sides[0]):
+        finish_row(outlet.sums, at, outlet.added, outlet.out, to, sides[1], bounds)
+        at, to = at + pitch, to + step
 
 
 @inlined
@@ -198,7 +147,7 @@ def _tile(
             at, start = at + plan.left.term, start + width
     if not outlet.is_first:
         tile = add_rows(tile, outlet.sums, own, pitch)
-    elif length(outlet.biases) and plan.has_row_biases:
+    elif length(outlet.biases) and plan.is_turned:
         tile = add_scalars(tile, outlet.biases, _ROWS, row)
     elif length(outlet.biases):
         tile = add_rows(tile, outlet.biases, column, 0)
@@ -222,11 +171,8 @@ def _multiply(
     later: tuple[Runs, Runs],
 ) -> None:
     keep_loops()
-    plan, panels, vector = (
-        read_plan(scratch, Product),
-        region(scratch, PANELS),
-        lanes(zeros(scratch, 1)),
-    )
+    plan, panels = read_plan(scratch, Product), region(scratch, PANELS)
+    vector = lanes(zeros(scratch, 1))
     for row in range(0, block.rows, TILE_HEIGHT):
         column = 0
         while column < block.columns:
@@ -242,9 +188,33 @@ def _multiply(
 
 @inlined
 def _biases(plan: Product, block: Block, bias: Buffer, row: Buffer) -> Buffer:
-    if plan.has_row_biases:
+    if plan.is_turned:
         return bias_row(bias, block.group * plan.rows + block.row, block.rows, row)
     return bias_row(bias, block.group * plan.columns + block.column, block.columns, row)
+
+
+@inlined
+def _upcoming(
+    scratch: Buffer, task: int, number: int, left: Buffer, right: Buffer
+) -> tuple[Runs, Runs]:
+    """What the chunk after a task's chunk `number` reads anew of each operand."""
+    plan = read_plan(scratch, Product)
+    block = _block(plan, task)
+    now = _chunk(plan, block, number)
+    panels = ceil_div(block.columns, lanes(zeros(scratch, TILE_VECTORS)))
+    bursts = ceil_div(block.rows, TILE_HEIGHT) * panels * ceil_div(now.terms, _BURST)
+    number += 1
+    if number == block.end_chunk:
+        block = _block(plan, task + 1)
+        number, bursts = block.first_chunk, bursts if block.part < plan.parts else 0
+    then, (first, second) = _chunk(plan, block, number), (plan.left, plan.right)
+    lefts, rights = bursts * (then.left_at != now.left_at), bursts * (then.right_at != now.right_at)
+    return (
+        runs_of(left, then.left_at, (block.rows, then.terms), (first.own, first.term), lefts),
+        runs_of(
+            right, then.right_at, (block.columns, then.terms), (second.own, second.term), rights
+        ),
+    )
 
 
 def multiply_block(
@@ -259,44 +229,18 @@ def multiply_block(
     """Overwrite a block of one part's result. What the next chunk reads is prefetched meanwhile."""
     keep_loops()
     plan, memo = read_plan(scratch, Product), memo_in(scratch)
-    block, result = _block(plan, task), plan.result
+    block, steps, sums = _block(plan, task), plan.result, region(scratch, SUMS)
     biases = _biases(plan, block, bias, region(scratch, BIASES))
-    at = (
-        result.at
-        + block.group * result.group
-        + block.part * result.part
-        + block.row * result.row
-        + block.column
-    )
-    tiles = ceil_div(block.rows, TILE_HEIGHT) * ceil_div(
-        block.columns, lanes(zeros(scratch, TILE_VECTORS))
-    )
+    at = steps.at + block.group * steps.group + block.part * steps.part
+    at += block.row * steps.row + block.column
     for number in range(block.first_chunk, block.end_chunk):
-        chunk, is_last = _chunk(plan, block, number), number + 1 == block.end_chunk
+        chunk = _chunk(plan, block, number)
         if memo[0] != 1 + chunk.right_at:  # the worker's last chunk may have had the same panels
             _copy_panels(right, plan.right, chunk, block.columns, region(scratch, PANELS))
             memo[0] = 1 + chunk.right_at
-        next_block = _block(plan, task + 1) if is_last else block
-        then = _chunk(plan, next_block, next_block.first_chunk if is_last else number + 1)
-        bursts = tiles * ceil_div(chunk.terms, _BURST) * (next_block.part < plan.parts)
-        later = (
-            runs_of(
-                left,
-                then.left_at,
-                (next_block.rows, then.terms),
-                (plan.left.own, plan.left.term),
-                bursts * (then.left_at != chunk.left_at),
-            ),
-            runs_of(
-                right,
-                then.right_at,
-                (next_block.columns, then.terms),
-                (plan.right.own, plan.right.term),
-                bursts * (then.right_at != chunk.right_at),
-            ),
+        is_first, is_last = number == block.first_chunk, number + 1 == block.end_chunk
+        outlet = Outlet(sums, biases, is_first, is_last, out, added, at)
+        _multiply(
+            scratch, block, chunk, left, outlet, _upcoming(scratch, task, number, left, right)
         )
-        outlet = Outlet(
-            region(scratch, SUMS), biases, number == block.first_chunk, is_last, out, added, at
-        )
-        _multiply(scratch, block, chunk, left, outlet, later)
     return 0

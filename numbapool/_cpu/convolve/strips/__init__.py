@@ -158,10 +158,8 @@ def _write(
         whole = layout.plan._replace(group_block=problem.groups)
         launch(pack_groups, Job(1, packed.size, work), whole, weight, packed)
         weight = packed
-    job, plan = (
-        layout.job(cycles, _variant(problem, spreads)),
-        _with_prefetching(finishing(layout, finish), spreads),
-    )
+    job = layout.job(cycles, _variant(problem, spreads))
+    plan = _with_prefetching(finishing(layout, finish), spreads)
     launch(kernel, job, plan, x, weight, bias, finish.add, out)
 
 
@@ -192,12 +190,6 @@ def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> 
     parts, groups = layout.plan.parts, problem.groups
     parts, groups = (parts * groups, 1) if problem.bare else (parts, groups)
     job = layout.job(cost(problem, layout.work, True), _variant(problem))
-    totals = Totals(parts, 1, 1, groups * taps, groups * taps, (0, 0, 1))
-    sum_parts(
-        weight_gradient_part,
-        job,
-        layout.plan,
-        (x, grad, out),
-        totals,
-        *_with_prefetching(layout)[1:],
-    )
+    totals = Totals(parts, groups, 1, taps, taps, (taps, 0, 1))
+    ahead = _with_prefetching(layout)[1:]
+    sum_parts(weight_gradient_part, job, layout.plan, (x, grad, out), totals, *ahead)

@@ -2,10 +2,10 @@
 
 from ...._jit.compiler import inlined
 from ...memory.copy import copy_box
-from ...memory.staging import box_at
+from ...memory.staging import Box, box_at
 from ...runtime.jobs import count_to, read_plan, region
 from ...simd.buffers import Buffer, clear, keep_loops, length, prefetch_element
-from ...simd.lines import add_line_gradient, moved_by, row_of
+from ...simd.lines import add_line_gradient, row_of
 from ...simd.tiles import Row, Tile, add_rows, add_totals, shifted, store_rows, tile_of
 from ...simd.vectors import Vector, lanes, load, load_some, zeros
 from ..tasks import SUMS, share_of
@@ -15,10 +15,12 @@ from .reading import (
     Strip,
     StripPlan,
     axes_of,
+    columns_under,
     line_of,
+    lines_under,
     open_strip,
-    result_at,
-    source_at,
+    places_of,
+    strip_sides,
 )
 
 
@@ -61,17 +63,33 @@ def _add_strip(
         value = zero
         if newest < axes.length:
             prefetch_element(grad, at + plan.results_ahead)
-            value = (
-                load(grad, at, zero) if count == lanes(zero) else load_some(grad, at, count, zero)
-            )
+            is_full = count == lanes(zero)
+            value = load(grad, at, zero) if is_full else load_some(grad, at, count, zero)
         grads, at = shifted(grads, value), at + axes.along.result_step
         if early <= newest < axes.length:  # the constants spare this loop all tests
             tile = _add_step(tile, grads, 0, early + 1, strip, newest, plan.ahead, variant)
         else:
-            low = early - newest
-            tile = _add_step(
-                tile, grads, low, low + axes.length, strip, newest, plan.ahead, variant
-            )
+            low, high = early - newest, early - newest + axes.length
+            tile = _add_step(tile, grads, low, high, strip, newest, plan.ahead, variant)
+    return tile
+
+
+@inlined
+def _box_sums(
+    scratch: Buffer, x: Buffer, grad: Buffer, box: Box, group: int, variant: Filter
+) -> Tile:
+    """Each tap's sums over a box, lane by lane."""
+    plan, zero = read_plan(scratch, StripPlan), zeros(scratch, 1)
+    axes, (width, depth) = axes_of(plan.conv.problem, box, variant), strip_sides(zero, variant)
+    lines, end = lines_under(axes, variant), axes.first_across + axes.breadth
+    tile = tile_of(zero, count_to(variant, "lines"), count_to(variant, "taps"))
+    for d in range(box.counts[0]):
+        plane, corner = places_of(plan.conv.problem, box, axes, d, group)
+        for place in range(axes.first_across, end, width):
+            count, columns = min(end - place, width) * depth, columns_under(axes, place, variant)
+            strip = open_strip(scratch, x, plane, axes, lines, columns, count, zero, variant)
+            at = corner + place * axes.across.result_step
+            tile = _add_strip(tile, strip, grad, at, count, axes, plan, zero, variant)
     return tile
 
 
@@ -80,60 +98,28 @@ def weight_gradient_part(
 ) -> int:
     """Overwrite a block of one part's `(groups, *taps)` partial sums."""
     keep_loops()
-    plan, zero, sums = read_plan(scratch, StripPlan), zeros(scratch, 1), region(scratch, SUMS)
-    conv, problem, share = plan.conv, plan.conv.problem, share_of(plan.conv, task, 1, 1)
-    width, depth = (lanes(zero), 1) if variant.is_planar else (1, lanes(zero))
+    plan, sums = read_plan(scratch, StripPlan).conv, region(scratch, SUMS)
+    share, depth = share_of(plan, task, 1, 1), strip_sides(zeros(scratch, 1), variant)[1]
     size, pitch = variant.lines * variant.taps, variant.taps * depth
     clear(sums, 0, length(sums))
     for number in range(share.first_box, share.end_box):
-        box = box_at(problem.walks, conv.staging, number)
-        axes = axes_of(problem, box, variant)
-        lines = (
-            axes.along.origin + axes.first * variant.stride,
-            (axes.length - 1) * variant.stride + variant.lines,
-        )
+        box = box_at(plan.problem.walks, plan.staging, number)
         for own in range(0, share.groups, depth):
             group = share.group + min(own, share.groups - depth)  # last vectors overlap
-            tile = tile_of(zero, count_to(variant, "lines"), count_to(variant, "taps"))
-            for slice_ in range(box.firsts[0], box.firsts[0] + box.counts[0]):
-                plane = source_at(problem, box.image, slice_, group)
-                corner = (
-                    result_at(problem, box.image, slice_, group)
-                    + axes.first * axes.along.result_step
-                )
-                end = axes.first_across + axes.breadth
-                for place in range(axes.first_across, end, width):
-                    count = min(end - place, width) * depth
-                    columns = moved_by(
-                        axes.across.origin + place * variant.stride, count_to(variant, "taps")
-                    )
-                    strip = open_strip(
-                        scratch, x, plane, axes, lines, columns, count, zero, variant
-                    )
-                    at = corner + place * axes.across.result_step
-                    tile = _add_strip(tile, strip, grad, at, count, axes, plan, zero, variant)
+            tile = _box_sums(scratch, x, grad, box, group, variant)
             if variant.is_planar:
                 add_totals(sums, own * size, pitch, tile)
             else:
                 store_rows(sums, own * size, pitch, add_rows(tile, sums, own * size, pitch))
 
-    first = share.part * problem.groups + share.group
+    first = share.part * plan.problem.groups + share.group
     if variant.is_planar:
         for n in range(share.groups * size):
             partials[first * size + n] = sums[n]
         return 0
+    steps, pitches = (0, 0, pitch, depth, 1), (0, 0, 1, variant.lines, size)
+    trips = 1, 1, variant.lines, variant.taps, depth
     for own in range(0, share.groups, depth):
-        to, trips = (
-            (first + min(own, share.groups - depth)) * size,
-            (1, 1, variant.lines, variant.taps, depth),
-        )
-        copy_box(
-            sums,
-            own * size,
-            (0, 0, pitch, depth, 1),
-            partials,
-            to,
-            (0, 0, 1, variant.lines, size),
-            trips,
-        )
+        to = (first + min(own, share.groups - depth)) * size
+        copy_box(sums, own * size, steps, partials, to, pitches, trips)
     return 0

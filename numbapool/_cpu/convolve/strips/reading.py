@@ -70,28 +70,38 @@ def axes_of(problem: Correlation, box: Box, variant: Filter) -> Axes:
 
 
 @inlined
-def source_at(problem: Correlation, image: int, slice_: int, group: int) -> int:
-    side = problem.source
-    return (
-        side.at + image * side.image + slice_ * problem.walks[0].source_step + group * side.channel
-    )
+def strip_sides(like: Vector, variant: Filter) -> tuple[int, int]:
+    """The results across a strip, and its groups."""
+    return (lanes(like), 1) if variant.is_planar else (1, lanes(like))
 
 
 @inlined
-def result_at(problem: Correlation, image: int, slice_: int, group: int) -> int:
-    side = problem.result
-    return (
-        side.at + image * side.image + slice_ * problem.walks[0].result_step + group * side.channel
-    )
+def places_of(problem: Correlation, box: Box, axes: Axes, d: int, group: int) -> tuple[int, int]:
+    """For a box's slice `d`: where a group's source starts, and its first line of results."""
+    source, result, deep, d = problem.source, problem.result, problem.walks[0], box.firsts[0] + d
+    at = source.at + box.image * source.image + d * deep.source_step + group * source.channel
+    to = result.at + box.image * result.image + d * deep.result_step + group * result.channel
+    return at, to + axes.first * axes.along.result_step
+
+
+@inlined
+def lines_under(axes: Axes, variant: Filter) -> tuple[int, int]:
+    """The first line of cells under a box's results, and their number."""
+    first = axes.along.origin + axes.first * variant.stride
+    return first, (axes.length - 1) * variant.stride + variant.lines
+
+
+@inlined
+def columns_under(axes: Axes, place: int, variant: Filter) -> Ints:
+    """The cell of each tap of the result at `place` across the strips."""
+    return moved_by(axes.across.origin + place * variant.stride, count_to(variant, "taps"))
 
 
 @routine
 def _copied(scratch: Buffer, x: Buffer, at: int, corner: Any, sizes: Any) -> Buffer:
     """Some rows and columns of the plane at `at`, with their padding, in scratch."""
-    walks, copy = (
-        read_plan(scratch, StripPlan).conv.problem.walks,
-        viewed_as(region(scratch, STAGED), x),
-    )
+    walks = read_plan(scratch, StripPlan).conv.problem.walks
+    copy = viewed_as(region(scratch, STAGED), x)
     clear(copy, 0, sizes[0] * sizes[1])
     starts, trips = (0, corner[0], corner[1]), (1, 1, 1, sizes[0], sizes[1])
     fetch(x, at, walks, starts, (0, 0, 1, 1, 1), copy, 0, (0, 0, 0, sizes[1], 1), trips)
@@ -110,7 +120,7 @@ def open_strip(
     like: Vector,
     variant: Filter,
 ) -> Strip:
-    """`lines` are the first and their number. `columns` are the taps' in lane 0 of `count` lanes.
+    """`lines` are the first and their number. `columns` are lane 0's, and `count` lanes matter.
 
     Whole vectors are read from `x` itself, and then masked. The few strips that would so reach
     outside it are copied, as are those on padding that repeats cells.
@@ -120,9 +130,8 @@ def open_strip(
     at = plane + first * step
     if not variant.is_planar:
         offsets = nearest_cells(columns, across.size, across.source_step)
-        return Strip(
-            x, at, step, low, high, offsets, masks_within(columns, 0, 1, across.size, like)
-        )
+        masks = masks_within(columns, 0, 1, across.size, like)
+        return Strip(x, at, step, low, high, offsets, masks)
     left, right = min(columns[0], columns[-1]), max(columns[0], columns[-1])
     width = right - left + variant.spacing * lanes(like)
     is_outside = at + low * step + left < 0 or at + (high - 1) * step + left + width > length(x)
@@ -137,6 +146,7 @@ def open_strip(
 
 @inlined
 def line_of(strip: Strip, number: int, ahead: int, like: Vector, variant: Filter) -> Row:
+    """A vector for each tap. The cells that no other strip or tap will fetch are prefetched."""
     at = strip.at + number * strip.step
     onward = at + strip.offsets[-1] + ahead
     prefetch_element(strip.cells, onward)

@@ -10,7 +10,6 @@ from ...simd.lines import (
     add_line,
     interleaved,
     load_filters,
-    moved_by,
     row_of,
     splat_filter,
     spread_line,
@@ -19,7 +18,18 @@ from ...simd.lines import (
 from ...simd.tiles import Row, Tile, shifted, spaced_by, tile_of
 from ...simd.vectors import Vector, clamped, lanes, load, load_some, splat, store, store_some, zeros
 from ..tasks import ConvPlan, share_of
-from .reading import Axes, Filter, StripPlan, axes_of, line_of, open_strip, result_at, source_at
+from .reading import (
+    Axes,
+    Filter,
+    StripPlan,
+    axes_of,
+    columns_under,
+    line_of,
+    lines_under,
+    open_strip,
+    places_of,
+    strip_sides,
+)
 
 
 class Target(NamedTuple):
@@ -53,17 +63,11 @@ def _filter(
     plan: ConvPlan, axes: Axes, weight: Buffer, group: int, like: Vector, variant: Filter
 ) -> Tile:
     """Channels-last, `weight` is packed as `(*taps, groups)`."""
-    lines, taps, layout = (
-        count_to(variant, "lines"),
-        count_to(variant, "taps"),
-        plan.problem.weights,
-    )
+    lines, taps = count_to(variant, "lines"), count_to(variant, "taps")
     if variant.is_planar:
-        rows, columns = (
-            spaced_by(axes.along.weight_step, lines),
-            spaced_by(axes.across.weight_step, taps),
-        )
-        return splat_filter(weight, layout.at + group * layout.group, rows, columns, like)
+        at = plan.problem.weights.at + group * plan.problem.weights.group
+        rows = spaced_by(axes.along.weight_step, lines)
+        return splat_filter(weight, at, rows, spaced_by(axes.across.weight_step, taps), like)
     rows, columns = spaced_by(plan.pitch, lines), spaced_by(plan.pitch * variant.lines, taps)
     return load_filters(weight, group, rows, columns, like)
 
@@ -94,34 +98,19 @@ def correlate_strips(
     keep_loops()
     plan, zero = read_plan(scratch, StripPlan), zeros(scratch, 1)
     conv, problem, share = plan.conv, plan.conv.problem, share_of(plan.conv, task, 1, 1)
-    box, target = (
-        box_at(problem.walks, conv.staging, share.first_box),
-        _target(plan, added, out, zero),
-    )
-    axes, stride, early = (
-        axes_of(problem, box, variant),
-        count_to(variant, "stride"),
-        variant.in_flight - 1,
-    )
-    width, depth = (lanes(zero), 1) if variant.is_planar else (1, lanes(zero))
+    box = box_at(problem.walks, conv.staging, share.first_box)
+    axes, target = axes_of(problem, box, variant), _target(plan, added, out, zero)
+    stride, early = count_to(variant, "stride"), variant.in_flight - 1
+    (width, depth), lines = strip_sides(zero, variant), lines_under(axes, variant)
     count = min(axes.breadth, width) * depth
-    lines = (
-        axes.along.origin + axes.first * len(stride),
-        (axes.length - 1) * len(stride) + variant.lines,
-    )
     for group in range(share.group, share.group + share.groups, depth):
         group = min(group, share.group + share.groups - depth)  # last vectors overlap
         start = _bias(conv, bias, group, zero, variant)
-        for slice_ in range(box.firsts[0], box.firsts[0] + box.counts[0]):
-            plane = source_at(problem, box.image, slice_, group)
-            corner = (
-                result_at(problem, box.image, slice_, group) + axes.first * axes.along.result_step
-            )
+        for d in range(box.counts[0]):
+            plane, corner = places_of(problem, box, axes, d, group)
             for place in range(0, axes.breadth, width):
                 place = axes.first_across + max(min(place, axes.breadth - width), 0)
-                columns = moved_by(
-                    axes.across.origin + place * len(stride), count_to(variant, "taps")
-                )
+                columns = columns_under(axes, place, variant)
                 strip = open_strip(scratch, x, plane, axes, lines, columns, count, zero, variant)
                 weights = _filter(conv, axes, weight, group, zero, variant)
                 sums = row_of(start, count_to(variant, "in_flight"))
@@ -177,40 +166,31 @@ def spread_strips(
     keep_loops()
     plan, zero = read_plan(scratch, StripPlan), zeros(scratch, 1)
     conv, problem, share = plan.conv, plan.conv.problem, share_of(plan.conv, task, 1, 1)
-    box, target = (
-        box_at(problem.walks, conv.staging, share.first_box),
-        _target(plan, added, out, zero),
-    )
-    axes = axes_of(problem, box, variant)
-    width, depth = (2 * lanes(zero), 1) if variant.is_planar else (2, lanes(zero))
-    count, step = min(axes.breadth, width) * depth, axes.along.result_step
-    counts, apart = (
-        (count, count - lanes(zero)),
-        lanes(zero) if variant.is_planar else axes.across.result_step,
-    )
+    box = box_at(problem.walks, conv.staging, share.first_box)
+    axes, target = axes_of(problem, box, variant), _target(plan, added, out, zero)
+    half, depth = strip_sides(zero, variant)
+    width, step, full = 2 * half, axes.along.result_step, lanes(zero)
+    counts = min(axes.breadth, width) * depth, min(axes.breadth, width) * depth - full
+    apart = half * axes.across.result_step
     padded = axes.first - axes.along.origin  # the box's first line, counting the padding
     first = padded // 2 - (variant.in_flight - 1)
     lines = first, (padded + axes.length + 1) // 2 - first
     for group in range(share.group, share.group + share.groups, depth):
         group = min(group, share.group + share.groups - depth)  # last vectors overlap
         start = _bias(conv, bias, group, zero, variant)
-        for slice_ in range(box.firsts[0], box.firsts[0] + box.counts[0]):
-            plane = source_at(problem, box.image, slice_, group)
-            corner = result_at(problem, box.image, slice_, group) + axes.first * step
+        for d in range(box.counts[0]):
+            plane, corner = places_of(problem, box, axes, d, group)
             for place in range(0, axes.breadth, width):
                 place = axes.first_across + max(min(place, axes.breadth - width), 0)
                 cell = place - axes.across.origin
                 columns = windows_of_pair(cell, count_to(variant, "taps"))
-                strip = open_strip(
-                    scratch, grad, plane, axes, lines, columns, lanes(zero), zero, variant
-                )
+                strip = open_strip(scratch, grad, plane, axes, lines, columns, full, zero, variant)
                 weights = _filter(conv, axes, weight, group, zero, variant)
                 sums = tile_of(start, count_to(variant, "lines"), (0, 1))
                 for line in range(lines[1]):
                     if strip.low <= line < strip.high:
-                        sums = spread_line(
-                            sums, weights, line_of(strip, line, plan.ahead, zero, variant)
-                        )
+                        grads = line_of(strip, line, plan.ahead, zero, variant)
+                        sums = spread_line(sums, weights, grads)
                     done = 2 * (first + line) - padded
                     to = corner + place * axes.across.result_step + done * step
                     if done >= 0:
