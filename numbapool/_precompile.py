@@ -81,6 +81,7 @@ def _averages(ones: Ones) -> None:
     _images("avg_pool2d", ones)
     x = ones((8, 8))
     numbapool.adaptive_avg_pool2d(x, 5, dtype=x.dtype, nodata=0)
+    _both_ways("adaptive_avg_pool1d", ones((1000,)), 3)
     for size in 1, 5:
         _both_ways("adaptive_avg_pool2d", ones((2, 16, 7, 7)), size)
 

@@ -68,6 +68,7 @@ def _forward_calls(rng):
         ("avg_pool2d", (x, 2), {}),
         ("avg_pool2d", (plane, 3, 2, 1), {"padding_mode": "circular", "nodata": 0}),
         ("adaptive_avg_pool2d", (normal(8, 512, 7, 7), 1), {}),
+        ("adaptive_avg_pool1d", (plane, 3), {}),
         ("adaptive_avg_pool2d", (holed, 300), {"nodata": 0, "skipna": True}),
         ("fractional_max_pool2d", (x, 2, 27), {"samples": rng.random((5, 32, 2))}),
         ("lp_pool2d", (x, 3, 2), {}),

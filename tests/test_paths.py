@@ -220,6 +220,22 @@ def test_sums_of_blocks_at_tile_edges(host, cells):
     assert ("consecutive.sum_consecutive" in kernels) == (cells >= sizes.DIRECT_LANES)
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("adaptive_avg_pool", {"output_size": 7}),
+        ("avg_pool", {"kernel_size": 200, "stride": 120, "padding": 70, "ceil_mode": True}),
+        ("avg_pool", {"kernel_size": 101, "padding": 50, "count_include_pad": False}),
+        ("sum_pool", {"kernel_size": 999}),
+    ],
+)
+def test_long_windows_of_signals_at_tile_edges(host, name, settings):
+    for size in 1000, sizes.STREAM_CELLS + 77:
+        with replanned() as kernels:
+            check(host, Case(BY_NAME[name], 1, [Dice(0).normal(3, size).astype("f4")], settings))
+        assert "runs.spread_runs" in kernels
+
+
 @layouts
 @pytest.mark.parametrize(("kernel", "stride", "groups"), [(4, 4, 1), (7, 3, 2), (3, 4, 1)])
 def test_an_input_gradient_through_patches(host, kernel, stride, groups, last):

@@ -1,17 +1,19 @@
 """Maxima, minima and sums over windows, and the transpose of the sum.
 
 `box` serves every call; `direct` and `repeat` are for small windows, `consecutive` for sums of
-cells in one run, and `lines` for the values of large images and signals. The shape alone chooses
-among them, so results repeat.
+cells in one run, `runs` for spreading over long windows, and `lines` for the values of large images
+and signals. The shape alone chooses among them, so results repeat.
 """
 
 from ..._backend import DIVISORS, KEEP_NAN, MAGNITUDE, MINIMUM, Array
 from ..._geometry.axes import consecutive_cells, flipped, most_windows, side_by_side, sizes_of
-from ..._geometry.dtypes import INT32, computed_as, is_float
+from ..._geometry.dtypes import FLOAT32, FLOAT64, INT32, computed_as, is_float
+from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import volume
 from ..._geometry.windows import FIXED, UNDIVIDED, Divisor, Window, common_divisor
+from ..runtime.jobs import Job
 from ..runtime.program import launch
-from ..sizes import DIRECT_LANES
+from ..sizes import DIRECT_LANES, STREAM_CELLS
 from .box import launch_boxes
 from .consecutive import plan_consecutive, spread_consecutive, sum_consecutive
 from .direct import pool_rows
@@ -20,6 +22,7 @@ from .plan import plan_boxes
 from .reductions import Reduction
 from .repeat import repeat_rows
 from .rows import fills_lanes, is_direct, plan_rows
+from .runs import RunPlan, has_long_runs, spread_runs
 
 _MOST_CONSECUTIVE = 2**18  # one task takes a whole window
 _MOST_REPEATS = 9  # windows on one cell
@@ -87,4 +90,8 @@ def window_sum(x: Array, out: Array, window: Window, divisor: Divisor, nan: int)
 
 
 def window_spread(grad: Array, out: Array, window: Window, divisor: Divisor) -> None:
-    _sum(grad, out, window, divisor, KEEP_NAN, True)
+    if out.dtype in (FLOAT32, FLOAT64) and has_long_runs(window):
+        job = Job(ceil_div(out.size, STREAM_CELLS), out.size // 4, out.dtype)
+        launch(spread_runs, job, RunPlan(window.axes[2], divisor), grad, out)
+    else:
+        _sum(grad, out, window, divisor, KEEP_NAN, True)

@@ -9,9 +9,11 @@ padding; a minimum has them the other way round.
 """
 
 from ...._geometry.axes import spanned
+from ...._jit.compiler import inlined
 from ...memory.copy import copy_box
 from ...runtime.jobs import only_with, read_plan, region
-from ...simd.buffers import Buffer, aligned, as_ints, keep_loops, stack_ints
+from ...simd.buffers import Buffer, aligned, as_ints, keep_loops, prefetch_element, stack_ints
+from ...simd.vectors import lanes, zeros
 from ...sizes import take_block
 from ..divisors import counts_of
 from ..overflow import guard_of, verdict
@@ -20,6 +22,14 @@ from .cells import ahead_of
 from .down import Group, fill_lines, list_rows
 from .finish import Line, list_columns, store_line
 from .plan import BOX, ROWS, LinePlan, Lines
+
+
+@inlined
+def _fetch_columns(out: Buffer, to: int, pitch: int, height: int, count: int, line: int) -> None:
+    """One line's share of the results that a box will be transposed into."""
+    for column in range(count * line // height, count * (line + 1) // height):
+        for row in range(0, height + lanes(zeros(out, 1)), lanes(zeros(out, 1))):
+            prefetch_element(out, to + column * pitch + row)
 
 
 def pool_lines(
@@ -60,6 +70,8 @@ def pool_lines(
             counts, ahead = counts_of(down, h + n), ahead_of(plan, x, start, h + n, 1)
             line = Line(taps, slices[0] * counts[0], slices[1] * counts[1], is_listed, ahead, guard)
             place = first + (h + n - top) * pitch
+            if pitches[2] == 1 and plan.box_pitch:  # each window's results are a run of their own
+                _fetch_columns(out, to, pitches[3], height, windows, h + n - top)
             store_line(scratch, line, fills, target, hollow, place, windows * inner, variant)
     if plan.box_pitch:
         copy_box(box, 0, (0, 0, pitch, inner, 1), out, to, pitches, (1, 1, height, windows, inner))
