@@ -121,6 +121,8 @@ def _convolutions(ones: Ones) -> None:
         _both_ways(
             "conv2d", ones((2, 32, 32, 32)), ones((32, 1, side, side)), None, stride, **options
         )
+    for stride in 1, 2:  # in half a register
+        _both_ways("conv2d", ones((2, 32, 4, 4)), ones((32, 1, 3, 3)), None, stride, 1, groups=32)
     _both_ways("conv2d", ones((1, 512, 1, 1)), ones((64, 512, 1, 1)))  # by dot products
     _both_ways("conv2d", ones((1, 3, 8, 8)), ones((64, 3, 4, 4)), stride=4)
     _both_ways("conv2d", x, ones((64, 64, 32, 32)))  # its input gradient is folded

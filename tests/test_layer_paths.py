@@ -35,7 +35,9 @@ def cheapest(path, planner=None, **sizes):
 
 
 def depthwise_case(dice, side, stride, last, dtype="f4"):
-    groups = dice.one_of(*around(LANES + 1, 2 * LANES)) if last else dice.integer(1, 4)
+    groups = (
+        dice.one_of(*around(LANES // 2 + 1, LANES + 1, 2 * LANES)) if last else dice.integer(1, 4)
+    )
     sizes = [dice.one_of(side, *around(LANES, 2 * LANES, 4 * LANES + 3)) for _ in range(2)]
     padding = tuple(dice.per_axis(2, 0, side) for _ in range(2))
     settings = {"stride": stride, "padding": padding, "groups": groups}
@@ -121,7 +123,7 @@ def test_dot_products_at_tile_edges(host, channels):
 @pytest.mark.parametrize(
     ("path", "name", "weight", "options"),
     [
-        (pointwise, "conv2d", (35, LANES + 1, 1, 1), {}),
+        (pointwise, "conv2d", (4 * LANES + 3, LANES + 1, 1, 1), {}),
         (strips, "conv2d", (LANES + 1, 1, 3, 3), {"groups": LANES + 1}),
         (strips, "conv_transpose2d", (LANES + 1, 1, 3, 3), {"groups": LANES + 1, "stride": 2}),
     ],

@@ -230,9 +230,9 @@ def test_sums_of_blocks_at_tile_edges(host, cells):
     ],
 )
 def test_long_windows_of_signals_at_tile_edges(host, name, settings):
-    for size in 1000, sizes.STREAM_CELLS + 77:
+    for size, dtype in (1000, "f4"), (sizes.STREAM_CELLS + 77, "f8"):
         with replanned() as kernels:
-            check(host, Case(BY_NAME[name], 1, [Dice(0).normal(3, size).astype("f4")], settings))
+            check(host, Case(BY_NAME[name], 1, [Dice(0).normal(3, size).astype(dtype)], settings))
         assert "runs.spread_runs" in kernels
 
 

@@ -36,6 +36,7 @@ _AHEAD_BYTES = 256
 # For results and for weights: a multiply-add, a load, the rest of a step, and a strip's start
 _CYCLES = (0.65, 0.45, 4.5, 35), (0.6, 0.4, 6, 60)
 _SPILL_CYCLES = 0.8  # more for each of a gradient's sums that has no register
+_NARROW_SHARE = 0.7  # of all that, in half a register
 _COPY_CYCLES = 600  # of a strip on padding that repeats cells
 
 
@@ -55,26 +56,32 @@ def fits(problem: Correlation, work: Dtype) -> bool:
     ):
         return False
     is_last = problem.source.channel == problem.result.channel == 1
-    is_last &= problem.groups >= lanes_of(work) and not (problem.bare or repeats(problem.walks))
+    is_last &= problem.groups >= _variant(problem, work).lanes
+    is_last &= not (problem.bare or repeats(problem.walks))
     return is_last or _is_planar(problem)
 
 
-def _variant(problem: Correlation, spreads: bool = False) -> Filter:
-    side, stride, is_planar = problem.walks[2].taps, problem.walks[2].stride, _is_planar(problem)
+def _variant(problem: Correlation, work: Dtype, spreads: bool = False) -> Filter:
+    """Half a register serves narrow planes, and a few groups."""
+    across, is_planar, lanes = problem.walks[2], _is_planar(problem), lanes_of(work)
+    side, stride = across.taps, across.stride
+    width = ceil_div(across.results, 2) if spreads else across.results
+    is_narrow = 2 * width <= lanes if is_planar else problem.groups < lanes
     spacing = stride if is_planar and not spreads else 1
-    return Filter(side, side, stride, ceil_div(side, stride), spacing, is_planar)
+    lanes = max(lanes // 2, 2) if is_narrow else lanes
+    return Filter(side, side, stride, ceil_div(side, stride), spacing, is_planar, lanes)
 
 
 def cost(problem: Correlation, work: Dtype, weights: bool) -> float:
-    (deep, down, across), variant = results_of(problem.walks), _variant(problem)
-    lanes, taps, (product, load, step, start) = lanes_of(work), variant.taps**2, _CYCLES[weights]
+    (deep, down, across), variant = results_of(problem.walks), _variant(problem, work)
+    lanes, taps, (product, load, step, start) = variant.lanes, variant.taps**2, _CYCLES[weights]
     strips, lines = (ceil_div(across, lanes), down) if variant.is_planar else (down / lanes, across)
     each = taps * product + variant.taps * variant.stride * variant.spacing * load + step
     each += weights * max(taps - (26 if HAS_MASKS else 10), 0) * _SPILL_CYCLES
     cycles = strips * ((lines + variant.in_flight - 1) * each + start + taps)
     if repeats(problem.walks):
         cycles += 2 * (strips + ceil_div(lines, _LEAST_LINES)) * _COPY_CYCLES
-    return problem.batch * deep * cycles
+    return problem.batch * deep * cycles * (_NARROW_SHARE if lanes < lanes_of(work) else 1)
 
 
 def spreading_cost(problem: Correlation, work: Dtype) -> float:
@@ -108,7 +115,8 @@ def _last_box(problem: Correlation, cell: int) -> Triple:
 def _lay_out(
     problem: Correlation, work: Dtype, weights: bool = True, spreads: bool = False
 ) -> Layout:
-    lanes, variant = lanes_of(work), _variant(problem)
+    variant = _variant(problem, work, spreads)
+    lanes = variant.lanes
     cell = work.itemsize * (
         1 if spreads else variant.stride**2
     )  # the bytes that a result stands for
@@ -158,7 +166,7 @@ def _write(
         whole = layout.plan._replace(group_block=problem.groups)
         launch(pack_groups, Job(1, packed.size, work), whole, weight, packed)
         weight = packed
-    job = layout.job(cycles, _variant(problem, spreads))
+    job = layout.job(cycles, _variant(problem, work, spreads))
     plan = _with_prefetching(finishing(layout, finish), spreads)
     launch(kernel, job, plan, x, weight, bias, finish.add, out)
 
@@ -189,7 +197,7 @@ def weight_gradient(problem: Correlation, x: Array, grad: Array, out: Array) -> 
     layout, taps = for_weights(_lay_out, problem, out), taps_of(problem.walks)
     parts, groups = layout.plan.parts, problem.groups
     parts, groups = (parts * groups, 1) if problem.bare else (parts, groups)
-    job = layout.job(cost(problem, layout.work, True), _variant(problem))
+    job = layout.job(cost(problem, layout.work, True), _variant(problem, layout.work))
     totals = Totals(parts, groups, 1, taps, taps, (taps, 0, 1))
     ahead = _with_prefetching(layout)[1:]
     sum_parts(weight_gradient_part, job, layout.plan, (x, grad, out), totals, *ahead)

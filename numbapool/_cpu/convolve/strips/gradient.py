@@ -7,7 +7,7 @@ from ...runtime.jobs import count_to, read_plan, region
 from ...simd.buffers import Buffer, clear, keep_loops, length, prefetch_element
 from ...simd.lines import add_line_gradient, row_of
 from ...simd.tiles import Row, Tile, add_rows, add_totals, shifted, store_rows, tile_of
-from ...simd.vectors import Vector, lanes, load, load_some, zeros
+from ...simd.vectors import Vector, lanes, load, load_some
 from ..tasks import SUMS, share_of
 from .reading import (
     Axes,
@@ -21,6 +21,7 @@ from .reading import (
     open_strip,
     places_of,
     strip_sides,
+    zero_of,
 )
 
 
@@ -79,7 +80,7 @@ def _box_sums(
     scratch: Buffer, x: Buffer, grad: Buffer, box: Box, group: int, variant: Filter
 ) -> Tile:
     """Each tap's sums over a box, lane by lane."""
-    plan, zero = read_plan(scratch, StripPlan), zeros(scratch, 1)
+    plan, zero = read_plan(scratch, StripPlan), zero_of(scratch, variant)
     axes, (width, depth) = axes_of(plan.conv.problem, box, variant), strip_sides(zero, variant)
     lines, end = lines_under(axes, variant), axes.first_across + axes.breadth
     tile = tile_of(zero, count_to(variant, "lines"), count_to(variant, "taps"))
@@ -99,7 +100,7 @@ def weight_gradient_part(
     """Overwrite a block of one part's `(groups, *taps)` partial sums."""
     keep_loops()
     plan, sums = read_plan(scratch, StripPlan).conv, region(scratch, SUMS)
-    share, depth = share_of(plan, task, 1, 1), strip_sides(zeros(scratch, 1), variant)[1]
+    share, depth = share_of(plan, task, 1, 1), strip_sides(zero_of(scratch, variant), variant)[1]
     size, pitch = variant.lines * variant.taps, variant.taps * depth
     clear(sums, 0, length(sums))
     for number in range(share.first_box, share.end_box):

@@ -14,10 +14,10 @@ from ...memory.fetch import fetch
 from ...memory.staging import Box
 from ...runtime.jobs import count_to, read_plan, region
 from ...simd.buffers import ALIGNMENT, Buffer, clear, length, prefetch_element, viewed_as
-from ...simd.instruction import Ints
+from ...simd.instruction import Ints, Site, instruction
 from ...simd.lines import load_line, masks_within, moved_by, nearest_cells
 from ...simd.tiles import Row
-from ...simd.vectors import Vector, lanes
+from ...simd.vectors import Vector, VectorType, lanes
 from ..tasks import STAGED, ConvPlan
 
 
@@ -30,6 +30,7 @@ class Filter(NamedTuple):
     in_flight: int  # results whose windows share a line
     spacing: int  # of the cells in neighbouring lanes
     is_planar: bool  # channels-first
+    lanes: int  # those of a register, or half as many
 
 
 class StripPlan(NamedTuple):
@@ -59,6 +60,11 @@ class Strip(NamedTuple):
     high: int
     offsets: Ints  # of each tap
     masks: Row  # of its lanes that are not zeros
+
+
+@instruction(lambda scratch, variant: VectorType(scratch.element, variant.constants.lanes))
+def zero_of(site: Site, scratch: Buffer, variant: Filter) -> Vector:
+    return site.result.llvm(None)
 
 
 @inlined

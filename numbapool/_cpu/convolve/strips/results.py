@@ -16,7 +16,7 @@ from ...simd.lines import (
     windows_of_pair,
 )
 from ...simd.tiles import Row, Tile, shifted, spaced_by, tile_of
-from ...simd.vectors import Vector, clamped, lanes, load, load_some, splat, store, store_some, zeros
+from ...simd.vectors import Vector, clamped, lanes, load, load_some, splat, store, store_some
 from ..tasks import ConvPlan, share_of
 from .reading import (
     Axes,
@@ -29,6 +29,7 @@ from .reading import (
     open_strip,
     places_of,
     strip_sides,
+    zero_of,
 )
 
 
@@ -96,7 +97,7 @@ def correlate_strips(
     Each line of cells is loaded once, and added to all the results whose windows have it.
     """
     keep_loops()
-    plan, zero = read_plan(scratch, StripPlan), zeros(scratch, 1)
+    plan, zero = read_plan(scratch, StripPlan), zero_of(scratch, variant)
     conv, problem, share = plan.conv, plan.conv.problem, share_of(plan.conv, task, 1, 1)
     box = box_at(problem.walks, conv.staging, share.first_box)
     axes, target = axes_of(problem, box, variant), _target(plan, added, out, zero)
@@ -164,7 +165,7 @@ def spread_strips(
     to all the lines under its window. It completes two of them, each two vectors wide.
     """
     keep_loops()
-    plan, zero = read_plan(scratch, StripPlan), zeros(scratch, 1)
+    plan, zero = read_plan(scratch, StripPlan), zero_of(scratch, variant)
     conv, problem, share = plan.conv, plan.conv.problem, share_of(plan.conv, task, 1, 1)
     box = box_at(problem.walks, conv.staging, share.first_box)
     axes, target = axes_of(problem, box, variant), _target(plan, added, out, zero)
