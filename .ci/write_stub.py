@@ -28,14 +28,17 @@ from ._dispatch.functions import output_shape as output_shape
 from ._dispatch.layers import prepare as prepare
 from ._geometry.arguments import (
     Algorithm,
+    Bounds,
     Duplicates,
     Int,
     Ints,
     Number,
+    Numbers,
     Padding,
     PaddingMode,
     Places,
     PoolingMode,
+    Resampling,
     Sizes,
 )
 
@@ -55,6 +58,7 @@ _Kind = TypeVar("_Kind", bound=_OnDevice | _Lazy)
 """
 ALIASES = (
     "Algorithm",
+    "Bounds",
     "Duplicates",
     "Int",
     "Ints",
@@ -62,10 +66,12 @@ ALIASES = (
     "PaddingMode",
     "Places",
     "PoolingMode",
+    "Resampling",
     "Sizes",
 )
 SPELLED = {typing.Any: "Any", bool: "bool", float: "float"} | {
-    getattr(arguments, name) | None: f"{name} | None" for name in ("Int", "Ints", "Number")
+    getattr(arguments, name) | None: f"{name} | None"
+    for name in ("Int", "Ints", "Number", "Numbers")
 }
 SPELLED[DTypeLike | None] = "DTypeLike | None"
 SPELLED |= {getattr(arguments, name): name for name in ALIASES}
@@ -83,18 +89,19 @@ def parameters(operation, first, indexed):
             yield "*"
         annotation = first if number == 0 else spelled(given.annotation)
         default = "" if given.default is given.empty else f" = {given.default!r}".replace("'", '"')
-        if name == "return_indices":
+        if name.startswith("return_"):
             annotation, default = indexed, " = ..." if "True" in indexed else default
         yield f"{name}: {annotation}{default}".replace(" ", "~")
 
 
 def definitions(function, operation):
     results = {"": "{0}"}
-    if operation.family.picks and operation.part is Part.FORWARD:
-        results = {"Literal[False]": "{0}", "Literal[True]": "tuple[{0}, {0}]"}
-        results["bool"] = "{0} | tuple[{0}, {0}]"
-    elif len(operation.results({})) == 3:
-        results = {"": "tuple[{0}, {0}, {0} | None]"}
+    if operation.family.saves and operation.part is Part.FORWARD:
+        every = f"tuple[{', '.join(['{0}'] * len(operation.all_results))}]"
+        results = {"Literal[False]": "{0}", "Literal[True]": every, "bool": "{0} | " + every}
+    elif len(operation.all_results) == 3:
+        is_optional = operation.defaults["weight"] is None
+        results = {"": "tuple[{0}, {0}" + " | None" * is_optional + ", {0} | None]"}
     prose, _, rest = function.__doc__.partition("\n\nParameters")
     returns = rest[rest.index("Returns\n") : rest.index("\n\nExamples")]
     body = "\n" + textwrap.indent(f'''"""{prose}\n\n{returns}\n"""''', "    ")

@@ -19,7 +19,8 @@ import numpy as np
 import peers
 import resnet
 import torch
-from benchmarks import compiled, images, locality, networks
+import twins
+from benchmarks import compiled, images, locality, networks, resizing, training
 from benchmarks.start import FIRST_STEP, Start, seconds_of
 from benchmarks.workloads import CONVOLUTION, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
@@ -134,6 +135,28 @@ def image(row, rounds):
     return line._replace(share_of_limit=copy_time(x.nbytes + y.nbytes, rounds) / line.ours)
 
 
+def resized(row, rounds):
+    arrays = resizing.arrays_of(row)
+    peer, theirs = peers.for_resizing(row, *arrays, threads=numba.get_num_threads())
+    ours = resizing.call_of(row, *arrays)
+    check(row.name, ours(), theirs(), 5e-3 if row.dtype == "u1" else 1e-3)
+    return against_fastest(row.name, ours, {peer: theirs}, rounds)
+
+
+def numpy_loop(name, rounds):
+    """Each side has its better layout."""
+    layouts, ours = ("first", "last"), [training.Step(name, last) for last in (False, True)]
+    theirs = [*map(twins.twin_of, ours)]
+    for mine, other in zip(ours, theirs, strict=True):
+        check(name, mine(), other(), 0.1)  # rounding flips some ReLUs, which a deep gradient feels
+        check(name, mine()[:1], other()[:1])
+    times = least_times([*ours, *theirs], rounds)
+    (mine, layout), (other, peer) = (
+        min(zip(t, layouts, strict=True)) for t in (times[:2], times[2:])
+    )
+    return Line(f"{name}, {layout}", mine, other, f"PyTorch, {peer}", None)
+
+
 def tiny(row, rounds):
     work = Workload(row)
     theirs = peers.pytorch(work, False)
@@ -239,6 +262,7 @@ def in_each_direction(names):
 
 
 TABLES = {
+    "loop": ("A training step in a NumPy loop", list(training.NETWORKS), numpy_loop),
     "pool-first": ("Pooling step, channels-first", POOLING, step),
     "pool-last": (
         "Pooling step, channels-last",
@@ -265,6 +289,7 @@ TABLES = {
     ),
     "networks": ("Whole networks on one image", list(networks.NETWORKS), whole_network),
     "images": ("Images, rasters and signals", images.ROWS, image),
+    "resizing": ("Resizing", resizing.ROWS, resized),
     "trained": ("A PyTorch model's training step", list(models.MODELS), trained),
     "one-image": (
         "A PyTorch model on one image",

@@ -1,16 +1,19 @@
-"""Time 1x1 and depthwise layers in each direction, against what the machine can do at best.
+"""Time 1x1 layers, depthwise layers and norms, against what the machine can do at best.
 
-    python asv_bench/limits.py [--tables pointwise depthwise] [--rounds N]
+    python asv_bench/limits.py [--tables pointwise depthwise norms] [--rounds N]
 
 A 1x1 layer gets its share of the rate of a large `np.matmul`. A depthwise layer gets its time as a
-multiple of copying the bytes that it must move. Each call has an `out`, as those two have.
+multiple of copying the bytes that it must move, and a norm's whole step as a multiple of copying
+its input. Each call has an `out`, as those two have.
 """
 
 import argparse
 import functools
+import math
 
 import compare
 import numpy as np
+from benchmarks import training
 from benchmarks.workloads import Workload, conv_row
 
 import numbapool
@@ -71,7 +74,25 @@ def over_a_copy(work, seconds, rounds):
 
 
 _copy_time = functools.cache(compare.copy_time)
-TABLES = {"pointwise": (POINTWISE, share_of_matmul), "depthwise": (DEPTHWISE, over_a_copy)}
+
+
+def layer_cell(judge, row, last, rounds):
+    work = Workload(row, channels_last=last)
+    times = compare.least_times(directions(work), rounds, pause=0, turn=0.03)
+    return " / ".join(judge(work, seconds, rounds) for seconds in times)
+
+
+def norm_cell(row, last, rounds):
+    (seconds,) = compare.least_times([training.norm_step(row, last)], rounds, pause=0, turn=0.03)
+    return f"{seconds / _copy_time(8 * math.prod(row.shape), rounds):.1f}"
+
+
+_EACH = "Forward / input / weight"
+TABLES = {
+    "pointwise": (_EACH, POINTWISE, functools.partial(layer_cell, share_of_matmul)),
+    "depthwise": (_EACH, DEPTHWISE, functools.partial(layer_cell, over_a_copy)),
+    "norms": ("Forward and backward", training.NORMS, norm_cell),
+}
 
 
 def main():
@@ -79,14 +100,11 @@ def main():
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--rounds", type=int, default=4)
     given = parser.parse_args()
-    for rows, judge in map(TABLES.get, given.tables):
-        print("\n| Forward / input / weight | Channels-first | Channels-last |\n|---|---|---|")
+    for title, rows, cell in map(TABLES.get, given.tables):
+        print(f"\n| {title} | Channels-first | Channels-last |\n|---|---|---|")
         for row in rows:
-            cells = []
-            for work in Workload(row), Workload(row, channels_last=True):
-                times = compare.least_times(directions(work), given.rounds, pause=0, turn=0.03)
-                cells.append(" / ".join(judge(work, seconds, given.rounds) for seconds in times))
-            print(f"| {row.name} | {' | '.join(cells)} |", flush=True)
+            first, last = (cell(row, last, given.rounds) for last in (False, True))
+            print(f"| {row.name} | {first} | {last} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -209,3 +209,23 @@ def for_images(row, x, weight, threads):
         "blocks": {"NumPy": lambda: x.reshape(-1, size, *x.shape[1:]).mean(1)},
     }
     return calls[row.job]
+
+
+def for_resizing(row, x, grad=None, *, threads):
+    """PyTorch for a step, and OpenCV for an image."""
+    import cv2
+    import torch
+
+    if not row.is_step:
+        cv2.setNumThreads(threads)
+        flags = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC, "area-exact": cv2.INTER_AREA}
+        return "OpenCV", lambda: [cv2.resize(x, row.size[::-1], interpolation=flags[row.mode])]
+    x, grad = (torch.from_numpy(a).movedim(-1 if row.last else 1, 1) for a in (x, grad))
+    mode, x = row.mode if row.mode == "nearest" else f"bi{row.mode}", x.requires_grad_()
+
+    def step():
+        y = torch.nn.functional.interpolate(x, row.size, mode=mode)
+        both = y.detach(), *torch.autograd.grad(y, x, grad)
+        return [array.movedim(1, -1 if row.last else 1) for array in both]
+
+    return "PyTorch", step

@@ -15,14 +15,17 @@ from ._dispatch.functions import output_shape as output_shape
 from ._dispatch.layers import prepare as prepare
 from ._geometry.arguments import (
     Algorithm,
+    Bounds,
     Duplicates,
     Int,
     Ints,
     Number,
+    Numbers,
     Padding,
     PaddingMode,
     Places,
     PoolingMode,
+    Resampling,
     Sizes,
 )
 
@@ -558,7 +561,7 @@ def conv1d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -584,7 +587,7 @@ def conv2d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -610,7 +613,7 @@ def conv3d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -700,7 +703,7 @@ def conv1d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     """
 @overload
 def conv1d_backward_weight(
@@ -722,7 +725,7 @@ def conv2d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     """
 @overload
 def conv2d_backward_weight(
@@ -744,7 +747,7 @@ def conv3d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     """
 @overload
 def conv3d_backward_weight(
@@ -840,7 +843,7 @@ def conv_transpose1d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -866,7 +869,7 @@ def conv_transpose2d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -892,7 +895,7 @@ def conv_transpose3d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -982,7 +985,7 @@ def conv_transpose1d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     """
 @overload
 def conv_transpose1d_backward_weight(
@@ -1004,7 +1007,7 @@ def conv_transpose2d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     """
 @overload
 def conv_transpose2d_backward_weight(
@@ -1026,7 +1029,7 @@ def conv_transpose3d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape.
+        The gradient for `weight`, and of its shape, or `None` without one.
     """
 @overload
 def conv_transpose3d_backward_weight(
@@ -2183,6 +2186,471 @@ def lp_pool3d_backward(
 ) -> NDArray[Any]: ...
 
 @overload
+def batch_norm1d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[False] = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Normalise each channel of a 1-D batch, then scale, shift and clip it.
+
+    The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`. Unless both are given,
+    `mean` and the biased `var` are each channel's own, over all other axes of `x`, which is
+    `(..., C, *spatial)`. No running statistics are kept.
+
+    Returns
+    -------
+    y : array
+        The normalised cells, in the dtype of `x`, or float64 for integers.
+    mean : array
+        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+    var : array
+        The biased variance, likewise. Both are float32 for half precision.
+    """
+@overload
+def batch_norm1d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[True] = ...,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def batch_norm1d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: bool = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind | tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def batch_norm1d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[False] = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+@overload
+def batch_norm1d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[True] = ...,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+@overload
+def batch_norm1d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: bool = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+
+@overload
+def batch_norm2d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[False] = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Normalise each channel of a 2-D batch, then scale, shift and clip it.
+
+    The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`. Unless both are given,
+    `mean` and the biased `var` are each channel's own, over all other axes of `x`, which is
+    `(..., C, *spatial)`. No running statistics are kept.
+
+    Returns
+    -------
+    y : array
+        The normalised cells, in the dtype of `x`, or float64 for integers.
+    mean : array
+        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+    var : array
+        The biased variance, likewise. Both are float32 for half precision.
+    """
+@overload
+def batch_norm2d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[True] = ...,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def batch_norm2d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: bool = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind | tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def batch_norm2d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[False] = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+@overload
+def batch_norm2d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[True] = ...,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+@overload
+def batch_norm2d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: bool = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+
+@overload
+def batch_norm3d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[False] = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Normalise each channel of a 3-D batch, then scale, shift and clip it.
+
+    The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`. Unless both are given,
+    `mean` and the biased `var` are each channel's own, over all other axes of `x`, which is
+    `(..., C, *spatial)`. No running statistics are kept.
+
+    Returns
+    -------
+    y : array
+        The normalised cells, in the dtype of `x`, or float64 for integers.
+    mean : array
+        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+    var : array
+        The biased variance, likewise. Both are float32 for half precision.
+    """
+@overload
+def batch_norm3d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[True] = ...,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def batch_norm3d(
+    x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: bool = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind | tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def batch_norm3d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[False] = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+@overload
+def batch_norm3d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[True] = ...,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+@overload
+def batch_norm3d(
+    x: ArrayLike, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
+    eps: float = 1e-05, clip: Bounds = None, return_stats: bool = False,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+
+@overload
+def batch_norm1d_backward(
+    grad: _Kind, x: Any, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None,
+    *, eps: float = 1e-05, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind | None, _Kind | None]:
+    """The gradients of `batch_norm1d` for `x`, `weight` and `bias`.
+
+    A cell at or beyond a bound of `clip` passes no gradient back.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def batch_norm1d_backward(
+    grad: ArrayLike, x: Any, mean: Any = None, var: Any = None, weight: Any = None,
+    bias: Any = None, *, eps: float = 1e-05, clip: Bounds = None, stats: Any = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]: ...
+
+@overload
+def batch_norm2d_backward(
+    grad: _Kind, x: Any, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None,
+    *, eps: float = 1e-05, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind | None, _Kind | None]:
+    """The gradients of `batch_norm2d` for `x`, `weight` and `bias`.
+
+    A cell at or beyond a bound of `clip` passes no gradient back.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def batch_norm2d_backward(
+    grad: ArrayLike, x: Any, mean: Any = None, var: Any = None, weight: Any = None,
+    bias: Any = None, *, eps: float = 1e-05, clip: Bounds = None, stats: Any = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]: ...
+
+@overload
+def batch_norm3d_backward(
+    grad: _Kind, x: Any, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None,
+    *, eps: float = 1e-05, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind | None, _Kind | None]:
+    """The gradients of `batch_norm3d` for `x`, `weight` and `bias`.
+
+    A cell at or beyond a bound of `clip` passes no gradient back.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def batch_norm3d_backward(
+    grad: ArrayLike, x: Any, mean: Any = None, var: Any = None, weight: Any = None,
+    bias: Any = None, *, eps: float = 1e-05, clip: Bounds = None, stats: Any = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]: ...
+
+@overload
+def group_norm1d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[False] = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Normalise each sample's groups of 1-D channels, then scale, shift and clip.
+
+    `x` is `(..., C, *spatial)`. The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`,
+    with each group's own mean and biased variance. `num_groups=C` is instance norm.
+
+    Returns
+    -------
+    y : array
+        The normalised cells, in the dtype of `x`, or float64 for integers.
+    mean : array
+        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+    var : array
+        The biased variance, likewise. Both are float32 for half precision.
+    """
+@overload
+def group_norm1d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[True] = ..., channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def group_norm1d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: bool = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind | tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def group_norm1d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[False] = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+@overload
+def group_norm1d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[True] = ..., channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+@overload
+def group_norm1d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: bool = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+
+@overload
+def group_norm2d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[False] = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Normalise each sample's groups of 2-D channels, then scale, shift and clip.
+
+    `x` is `(..., C, *spatial)`. The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`,
+    with each group's own mean and biased variance. `num_groups=C` is instance norm.
+
+    Returns
+    -------
+    y : array
+        The normalised cells, in the dtype of `x`, or float64 for integers.
+    mean : array
+        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+    var : array
+        The biased variance, likewise. Both are float32 for half precision.
+    """
+@overload
+def group_norm2d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[True] = ..., channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def group_norm2d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: bool = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind | tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def group_norm2d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[False] = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+@overload
+def group_norm2d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[True] = ..., channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+@overload
+def group_norm2d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: bool = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+
+@overload
+def group_norm3d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[False] = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Normalise each sample's groups of 3-D channels, then scale, shift and clip.
+
+    `x` is `(..., C, *spatial)`. The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`,
+    with each group's own mean and biased variance. `num_groups=C` is instance norm.
+
+    Returns
+    -------
+    y : array
+        The normalised cells, in the dtype of `x`, or float64 for integers.
+    mean : array
+        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+    var : array
+        The biased variance, likewise. Both are float32 for half precision.
+    """
+@overload
+def group_norm3d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[True] = ..., channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def group_norm3d(
+    x: _Kind, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: bool = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind | tuple[_Kind, _Kind, _Kind]: ...
+@overload
+def group_norm3d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[False] = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+@overload
+def group_norm3d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: Literal[True] = ..., channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+@overload
+def group_norm3d(
+    x: ArrayLike, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05, *,
+    clip: Bounds = None, return_stats: bool = False, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+
+@overload
+def group_norm1d_backward(
+    grad: _Kind, x: Any, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05,
+    *, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind | None, _Kind | None]:
+    """The gradients of `group_norm1d` for `x`, `weight` and `bias`.
+
+    A cell at or beyond a bound of `clip` passes no gradient back.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def group_norm1d_backward(
+    grad: ArrayLike, x: Any, num_groups: Int, weight: Any = None, bias: Any = None,
+    eps: float = 1e-05, *, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]: ...
+
+@overload
+def group_norm2d_backward(
+    grad: _Kind, x: Any, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05,
+    *, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind | None, _Kind | None]:
+    """The gradients of `group_norm2d` for `x`, `weight` and `bias`.
+
+    A cell at or beyond a bound of `clip` passes no gradient back.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def group_norm2d_backward(
+    grad: ArrayLike, x: Any, num_groups: Int, weight: Any = None, bias: Any = None,
+    eps: float = 1e-05, *, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]: ...
+
+@overload
+def group_norm3d_backward(
+    grad: _Kind, x: Any, num_groups: Int, weight: Any = None, bias: Any = None, eps: float = 1e-05,
+    *, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind | None, _Kind | None]:
+    """The gradients of `group_norm3d` for `x`, `weight` and `bias`.
+
+    A cell at or beyond a bound of `clip` passes no gradient back.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def group_norm3d_backward(
+    grad: ArrayLike, x: Any, num_groups: Int, weight: Any = None, bias: Any = None,
+    eps: float = 1e-05, *, clip: Bounds = None, stats: Any = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]: ...
+
+@overload
 def unfold1d(
     x: _Kind, kernel_size: Ints, dilation: Ints = 1, padding: Padding = 0, stride: Ints = 1, *,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
@@ -2407,6 +2875,147 @@ def fold3d_backward(
 def fold3d_backward(
     grad: ArrayLike, x: Any, output_size: Ints, kernel_size: Ints, dilation: Ints = 1,
     padding: Padding = 0, stride: Ints = 1, *, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def interpolate1d(
+    x: _Kind, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Resize 1-D planes, with the coordinates and values of PyTorch's `interpolate`.
+
+    Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
+    integers give float64 unless `dtype` is given.
+
+    Returns
+    -------
+    y : array
+        The resized planes.
+    """
+@overload
+def interpolate1d(
+    x: ArrayLike, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def interpolate2d(
+    x: _Kind, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Resize 2-D planes, with the coordinates and values of PyTorch's `interpolate`.
+
+    Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
+    integers give float64 unless `dtype` is given.
+
+    Returns
+    -------
+    y : array
+        The resized planes.
+    """
+@overload
+def interpolate2d(
+    x: ArrayLike, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def interpolate3d(
+    x: _Kind, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Resize 3-D planes, with the coordinates and values of PyTorch's `interpolate`.
+
+    Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
+    integers give float64 unless `dtype` is given.
+
+    Returns
+    -------
+    y : array
+        The resized planes.
+    """
+@overload
+def interpolate3d(
+    x: ArrayLike, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def interpolate1d_backward(
+    grad: _Kind, x: Any, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `interpolate1d` for `x`, whose shape will do. It is the exact transpose.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def interpolate1d_backward(
+    grad: ArrayLike, x: Any, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def interpolate2d_backward(
+    grad: _Kind, x: Any, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `interpolate2d` for `x`, whose shape will do. It is the exact transpose.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def interpolate2d_backward(
+    grad: ArrayLike, x: Any, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def interpolate3d_backward(
+    grad: _Kind, x: Any, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `interpolate3d` for `x`, whose shape will do. It is the exact transpose.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def interpolate3d_backward(
+    grad: ArrayLike, x: Any, size: Ints | None = None, scale_factor: Numbers | None = None,
+    mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 

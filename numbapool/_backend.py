@@ -13,10 +13,13 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 from ._geometry.arguments import Shape
+from ._geometry.banded import Banded
 from ._geometry.convolution import Conv
 from ._geometry.dtypes import Dtype
 from ._geometry.fractional import Fractional
+from ._geometry.norms import Norm
 from ._geometry.programs import Slot
+from ._geometry.resizing import Scale
 from ._geometry.spans import Span
 from ._geometry.views import Arranged
 from ._geometry.windows import Divisor, Planes, Window
@@ -233,6 +236,37 @@ class Backend(Protocol):
 
     def conv_grad_weight(self, grad: Array, x: Array, out: Array, conv: Conv) -> None:
         """The transpose of `conv` in `weight`."""
+
+    def normalise(self, x: Array, affine: Array, table: Array, out: Array, norm: Norm) -> None:
+        """`affine` has each channel's weight and then its bias, in float64. `x` is not empty.
+
+        `table` starts as zeros, but for statistics that are not to be found, and ends with them.
+        """
+
+    def normalise_backward(
+        self,
+        grad: Array,
+        x: Array,
+        affine: Array,
+        table: Array,
+        out: Array | None,
+        sums: Array,
+        norm: Norm,
+    ) -> None:
+        """`sums` is float64 `(2, samples, channels)`: gradients for the bias, and the weight."""
+
+    def resizing_matrix(self, scale: Scale, dtype: Dtype) -> Banded:
+        """With weights of that dtype."""
+
+    def transposed_matrix(self, matrix: Banded) -> Banded: ...
+
+    def apply_matrices(
+        self, x: Array, out: Array, shape: Shape, matrices: dict[int, Banded]
+    ) -> None:
+        """Multiply `x`, of that shape, along some axes, in the dtype of the matrices' weights.
+
+        `out` is not empty. An integer one is rounded as by `combine`.
+        """
 
     def channel_sum(self, x: Array, out: Array, planes: Planes) -> None:
         """Sum `(outer, cells, inner)` to `(cells,)`."""

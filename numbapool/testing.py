@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ._dispatch.functions import PUBLIC
 from ._geometry.dtypes import is_float
 
 __all__ = ["gradcheck"]
@@ -62,14 +63,23 @@ def _compare(number: int, claimed: Any, array: Any, measure: Callable[[int], flo
         )
 
 
+def _by_position(forward: Callable[..., Any], claims: tuple[Any, ...]) -> dict[int, Any]:
+    """A norm's gradients skip some of its arguments."""
+    if (operation := PUBLIC.get(forward)) is None:
+        return dict(enumerate(claims))
+    places = map([*operation.defaults].index, operation.family.operands)
+    return dict(zip(places, claims, strict=False))
+
+
 def gradcheck(
     forward: Callable[..., Any], backward: Callable[..., Any], *args: Any, **options: Any
 ) -> None:
     """Hold `backward(grad, *args, **options)` against central differences of `forward`.
 
     It works on float64 copies of the host arrays in `args`, with a seeded random `grad`. A single
-    gradient is for `args[0]`; a tuple follows `args`, and its extra members are ignored. Inputs
-    must be free of ties. Arguments of more than 4,096 elements are checked at that many.
+    gradient is for `args[0]`; a tuple follows `args`, and its extra members are ignored. That of
+    numbapool's own norms is for `x`, `weight` and `bias`. Inputs must be free of ties. Arguments of
+    more than 4,096 elements are checked at that many.
 
     Raises
     ------
@@ -87,13 +97,12 @@ def gradcheck(
         return _values(forward(*values, **options))
 
     grad = np.random.default_rng(0).standard_normal(evaluate().shape)
-    claims = backward(
-        grad.copy(), *values, **{k: v for k, v in options.items() if k != "return_indices"}
-    )
+    shared = {key: value for key, value in options.items() if not key.startswith("return_")}
+    claims = backward(grad.copy(), *values, **shared)
+    claims = _by_position(forward, claims if isinstance(claims, tuple) else (claims,))
     checked = 0
-    for number, (array, claimed) in enumerate(
-        zip(values, claims if isinstance(claims, tuple) else [claims], strict=False)
-    ):
+    for number, claimed in claims.items():
+        array = values[number] if number < len(values) else None
         # A float with a gradient is an operand, as a bare filter's bias is; others are settings.
         if isinstance(array, float | np.floating) and claimed is not None:
             array = values[number] = np.array(array, np.float64)

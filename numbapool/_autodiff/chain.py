@@ -10,7 +10,7 @@ from .._geometry.arguments import Shape
 from .._geometry.dtypes import FLOAT64, Dtype, asked_dtype, floating, is_float
 from .._geometry.errors import bad_value
 from .._ops.auxiliary import TOTAL, ZERO_FILL
-from .._ops.family import Linearity, Operation, Options, Part
+from .._ops.family import Operation, Options, Part, Saving
 from .rules import Point, rules_of
 
 
@@ -22,35 +22,44 @@ def is_rounded(operation: Operation, arguments: Options) -> bool:
     return dtype is not None and not is_float(dtype)
 
 
-def with_winners(operation: Operation, arguments: Options) -> Options:
-    """The arguments of a call that gives its winners' indices, so that no derivative seeks them."""
+def _saves(operation: Operation, arguments: Options) -> Saving | None:
+    """Statistics that are given need no saving."""
+    is_worthwhile = operation.part is Part.FORWARD and arguments.get("mean") is None
+    return operation.family.saves if is_worthwhile else None
+
+
+def with_saving(operation: Operation, arguments: Options) -> Options:
+    """The arguments of a call that gives indices or statistics, so no derivative seeks them."""
     arguments = arguments | plain_options(operation, arguments)
     if is_rounded(operation, arguments):
         rule = "dtype must be a floating one for a derivative, got {}"
         bad_value(operation.name, rule, arguments["dtype"])
-    if arguments.get("return_indices", True):
+    if not (saves := _saves(operation, arguments)) or arguments[saves.flag]:
         return arguments
-    out = arguments["out"]
-    return arguments | {"return_indices": True, "out": None if out is None else (out, None)}
+    out, more = arguments["out"], [None] * len(saves.arrays)
+    return arguments | {saves.flag: True, "out": None if out is None else (out, *more)}
 
 
 def point_at(operation: Operation, arguments: Options, result: Any) -> Point:
-    """Of a call `with_winners`."""
-    if "return_indices" in arguments:
-        saved = {"indices": result[1], "check_indices": False}
-        return Point(operation, arguments | saved, [outline(result[0])])
-    outlines = [None if part is None else outline(part) for part in members_of(result)]
-    return Point(operation, arguments, outlines)
+    """Of a call `with_saving`."""
+    results = members_of(result)
+    if saves := _saves(operation, arguments):
+        arguments = arguments | dict(
+            zip(saves.arrays, results[1:], strict=True), **dict(saves.trusted)
+        )
+    results = results[:1] if operation.part is Part.FORWARD else results
+    return Point(operation, arguments, [None if y is None else outline(y) for y in results])
 
 
-def as_asked(arguments: Options, result: Any) -> Any:
-    """Drop the winners' indices, unless the caller wanted them."""
-    return result if arguments.get("return_indices", True) else result[0]
+def as_asked(operation: Operation, arguments: Options, result: Any) -> Any:
+    """Drop what was saved, unless the caller wanted it."""
+    saves = _saves(operation, arguments)
+    return result[0] if saves and not arguments[saves.flag] else result
 
 
 def evaluate(operation: Operation, arguments: Options) -> tuple[Any, Point]:
-    result = dispatch(operation, full := with_winners(operation, arguments))
-    return as_asked(arguments, result), point_at(operation, full, result)
+    result = dispatch(operation, full := with_saving(operation, arguments))
+    return as_asked(operation, arguments, result), point_at(operation, full, result)
 
 
 def _in_dtype(array: Any, dtype: Dtype) -> Any:
@@ -86,10 +95,16 @@ def pull_back(point: Point, grads: Sequence[Any], names: Iterable[str]) -> Optio
         for grad, result in zip(grads, point.results, strict=True)
     ]
     operation, names = point.operation, [*names]
-    if operation.family.linearity is Linearity.BILINEAR and operation.part is Part.FORWARD:
-        operands = [name for name in operation.arrays if point.arguments[name] is not None]
-        if names == operands and grads[0] is not None:  # one call gives them all
-            return dict(zip(names, point.relative(Part.BACKWARD, grad=grads[0]), strict=False))
+    operands = operation.family.operands
+    if len(operands) > 1 and operation.part is Part.FORWARD and grads[0] is not None:
+        given = {name for name in operands if point.arguments[name] is not None}
+        if given <= {*names}:  # one call gives them all
+            gradients = point.relative(Part.BACKWARD, grad=grads[0])
+            return dict.fromkeys(names) | {
+                name: gradient
+                for name, gradient in zip(operands, gradients, strict=True)
+                if name in given
+            }
     rules = [rule for rule in rules_of(operation) if grads[rule.result] is not None]
     dtype = next((outline(grad).dtype for grad in grads if grad is not None), FLOAT64)
     return {

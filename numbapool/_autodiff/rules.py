@@ -1,6 +1,6 @@
 """The derivative rules of each kind of family. They call its members, so they are closed.
 
-Apart from `CURVED` ones, every member is linear in each argument that it depends on. So `push` is
+Apart from curved ones, every member is linear in each argument that it depends on. So `push` is
 the member itself with the tangent for that argument, and `pull` is a relative of it with the
 gradient in the place of the result. An argument without a rule has derivative 0.
 """
@@ -121,6 +121,54 @@ _BILINEAR = {
 }
 
 
+_TANGENTS = {"x": Part.TANGENT, "weight": Part.WEIGHT_TANGENT, "bias": Part.BIAS_TANGENT}
+_GRADIENTS = {"x": Part.BACKWARD_INPUT, "weight": Part.BACKWARD_WEIGHT, "bias": Part.BACKWARD_BIAS}
+_NO_DIRECTION = {"along_x": None, "along_weight": None}
+
+
+def _first_order(rule: Map) -> Map:
+    """For a member that is not already a derivative along something."""
+
+    def checked(point: Point, value: Any) -> Any:
+        is_second = any(point.arguments.get(key) is not None for key in _NO_DIRECTION)
+        return (_too_deep if is_second else rule)(point, value)
+
+    return checked
+
+
+def _norm_rules(own: str, is_tangent: bool, result: int = 0) -> list[Rule]:
+    """Of a norm's tangent or gradient in the operand `own`.
+
+    Its second derivatives are those of `sum(grad * y)` along two operands, in either order.
+    """
+    parts = [(_GRADIENTS[own], "grad"), (_TANGENTS[own], "grad_grad")]
+    (part, linear), relative = parts[::-1] if is_tangent else parts
+    rules = [Rule(linear, _calls(part, linear), _calls(*relative), result)]
+    for other in {"x": ("x", "weight"), "weight": ("x",), "bias": ()}[own]:
+
+        def pull(point: Point, value: Any, other: str = other) -> Any:
+            known = point.arguments[linear]
+            grad, along = (value, known) if is_tangent else (known, value)
+            directions = _NO_DIRECTION | {f"along_{own}": along}
+            return point.relative(_GRADIENTS[other], grad=grad, **directions)
+
+        push = _calls(part, f"along_{other}")
+        rules.append(Rule(other, _first_order(push), _first_order(pull), result))
+        rules.append(Rule(f"along_{other}", push, pull, result))
+    return rules
+
+
+_NORMALISING = {
+    Part.FORWARD: [
+        Rule(name, _calls(_TANGENTS[name], "grad_grad"), _calls(part, "grad"))
+        for name, part in _GRADIENTS.items()
+    ],
+    Part.BACKWARD: [r for n, name in enumerate(_GRADIENTS) for r in _norm_rules(name, False, n)],
+    **{part: _norm_rules(name, False) for name, part in _GRADIENTS.items()},
+    **{part: _norm_rules(name, True) for name, part in _TANGENTS.items()},
+}
+
+
 def _same(point: Point, value: Any) -> Any:
     return value
 
@@ -129,6 +177,7 @@ _RULES: dict[Linearity, dict[Part, list[Rule]]] = {
     Linearity.LINEAR: _LINEAR,
     Linearity.CURVED: _CURVED,
     Linearity.BILINEAR: _BILINEAR,
+    Linearity.NORMALISING: _NORMALISING,
     Linearity.SUM: {Part.FORWARD: [Rule("x", _same, _same), Rule("other", _same, _same)]},
     Linearity.CONSTANT: {Part.FORWARD: []},
 }

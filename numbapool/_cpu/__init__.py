@@ -1,6 +1,7 @@
 """The CPU backend. This module implements `_backend.Backend`, by recording launches."""
 
 from .._geometry.spans import empty
+from .banded import apply_matrices, resizing_matrix, transposed_matrix
 from .channels import channel_fill, channel_sum, scalar
 from .convolve import conv, conv_grad_input, conv_grad_weight
 from .elementwise import combine, divide_exactly, join_whole, split_whole
@@ -10,6 +11,7 @@ from .indexed.windows import check_windows
 from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
 from .memory.padding import pad, unpad_indices
 from .memory.unpadding import pad_adjoint
+from .norm import normalise, normalise_backward
 from .patches import fold, unfold
 from .pool import window_extreme, window_spread, window_sum
 from .pool.among_gaps import extreme_among_gaps, sum_among_gaps
@@ -19,10 +21,11 @@ from .runtime.program import recording
 from .sizes import piece_elements
 
 __all__ = [
-    "avoid", "channel_fill", "channel_sum", "check_samples", "check_windows", "choose",
-    "clear_gaps", "combine", "conv", "conv_grad_input", "conv_grad_weight", "divide_exactly",
-    "empty", "extreme_among_gaps", "fold", "fractional_max", "gather", "join_whole", "lp_dtype",
-    "lp_norm", "lp_slope", "lp_spread", "mark", "pad", "pad_adjoint", "piece_elements",
-    "pool_at_once", "recording", "scalar", "scatter", "scatter_add", "split_whole",
-    "sum_among_gaps", "unfold", "unpad_indices", "window_extreme", "window_spread", "window_sum",
+    "apply_matrices", "avoid", "channel_fill", "channel_sum", "check_samples", "check_windows",
+    "choose", "clear_gaps", "combine", "conv", "conv_grad_input", "conv_grad_weight",
+    "divide_exactly", "empty", "extreme_among_gaps", "fold", "fractional_max", "gather",
+    "join_whole", "lp_dtype", "lp_norm", "lp_slope", "lp_spread", "mark", "normalise",
+    "normalise_backward", "pad", "pad_adjoint", "piece_elements", "pool_at_once", "recording",
+    "resizing_matrix", "scalar", "scatter", "scatter_add", "split_whole", "sum_among_gaps",
+    "transposed_matrix", "unfold", "unpad_indices", "window_extreme", "window_spread", "window_sum",
 ]  # fmt: skip

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._cpu import arrays as host
 from .._geometry.axes import kernel_of
+from .._geometry.convolution import Conv
 from .._geometry.dtypes import DTYPES, native_order
 from .._geometry.errors import bad_value
 from .._geometry.programs import Slot, Use
@@ -57,8 +58,9 @@ def _outs(call: Call, out: Any) -> tuple[Any, ...]:
         return (out,) * count
     if not isinstance(out, tuple) or len(out) != count:
         bad_value(call.frame.name, "out must be a tuple of {} arrays, one for each result", count)
-    if call.results[-1] is None and out[-1] is not None:
-        bad_value(call.frame.name, "out must end with None when there is no bias")
+    for key, result, array in zip(call.result_names, call.results, out, strict=True):
+        if result is None and array is not None:
+            bad_value(call.frame.name, "out must have None for {0} when there is no {0}", key)
     return out
 
 
@@ -100,7 +102,8 @@ def planned(
 def _run_whole(place: Any, plan: Plan, arrays: Options, results: Options) -> None:
     """On a contiguous copy of any array that is not, with shuffled spatial axes moved last."""
     call = plan.call
-    if place is host and "weight" in call.reads and not call.geometry.bare:
+    is_bank = isinstance(call.geometry, Conv) and not call.geometry.bare
+    if place is host and is_bank and "weight" in call.reads:
         last = np.moveaxis(arrays["weight"], 1, -1)  # as PyTorch's `channels_last` has it
         if host.is_dense(last) and not host.is_dense(arrays["weight"]):
             plan, arrays = plan.for_last_weight, arrays | {"weight": last}
@@ -240,7 +243,7 @@ def run_clean(plan: Plan, arrays: Sequence[Any], out: Any) -> Any:
         if y is not None and not _takes(y, result):
             return None
         ys.append(result and host.allocate(name, *result) if y is None else y)
-    plan.run(host, (*arrays, *(ys if results[-1] else ys[:-1])))
+    plan.run(host, (*arrays, *[y for y in ys if y is not None]))
     return tuple(ys)
 
 

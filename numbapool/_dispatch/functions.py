@@ -60,6 +60,9 @@ def _define(operation: Operation) -> Public:
         parameters=[p.replace(annotation=p.empty) for p in signature.parameters.values()]
     )
     arrays, options = ", ".join(operation.arrays), ", ".join(operation.options)
+    if operation.pair:
+        both = f"*OPERATIONS[{operation.name!r}].unpaired({operation.pair})"
+        arrays = arrays.replace(", ".join(operation.family.saved), both)
     source = _SOURCE.format(name=operation.name, parameters=bare, arrays=arrays, options=options)
     scope: Options = {}
     exec(source, globals(), scope)  # torch.compile finds a function's globals by their module
@@ -83,9 +86,14 @@ def bind(
         bad_type(caller, "f must be one of numbapool's operations, got {!r}", function)
     operation = PUBLIC[function]
     try:
-        return operation, operation.defaults | operation.signature.bind(*args, **options).arguments
+        given = operation.signature.bind(*args, **options).arguments
     except TypeError as error:
         raise TypeError(f"{operation.name}: {error}") from None
+    if operation.pair in given:
+        given |= zip(
+            operation.family.saved, operation.unpaired(given.pop(operation.pair)), strict=True
+        )
+    return operation, operation.defaults | given
 
 
 @uncompiled

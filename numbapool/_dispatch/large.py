@@ -11,6 +11,7 @@ from .._geometry.arguments import Shape
 from .._geometry.axes import extent
 from .._geometry.cuts import Cut, runs_of
 from .._geometry.dtypes import FLOAT64, is_half
+from .._geometry.resizing import Scale
 from .._geometry.rounding import ceil_div
 from .._ops.call import Call
 from .._ops.family import PLANES, Chunking, Options, Role
@@ -34,7 +35,7 @@ def cuts_for(call: Call, arrays: Options, nbytes: int) -> Cuts:
     for place in sorted(call.places(Role.INPUT, len(shape)), key=lambda n: -steps.get(n, 0)):
         size, least = axes[place].size if place in axes else shape[place], 1
         if place in axes and call.operation.family.chunking is not Chunking.SUMMED:
-            least = extent(axes[place])
+            least = axes[place].kernel if isinstance(axes[place], Scale) else extent(axes[place])
         parts = max(min(wanted, size // least), 1)
         cuts[place] = cuts_near(call, place, [size * n // parts for n in range(parts + 1)])
         wanted = ceil_div(wanted, len(cuts[place]))
@@ -63,7 +64,7 @@ def _finish(call: Call, late: Options, sums: Any, where: tuple[Any, ...]) -> Non
 
 
 def _total_for(pieces: Pieces, role: Role, result: Any, arrays: Options) -> Any:
-    if role is Role.SHARED:
+    if role not in PLANES:
         sums = np.empty(result.shape, FLOAT64)
         return Total(sums, lambda *_: np.copyto(result, sums, "unsafe"))
     finish = functools.partial(_finish, pieces.whole, {key: arrays[key] for key in pieces.late})

@@ -1,16 +1,14 @@
 """Convolution with fixed weights, whose packing is kept from call to call."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._cpu import arrays as host
-from .._geometry.arguments import entry_count
-from .._geometry.errors import bad_type, bad_value, needs_values
+from .._geometry.arguments import clip_bounds
+from .._geometry.errors import bad_type, needs_values
 from .._ops.family import Operation, Options
 from .execution import execute_at, is_clean, members_of, place_of, run_clean
 from .functions import PUBLIC, bind, uncompiled
@@ -37,18 +35,6 @@ def _host_copy(name: str, argument: str, value: Any) -> Any:
     with place_of(name, [value]) as place:
         array = place.dense(place.accept(name, argument, value))
         return array.copy() if place is host else place.download(array)
-
-
-def _bounds(name: str, clip: Any) -> tuple[float, float]:
-    clip = (None, None) if clip is None else clip
-    if entry_count(clip) != 2 or not all(b is None or isinstance(b, Real) for b in clip):
-        bad_value(name, "clip must be (low, high), each a number or None, got {!r}", clip)
-    low, high = (
-        float(e if b is None else b) for b, e in zip(clip, (-math.inf, math.inf), strict=True)
-    )
-    if not low <= high:
-        bad_value(name, "clip must have low <= high, and no NaN, got {!r}", clip)
-    return low, high
 
 
 class Layer:
@@ -142,7 +128,10 @@ def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any)
         bad_type("prepare", "out is an argument of the layer's call")
     name, read = operation.name, operation.member.reads(arguments)
     dims = getattr(arguments["weight"], "dims", ())
-    arguments |= plain_options(operation, arguments) | {"add": None, "clip": _bounds(name, clip)}
+    arguments |= plain_options(operation, arguments) | {
+        "add": None,
+        "clip": clip_bounds(name, clip),
+    }
     for key in operation.arrays[1:]:
         if key in read and arguments[key] is not None and stands_in(operation, key, arguments[key]):
             needs_values(name, key, arguments[key])

@@ -16,7 +16,7 @@ from .._geometry.cuts import Cut, cuts_near_cells, cuts_through_windows, plain_c
 from .._geometry.dtypes import FLOAT32, is_half
 from .._geometry.errors import bad_index
 from .._ops.call import Call, Outline
-from .._ops.family import PLANES, Chunking, Options, Part, Role
+from .._ops.family import PLANES, Chunking, Linearity, Options, Part, Role
 
 Cuts: TypeAlias = dict[int, list[Cut]]
 """For each axis of `x` that may be cut."""
@@ -40,6 +40,8 @@ def along_channels(call: Call, bias: Any) -> Any:
 
 def without_windows(call: Call, arrays: Options) -> Options:
     """A bias's gradient or tangent, to be broadcast. Pieces would count shared cells twice."""
+    if call.operation.family.linearity is not Linearity.BILINEAR:
+        return {}
     if call.operation.part is Part.BIAS_TANGENT:
         return {"y": along_channels(call, arrays["grad_grad"])}
     if "bias" not in call.result_names or call["bias"] is None:
@@ -78,9 +80,9 @@ class Pieces:
         changes: Options = {
             k: Outline(whole[k].shape) for k in whole.arrays if k not in whole.reads
         }
-        changes |= dict.fromkeys(self.late) | (
-            {"bias": None} if "bias" in whole.result_names else {}
-        )
+        changes |= dict.fromkeys(self.late)
+        if "bias" in whole.result_names and operation.family.linearity is Linearity.BILINEAR:
+            changes["bias"] = None  # see `without_windows`
         if self.is_late and "clip" in whole.given:
             changes["clip"] = operation.defaults["clip"]
         self.is_widened = is_half(whole.result.dtype) and any(map(self.is_summed, roles))
@@ -96,6 +98,8 @@ class Pieces:
 
     def is_summed(self, role: Role) -> bool:
         """Whether pieces add to a result of this role, rather than each overwrite its own part."""
+        if role is Role.PER_CHANNEL:
+            return len(self.cuts) > len(self.whole.places(role, 1))
         on_windows = self.whole.is_on_windows(role)
         return role is Role.SHARED or any(
             sum(map(len, self.sides(role, place))) > (axis.windows if on_windows else axis.size)

@@ -14,6 +14,7 @@ from .._cpu.runtime.running import keeping_subnormals
 from .._geometry.convolution import Conv
 from .._geometry.dtypes import BOOL, UINT8, is_half
 from .._geometry.programs import Slot, Use, spans_of
+from .._geometry.resizing import Resizing
 from .._geometry.spans import Keep, on_first_use
 from .._ops.call import Call, Outline, parsed
 from .._ops.family import Operation, Part
@@ -55,7 +56,8 @@ class Plan:
         slots += [Slot(y.shape, y.dtype, Use.WRITTEN) for y in call.results if y]
         spans = iter(spans_of(slots))
         read = {key: span for key, span in zip(uses, spans, strict=False) if key in call.reads}
-        results = {key: next(spans, None) for key in call.result_names}
+        named = zip(call.result_names, call.results, strict=True)
+        results = {key: y and next(spans) for key, y in named}
         if keep:
             keep.slot = len(slots) + 1
             for key in read.keys() & call.operation.fixed:
@@ -89,7 +91,8 @@ class Plan:
         has_gaps = call.nodata is not None or "mask" in call.arrays
         is_widened = isinstance(call.geometry, Conv) and is_half(call.result.dtype)
         copies = call.frame.rank and (is_cast or has_gaps or is_widened or call.is_padded)
-        return self.program.arena_bytes if copies else 0
+        has_tables = isinstance(call.geometry, Resizing) or call.fit.free_axes is not None
+        return self.program.arena_bytes if copies or has_tables else 0
 
     @on_first_use
     def is_simple(self) -> bool:

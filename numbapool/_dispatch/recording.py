@@ -22,14 +22,14 @@ def pool_at_once(
 ) -> bool:
     """Tells whether the backend did. `strides` are those of `x` and `y`, in elements."""
     describe, frame = call.operation.member.pooling, call.frame
-    if describe is None or "indices" in results or 0 in call.fit.y:
+    if not (how := describe and describe(call)) or "indices" in results or 0 in call.fit.y:
         return False
     shapes: Any = call["x"].shape, call.fit.y
     if frame.is_shuffled and not strides:  # they have been moved
         shapes = [tuple(shape[n] for n in frame.order(len(shape))) for shape in shapes]
         frame = frame._replace(axes=None)
     both = arranged(call.geometry, frame, *shapes, *strides or map(dense_strides, shapes))
-    pooling = Pooling(*describe(call), call.gaps(read.get("mask")), results.get("hollow"))
+    pooling = Pooling(*how, call.gaps(read.get("mask")), results.get("hollow"))
     return both is not None and backend.pool_at_once(read["x"], results["y"], both, pooling)
 
 

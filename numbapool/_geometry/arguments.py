@@ -1,5 +1,6 @@
 """Turn the accepted spellings of a window's arguments into ints, three axes at a time."""
 
+import math
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Literal, NoReturn, TypeAlias, get_args
@@ -20,6 +21,12 @@ PaddingMode: TypeAlias = Literal["zeros", Repeating] | Sequence[Literal["zeros",
 PoolingMode: TypeAlias = Repeating | Sequence[Repeating | None] | None
 Places: TypeAlias = Int | str | Sequence[Int] | Sequence[str] | None
 Number: TypeAlias = float | np.integer[Any] | np.floating[Any]
+Numbers: TypeAlias = Number | Sequence[Number]
+Bounds: TypeAlias = tuple[Number | None, Number | None] | None
+Resampling: TypeAlias = Literal[
+    "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "cubic", "bicubic", "area",
+    "area-exact",
+]  # fmt: skip
 Algorithm: TypeAlias = Literal["auto", "direct", "fast"]
 Duplicates: TypeAlias = Literal["last", "sum"]
 
@@ -61,6 +68,18 @@ def number(name: str, argument: str, value: Any) -> float:
     if not isinstance(value, Real) or isinstance(value, bool):
         bad_value(name, "{} must be a number, got {!r}", argument, value)
     return float(value)
+
+
+def clip_bounds(name: str, clip: Any) -> tuple[float, float]:
+    clip = (None, None) if clip is None else clip
+    if entry_count(clip) != 2 or not all(b is None or isinstance(b, Real) for b in clip):
+        bad_value(name, "clip must be (low, high), each a number or None, got {!r}", clip)
+    low, high = (
+        float(e if b is None else b) for b, e in zip(clip, (-math.inf, math.inf), strict=True)
+    )
+    if not low <= high:
+        bad_value(name, "clip must have low <= high, and no NaN, got {!r}", clip)
+    return low, high
 
 
 def choice(name: str, argument: str, value: Any, literal: Any) -> str:

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .axes import Axis, cells_in, extent, make_axis, spanned, whole_axis
 from .padding import CIRCULAR, ZEROS
+from .resizing import Scale, cells_of
 from .rounding import ceil_div
 
 
@@ -18,7 +19,7 @@ class Cut(NamedTuple):
 
     windows: range
     cells: range
-    axis: Axis | None = None  # just these windows, over just these cells
+    axis: Any = None  # just these windows, over just these cells
 
 
 def cells_under(axis: Axis, windows: range) -> range:
@@ -57,6 +58,15 @@ def _cut(axis: Axis, windows: range) -> Cut:
     return Cut(windows, cells, own._replace(mode=axis.mode if before + after else ZEROS))
 
 
+def _resized_cut(scale: Scale, windows: range) -> Cut:
+    """It also takes the cells that no result does, up to where the next cut starts."""
+    under, rest = cells_of(scale, windows), range(windows.stop, scale.windows)
+    end = max(under.stop, cells_of(scale, rest).start) if rest else scale.size
+    cells = windows if scale.is_identity else range(under.start if windows.start else 0, end)
+    firsts = {"first_cell": cells.start, "first_window": windows.start}
+    return Cut(windows, cells, scale._replace(size=len(cells), windows=len(windows), **firsts))
+
+
 def _may_start_at(axis: Axis, window: int) -> bool:
     """The cuts on both sides need a cell, and also all those that their padding repeats."""
     if not 0 < window < axis.windows or (axis.mode and axis.before + axis.after > axis.size):
@@ -71,17 +81,20 @@ def plain_cuts(edges: Iterable[int]) -> list[Cut]:
     return [Cut(range(*pair), range(*pair)) for pair in itertools.pairwise(edges)]
 
 
-def cuts_at_windows(axis: Axis, starts: Iterable[int]) -> list[Cut]:
+def cuts_at_windows(axis: Axis | Scale, starts: Iterable[int]) -> list[Cut]:
     """Cuts that start at as many of these windows as may be."""
+    if isinstance(axis, Scale):
+        edges = sorted({0, axis.windows, *starts})
+        return [_resized_cut(axis, range(*pair)) for pair in itertools.pairwise(edges)]
     edges = sorted({0, axis.windows, *(n for n in starts if _may_start_at(axis, n))})
     return [_cut(axis, range(*pair)) for pair in itertools.pairwise(edges)]
 
 
-def cuts_near_cells(axis: Axis, edges: Sequence[int]) -> list[Cut]:
+def cuts_near_cells(axis: Axis | Scale, edges: Sequence[int]) -> list[Cut]:
     """Cuts of the windows that lie about between some cells."""
     if axis.windows == axis.size:
         return cuts_at_windows(axis, edges)
-    if axis.adaptive:
+    if isinstance(axis, Scale) or axis.adaptive:
         return cuts_at_windows(axis, (ceil_div(e * axis.windows, axis.size) for e in edges))
     lead = max(axis.before - (extent(axis) - 1) // 2, 0)
     return cuts_at_windows(axis, (ceil_div(e + lead, axis.stride) for e in edges[1:]))

@@ -48,7 +48,8 @@ def batched(
     )
     whole_shapes, ndim = operation.family.whole_shapes, len(call["x"].shape)
     has_axes = call.given.get("axes") is not None
-    if not operation.rank or (has_axes and whole_shapes) or not set(roles) <= set(PLANES):
+    are_planes_apart = operation.rank and call.fit.free_axes is None
+    if not are_planes_apart or (has_axes and whole_shapes) or not set(roles) <= set(PLANES):
         return loop(lambda one: dispatch(operation, arguments | one))
     changes = dict(stacks)
     for key in operation.roles.keys() - stacks.keys():

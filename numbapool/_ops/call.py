@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from .._backend import Array, Gaps, Refusal
 from .._geometry.arguments import Shape
-from .._geometry.axes import Axis
 from .._geometry.cuts import Cut
 from .._geometry.dtypes import check_nodata, is_integer
 from .._geometry.errors import bad_index, bad_type, bad_value, needs_values
@@ -57,6 +56,7 @@ class Call:
         for key in self.reads:
             self._check_array(key, outlines[key])
         shapes = {key: array.shape for key, array in outlines.items()}
+        shapes |= dict.fromkeys(operation.family.saved, fit.stats)
         shapes |= dict.fromkeys(("y", "indices", "hollow"), fit.y)
         self.result_names = operation.results(given)
         self.results: list[Any] = [
@@ -76,8 +76,11 @@ class Call:
         if key == "indices" and not is_integer(array.dtype):
             bad_type(name, "indices must have an integer dtype, got {}", array.dtype)
         expected = {Role.INPUT: self["x"].shape, Role.RESULT: self.fit.y}.get(self.roles[key])
+        shown = key
+        if self.operation.pair and key in self.operation.family.saved:
+            expected, shown = self.fit.stats, f"each of {self.operation.pair}"
         if expected not in (None, array.shape):
-            bad_value(name, "{} must have shape {}, got {}", key, expected, array.shape)
+            bad_value(name, "{} must have shape {}, got {}", shown, expected, array.shape)
         if array.dtype is None:
             needs_values(name, key, array.shape)
 
@@ -120,7 +123,7 @@ class Call:
         return call
 
     @on_first_use
-    def window_axes(self) -> dict[int, Axis]:
+    def window_axes(self) -> dict[int, Any]:
         """The spatial axes that may be cut, by their places in `x`."""
         if self.operation.family.chunking in (Chunking.NONE, Chunking.SCATTERED):
             return {}
@@ -138,6 +141,11 @@ class Call:
 
     def places(self, role: Role, ndim: int) -> dict[int, int]:
         """For each axis of an array that may be cut, that axis of `x`."""
+        if (free := self.fit.free_axes) is not None:
+            if role is not Role.PER_CHANNEL:
+                return {place: place for place in free}
+            channels = self.frame.channel_axis(len(self.fit.y))
+            return {0: channels} if channels in free else {}
         leading = (
             self._leading_axes(role, ndim),
             self._leading_axes(Role.INPUT, len(self["x"].shape)),
@@ -181,6 +189,8 @@ class Call:
             outer, _, inner = self.frame.split(x)
             geometry = geometry.on_planes(outer, inner)
         fit = self.fit._replace(geometry=geometry, y=shape_of(Role.RESULT, self.fit.y))
+        for role in {*self.operation.family.saved.values()} - {Role.RESULT}:
+            fit = fit._replace(stats=shape_of(role, self.fit.stats))
         piece = self.but(fit, **outlines)
         piece.is_piece = True
         return piece

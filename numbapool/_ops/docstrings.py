@@ -52,6 +52,24 @@ _PARAMETERS = {
         "That of the forward result. An integer one rounds half to even and clips, and has no "
         "derivative. Backward functions ignore it."
     ),
+    "size": "The spatial size of the forward function's result: an int, or one for each axis.",
+    "scale_factor": "A number, or one for each axis. An axis of `n` cells gets `int(n * factor)`.",
+    "mode": (
+        "`'nearest'`, `'nearest-exact'`, `'linear'` (or `'bilinear'`, `'trilinear'`), `'cubic'` "
+        "(or `'bicubic'`), `'area'` or `'area-exact'`, which weighs each cell by its overlap."
+    ),
+    "align_corners": (
+        "For linear and cubic: put the first and last results on the centres of the first and last "
+        "cells. Otherwise the outer edges of both are aligned."
+    ),
+    "antialias": "For linear and cubic: widen the filter when shrinking, as Pillow does.",
+    "mean": "`(C,)`: a constant to use in place of each channel's own mean. It needs `var`.",
+    "var": "`(C,)`: likewise for the variance.",
+    "num_groups": "The number of groups of neighbouring channels. It must divide `C`.",
+    "eps": "Added to the variance.",
+    "clip": "`(low, high)`, each a number or `None`. So `(0, None)` is a ReLU.",
+    "return_stats": "Return `(y, mean, var)`.",
+    "stats": "`(mean, var)` as the forward function returned them for this `x`, to spare a pass.",
     "axes": (
         "The axes that windows move along, in place of the last ones; for an `xarray.DataArray`, "
         "their names. A convolution needs a bare filter for this."
@@ -64,7 +82,9 @@ _PARAMETERS = {
 _RESULTS = {
     "indices": "With `return_indices`, the result is a pair: `y`, and each winner's flat position.",
     "x": "The gradient for `x`, and of its shape.",
-    "weight": "The gradient for `weight`, and of its shape.",
+    "saved_mean": "With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.",
+    "saved_var": "The biased variance, likewise. Both are float32 for half precision.",
+    "weight": "The gradient for `weight`, and of its shape, or `None` without one.",
     "bias": "The gradient for `bias`, or `None` without one. The three come as a tuple.",
 }
 
@@ -77,6 +97,7 @@ def _lift(rank: int) -> dict[str, str]:
         "lift": ".reshape(" + "1, " * (rank - 1) + "-1)" if rank > 1 else "",
         "planes": ".reshape(" + "1, " * (rank + 1) + "-1)",
         "two": repr((1,) * (rank - 1) + (2,)) if rank > 1 else "2",
+        "four": repr((1,) * (rank - 1) + (4,)) if rank > 1 else "4",
         "three": repr((1,) * (rank - 1) + (3,)) if rank > 1 else "3",
     }
 
@@ -86,14 +107,17 @@ def _entry(name: str, text: str) -> str:
     return f"{name}\n{textwrap.indent(textwrap.fill(text, 84), '    ')}"
 
 
-def _parameter(name: str, default: Any) -> str:
+def _parameter(operation: Operation, name: str, default: Any) -> str:
+    """A family's own words come first."""
+    text = operation.family.words.get(name) if name in operation.roles else None
     follows = name == "stride" and default is None
-    return _entry(name, _PARAMETERS[name]) + "\n    `None` means `kernel_size`." * follows
+    return _entry(name, text or _PARAMETERS[name]) + "\n    `None` means `kernel_size`." * follows
 
 
 def _result(operation: Operation, name: str) -> str:
     if name != "y":
-        return _entry(f"{'' if name == 'indices' else 'grad_'}{name} : array", _RESULTS[name])
+        shown = name.removeprefix("saved_") if name in operation.family.saved else f"grad_{name}"
+        return _entry(f"{shown} : array", _RESULTS[name])
     is_forward = operation.part is Part.FORWARD
     return _entry(
         "y : array", operation.family.words["y"] + "." if is_forward else "The gradient for `grad`."
@@ -105,10 +129,11 @@ def docstring(operation: Operation) -> str:
     text = Template(operation.member.doc).substitute(words, f=operation.relative(Part.FORWARD).name)
     prose, _, example = text.partition("\n\n>>>")
     sections = {
-        "Parameters": [_parameter(*pair) for pair in operation.defaults.items()],
-        "Returns": [
-            _result(operation, name) for name in operation.results({"return_indices": True})
+        "Parameters": [
+            _parameter(operation, p.name, p.default)
+            for p in operation.signature.parameters.values()
         ],
+        "Returns": [_result(operation, name) for name in operation.all_results],
         "Examples": [f">>>{example}"],
     }
     parts = ("\n".join([title, "-" * len(title), *lines]) for title, lines in sections.items())

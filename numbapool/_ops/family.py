@@ -11,7 +11,8 @@ from inspect import Parameter
 from typing import Any, NamedTuple, TypeAlias
 
 from .._geometry.arguments import Places, Shape
-from .._geometry.dtypes import BOOL, INT64, Dtype, floating
+from .._geometry.dtypes import BOOL, INT64, Dtype, floating, precise
+from .._geometry.errors import bad_value
 from .._geometry.spans import on_first_use
 from .._geometry.windows import Divisor
 
@@ -26,6 +27,8 @@ class Role(enum.Enum):
     RESULT = enum.auto()  # as the forward result, `y`
     SHARED = enum.auto()  # whole, by every plane
     PER_PLANE = enum.auto()  # it broadcasts to the axes of `x` that are not spatial, and one more
+    PER_CHANNEL = enum.auto()  # `(C,)`
+    PER_GROUP = enum.auto()  # the axes of `x` before its channels and spatial ones, and one more
 
 
 PLANES = Role.INPUT, Role.RESULT  # the roles that have spatial axes
@@ -39,6 +42,7 @@ class Part(enum.Enum):
     BACKWARD_INPUT = "_backward_input", {"grad": Role.RESULT}, ("x",)
     BACKWARD_WEIGHT = "_backward_weight", {"grad": Role.RESULT}, ("weight",)
     BACKWARD_BIAS = "_backward_bias", {"grad": Role.RESULT}, ("bias",)
+    WEIGHT_TANGENT = "_weight_tangent", {"grad_grad": Role.SHARED}, ("y",)
     BIAS_TANGENT = "_bias_tangent", {"grad_grad": Role.SHARED}, ("y",)
     TANGENT = "_double_backward", {"grad_grad": Role.INPUT}, ("y",)
     CURVATURE = "_curvature", {"grad_grad": Role.INPUT, "grad": Role.RESULT}, ("x",)
@@ -54,6 +58,7 @@ class Linearity(enum.Enum):
     LINEAR = enum.auto()  # in `x`, at least between ties
     BILINEAR = enum.auto()  # in `x` and `weight`, plus `bias`
     CURVED = enum.auto()  # it has a `CURVATURE` and a `FORM`, and no third derivative
+    NORMALISING = enum.auto()  # curved in `x`, times `weight`, plus `bias`; no third derivative
     SUM = enum.auto()  # of its arrays
     CONSTANT = enum.auto()
 
@@ -83,6 +88,23 @@ class Fit(NamedTuple):
     y: Shape
     setting: Any = None  # whatever else its members need
     owns_channels: bool = False  # its channels cannot be computed apart
+    free_axes: Shape | None = None  # of a family without windows: those of `x` that may be cut
+    stats: Shape = ()  # the shape of its statistics
+
+
+class Saving(NamedTuple):
+    """With its `flag`, a forward function also returns `arrays` that spare its derivatives work.
+
+    They take them by name, or together as a `pair`, and get the `trusted` options with their own.
+    """
+
+    flag: str
+    arrays: dict[str, Role]
+    pair: str | None = None
+    trusted: tuple[tuple[str, bool], ...] = ()
+
+
+INDICES = Saving("return_indices", {"indices": Role.RESULT}, trusted=(("check_indices", False),))
 
 
 class Member(NamedTuple):
@@ -90,14 +112,14 @@ class Member(NamedTuple):
 
     It gets the arrays that it reads: any that is not an operand, and the operands that `reads`
     names. A member without a docstring is private. A backend may have one kernel for a pooling of
-    the kind and divisor that `pooling(call)` gives, in the place of `compute`. A member that
+    the kind and divisor that `pooling(call)` may give, in the place of `compute`. A member that
     `is_separable` calls only the primitives that `by_axis` has.
     """
 
     compute: Callable[..., None]
     reads: Callable[[Options], Iterable[str]] = lambda given: ()
     doc: str = ""
-    pooling: Callable[[Any], tuple[int, Divisor]] | None = None
+    pooling: Callable[[Any], tuple[int, Divisor] | None] | None = None
     is_separable: bool = False
     holds: Callable[[Options], Holds] = lambda given: Holds.NOTHING
 
@@ -120,7 +142,8 @@ class Family:
     linearity: Linearity = Linearity.LINEAR
     is_straight: Callable[[Options], bool] = lambda given: False  # though it is `CURVED`
     chunking: Chunking = Chunking.NONE
-    picks: bool = False  # it has `return_indices`, and its derivatives take saved `indices`
+    saves: Saving | None = None
+    has_axes: bool = True  # it takes `axes`
     prepares: tuple[Part, ...] = ()  # these members take `add` and `clip`, for `prepare`
     patches: Role | None = None  # these arrays have two axes for their channel and spatial ones
     sums: "Family | None" = None  # it divides that family's, so its windows too may be cut
@@ -133,33 +156,49 @@ class Family:
         both = itertools.product(self.members, self.ranks)
         self.operations = {(part, rank): Operation(self, part, rank) for part, rank in both}
 
+    @property
+    def picks(self) -> bool:
+        return self.saves is INDICES
+
+    @property
+    def saved(self) -> dict[str, Role]:
+        return self.saves.arrays if self.saves else {}
+
 
 def _keyword(name: str, default: Any, annotation: Any = bool) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 class Operation:
-    """One function. `arrays` and `options` name its parameters, apart from `out`."""
+    """One function. `arrays` and `options` name its parameters, apart from `out`.
+
+    Its `signature` differs from those only if it has a `pair`, one parameter for two arrays.
+    """
 
     def __init__(self, family: Family, part: Part, rank: int, finishes: bool = False) -> None:
         self.family, self.part, self.rank, self.member = family, part, rank, family.members[part]
         self.name = f"{family.name}{rank}d{part.suffix}"
         self.roles = part.leading | family.arrays
+        if part in (Part.WEIGHT_TANGENT, Part.BIAS_TANGENT):
+            self.roles["grad_grad"] = family.arrays["bias"]
         self.stand_ins = () if part is Part.FORWARD else family.operands
         given = {name: Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in part.leading}
         given |= family.parameters
+        more, self.pair = {}, None
+        if family.saves and part is not Part.FORWARD:
+            del given[family.saves.flag]
+            more, self.pair = dict(family.saved), family.saves.pair
+        if family.linearity is Linearity.NORMALISING and not self.member.doc:
+            more |= {f"along_{name}": family.arrays[name] for name in ("x", "weight")}
+        self.roles |= more
+        given |= {name: _keyword(name, None) for name in more}
         if family.picks and part is not Part.FORWARD:
-            del given["return_indices"]
-            given |= {
-                "indices": _keyword("indices", None),
-                "check_indices": _keyword("check_indices", True),
-            }
-            self.roles["indices"] = Role.RESULT
+            given["check_indices"] = _keyword("check_indices", True)
         self.fixed = [*given.keys() & self.roles.keys() - {next(iter(given))}] if finishes else []
         if finishes:
             given |= {"add": _keyword("add", None), "clip": _keyword("clip", (-math.inf, math.inf))}
             self.roles["add"] = self.result_role(part.results[0])
-        if rank and family.patches is None:
+        if rank and family.has_axes:
             given["axes"] = _keyword("axes", None, Places)
         common = (
             _keyword("channels_last", False),
@@ -167,8 +206,13 @@ class Operation:
             _keyword("out", None, Any),
         )
         own = (p.replace(annotation=Any) if name in self.roles else p for name, p in given.items())
-        self.signature = inspect.Signature([*own, *common])
-        self.defaults = {name: p.default for name, p in self.signature.parameters.items()}
+        every = {p.name: p for p in (*own, *common)}
+        self.defaults = {name: p.default for name, p in every.items()}
+        if self.pair:
+            first, second = family.saved
+            every[first] = _keyword(self.pair, None, Any)
+            del every[second]
+        self.signature = inspect.Signature([*every.values()])
         self.arrays = [name for name in self.defaults if name in self.roles]
         self.options = [name for name in self.defaults if name not in (*self.roles, "out")]
 
@@ -184,28 +228,43 @@ class Operation:
         """Those of the `known` arguments that it has, and defaults for the others."""
         return {name: known.get(name, value) for name, value in self.defaults.items()}
 
+    def unpaired(self, pair: Any) -> tuple[Any, Any]:
+        """The two arrays of its `pair`."""
+        if pair is None:
+            return None, None
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or any(a is None for a in pair):
+            bad_value(self.name, "{} must be the pair (mean, var), got {!r}", self.pair, pair)
+        return pair[0], pair[1]
+
     def relative(self, part: Part) -> "Operation":
         return self.family.operations[part, self.rank]
 
     def results(self, given: Options) -> list[str]:
-        """For each result: `y`, `indices`, or the operand whose gradient it is.
+        """For each result: `y`, a saved array, or the operand whose gradient it is.
 
         A forward call with a `mask` also tells which windows are `hollow`, with no cell left.
         """
         names = [name for name in self.part.results if name in ("y", *self.family.operands)]
-        if "return_indices" in self.defaults and given["return_indices"]:
-            names.append("indices")
+        if (saves := self.family.saves) and self.part is Part.FORWARD and given[saves.flag]:
+            names += saves.arrays
         is_masked = "mask" in given and self.part is Part.FORWARD and self.member.doc
         return [*names, "hollow"] if is_masked else names
 
+    @property
+    def all_results(self) -> list[str]:
+        """With those that are saved."""
+        return self.results({self.family.saves.flag: True} if self.family.saves else {})
+
     def result_role(self, name: str) -> Role:
-        return Role.RESULT if name in ("y", "indices", "hollow") else self.roles[name]
+        return Role.RESULT if name in ("y", "hollow") else (self.roles | self.family.saved)[name]
 
     def result_dtype(self, name: str, given: Options) -> Dtype:
         """`given` has outlines for arrays."""
         if self.part is not Part.FORWARD:
             return floating(given[self.arrays[0]].dtype)
-        return self.family.dtype(given) if name == "y" else INT64 if name == "indices" else BOOL
+        if name in ("indices", "hollow"):
+            return INT64 if name == "indices" else BOOL
+        return self.family.dtype(given) if name == "y" else precise(self.family.dtype(given))
 
 
 def _named(name: str) -> Operation:

@@ -10,7 +10,7 @@ from .._backend import MINIMUM, Array, Backend, Refusal
 from .._geometry.dtypes import INT64, computed_as, is_float
 from .._geometry.windows import BY_NOTHING, Divisor
 from .call import Call
-from .family import Family, Fit, Holds, Member, Options, Part, reading
+from .family import INDICES, Family, Fit, Holds, Member, Options, Part, reading
 from .gaps import fill_hollows, filled, has_gaps, marks_of
 
 
@@ -126,4 +126,4 @@ def picking(
     }
     if search is Search:
         members[Part.FORWARD] = members[Part.FORWARD]._replace(pooling=_pooling)
-    return Family(name, settle, members, lambda given: given["x"].dtype, picks=True, **fields)
+    return Family(name, settle, members, lambda given: given["x"].dtype, saves=INDICES, **fields)

@@ -33,6 +33,7 @@ class Vector(Operand, Protocol):
     def __and__(self, other: "Vector") -> "Vector": ...
     def __or__(self, other: "Vector") -> "Vector": ...
     def __lt__(self, other: "Vector") -> "Vector": ...
+    def __le__(self, other: "Vector") -> "Vector": ...
     def __gt__(self, other: "Vector") -> "Vector": ...
     def __eq__(self, other: "Vector") -> "Vector": ...  # type: ignore[override]
     def __invert__(self) -> "Vector": ...
@@ -133,15 +134,26 @@ def store(site: Site, buffer: Buffer, at: int, vector: Vector) -> None:
     write_lanes(site, buffer, site.index(at), vector.llvm, vector.type.element)
 
 
+def _first_lanes(site: Site, count: Any, lanes: int) -> Llvm:
+    numbers = ir.Constant(ir.VectorType(I32, lanes), [*range(lanes)])
+    limit = broadcast(site.builder, site.builder.trunc(site.index(count), I32), lanes)
+    return site.builder.icmp_signed("<", numbers, limit)
+
+
+@instruction(lambda count, vector: vector)
+def only_first(site: Site, count: int, vector: Vector) -> Vector:
+    """With zeros after `count` lanes."""
+    mask = _first_lanes(site, count, vector.type.lanes)
+    return site.builder.select(mask, vector.llvm, _zero(site))
+
+
 def _masked(site: Site, buffer: Operand, at: Any, count: Any, like: Any) -> tuple[Any, ...]:
     """For the first `count` lanes: their stored type, and the operands that address them."""
     builder, stored = site.builder, VectorType(buffer.type.element, like.lanes)
     check_range(site, buffer, site.index(at), site.index(count))
-    numbers = ir.Constant(ir.VectorType(I32, like.lanes), [*range(like.lanes)])
-    limit = broadcast(builder, builder.trunc(site.index(count), I32), like.lanes)
     kind = ir.VectorType(element_type(stored.element), like.lanes)
     place = builder.bitcast(pointer(site, buffer, site.index(at)), kind.as_pointer())
-    return kind, place, I32(1), builder.icmp_signed("<", numbers, limit)
+    return kind, place, I32(1), _first_lanes(site, count, like.lanes)
 
 
 def _masked_name(verb: str, kind: Llvm) -> str:
@@ -331,6 +343,7 @@ _arithmetic(operator.and_, "", "and_")
 _arithmetic(operator.or_, "", "or_")
 _comparison(operator.gt, ">")
 _comparison(operator.lt, "<")
+_comparison(operator.le, "<=")
 _comparison(operator.eq, "==")
 
 

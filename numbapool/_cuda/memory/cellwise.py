@@ -133,7 +133,7 @@ def scalar(value: float, dtype: Dtype) -> Array:
     return array
 
 
-def _rounding_writer(dtype: Dtype, work: Any) -> Any:
+def rounding_writer(dtype: Dtype, work: Any) -> Any:
     """For an integer dtype."""
     low, high = dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
     least, most, kind, zero = work(low), work(high), dtype.type, dtype.type(0)
@@ -153,7 +153,7 @@ def _combine_kernel(build: Build, operation: int) -> Any:
     first, second, out = build.dtypes[:3]
     work = np.float64 if FLOAT64 in build.dtypes else np.float32
     read_first, read_second = reader(first, work), reader(second, work)
-    write = writer(out) if is_float(out) else _rounding_writer(out, work)
+    write = writer(out) if is_float(out) else rounding_writer(out, work)
 
     @device
     def run(plan: Each, pointers: Any, number: int) -> None:

@@ -27,12 +27,14 @@ class _Task:
     pieces: Pieces
     is_masked: bool
     units: int  # the axes to put before a result that is summed over the pieces
+    number: int | None  # of the one result to keep, if they differ in their layout
 
     def __call__(self, numbers: tuple[int, ...], *chunks: Any) -> Any:
         cuts, names = self.pieces.cuts, self.pieces.call.reads
         mine = {place: cuts[place][number] for place, number in zip(cuts, numbers, strict=False)}
         compute = functools.partial(run_piece, is_masked=self.is_masked)
         result = self.pieces.run(compute, mine, dict(zip(names, chunks, strict=True)))
+        result = result if self.number is None else members_of(result)[self.number]
         return result[(None,) * self.units] if self.units else result
 
 
@@ -101,14 +103,13 @@ def _summed(parts: Any, axis: int, sides: list[range]) -> Any:
     return da.concatenate([part.sum(axis, parts.dtype, keepdims=True) for part in own], axis)
 
 
-def _cell_chunks(lazy: Lazy, place: int, axis: Axis, cuts: list[Cut]) -> tuple[int, ...]:
+def _cell_chunks(lazy: Lazy, place: int, axis: Any, cuts: list[Cut]) -> tuple[int, ...]:
     if lazy.cell_chunks:
         return lazy.cell_chunks[place]
     if axis.size == axis.windows:
         return lazy.window_chunks[place]
-    starts = (
-        min(cut.windows.start * axis.stride or cut.cells.start, axis.size) for cut in cuts[1:]
-    )
+    stride = axis.stride if isinstance(axis, Axis) else 0
+    starts = (min(cut.windows.start * stride or cut.cells.start, axis.size) for cut in cuts[1:])
     return tuple(np.diff(sorted({0, axis.size, *starts})).tolist())
 
 
@@ -142,9 +143,10 @@ def _joined(lazy: Lazy, pieces: Pieces, y: Any, role: Role) -> Any:
     return _like_input(lazy, y)
 
 
-def _mapped(lazy: Lazy, pieces: Pieces, role: Role) -> Any:
-    """An array with a chunk for each piece. A shared result has an axis more for each cut one."""
-    call, shape = pieces.call, pieces.call.result.shape
+def _mapped(lazy: Lazy, pieces: Pieces, role: Role, number: int | None = None) -> Any:
+    """An array with a chunk for each piece. It starts with each cut axis that the result lacks."""
+    call, result = pieces.call, pieces.call.results[number or 0]
+    shape = result.shape
 
     def labels(name: str, role: Role, ndim: int) -> list[str]:
         places = call.places(role, ndim)
@@ -157,11 +159,12 @@ def _mapped(lazy: Lazy, pieces: Pieces, role: Role) -> Any:
     for key in call.reads:
         array = _taken(pieces, lazy.arrays[key], call.roles[key])
         operands += [array, labels(key, call.roles[key], array.ndim)]
-    index = [*cut, *own] if role is Role.SHARED else own
+    index = [*(label for label in cut if label not in own), *own]
+    chunks = {c: n if c in own else u for c, n, u in zip(cut, sizes, units, strict=True)}
     return da.blockwise(
-        _Task(pieces, lazy.is_masked, len(index) - len(own)), index, *operands,
-        token=call.frame.name, meta=lazy.meta(len(index), call.result.dtype), concatenate=True,
-        adjust_chunks=dict(zip(cut, units if role is Role.SHARED else sizes, strict=True)),
+        _Task(pieces, lazy.is_masked, len(index) - len(own), number), index, *operands,
+        token=call.frame.name, meta=lazy.meta(len(index), result.dtype), concatenate=True,
+        adjust_chunks=chunks,
         new_axes={label: n for label, n in zip(own, shape, strict=True) if label not in cut},
         align_arrays=False,
     )  # fmt: skip
@@ -174,9 +177,12 @@ def apply(lazy: Lazy) -> Any:
     for values in without_windows(call, lazy.arrays).values():
         return da.zeros(shape, dtype=lazy.dtype) + values.astype(lazy.dtype)
     pieces, role = Pieces(call, _cuts(lazy)), call.operation.result_role(call.result_names[0])
+    if lazy.operation.family.saved.keys() & {*call.result_names} - {"indices"}:
+        roles = map(call.operation.result_role, call.result_names)
+        return tuple(_mapped(lazy, pieces, role, n) for n, role in enumerate(roles))
     parts = _mapped(lazy, pieces, role)
-    if role is Role.SHARED:
-        return parts.sum(tuple(range(len(pieces.cuts))), parts.dtype).astype(lazy.dtype)
+    if role not in PLANES:
+        return parts.sum(tuple(range(parts.ndim - len(shape))), parts.dtype).astype(lazy.dtype)
     y, *indices = (
         _joined(lazy, pieces, p, role) for p in members_of(lazy.unpacked(parts, pieces.call))
     )

@@ -74,13 +74,12 @@ def _run(operation: Operation, arguments: Options, request: Any, expected: Any) 
         iter(request[KEY + request[COUNT] :].tolist()),
         request[FIRST_SLOT + 1 :].tolist(),
     )
-    count, given = len(operation.results(arguments)), arguments["out"]
-    outs = [None] * count if given is None else [*members_of(given)]
+    names, given = operation.results(arguments), arguments["out"]
+    outs = [None] * len(names) if given is None else [*members_of(given)]
     slots = slots[sum(isinstance(arguments[name], np.ndarray) for name in operation.arrays) :]
-    for n, (dtype, ndim) in enumerate(expected):
-        array = array_at(
-            slots[n], tuple(itertools.islice(sizes, ndim)), np.dtype(dtype), None, True
-        )
+    present = [n for n, key in enumerate(names) if arguments.get(key, True) is not None]
+    for n, slot, (dtype, ndim) in zip(present, slots, expected, strict=False):
+        array = array_at(slot, tuple(itertools.islice(sizes, ndim)), np.dtype(dtype), None, True)
         outs[n] = array if outs[n] is None else outs[n]
     within_threads(1, execute, operation, arguments | {"out": one_or_all(outs)})
 

@@ -69,6 +69,8 @@ def _new_types(operation: Operation, kinds: dict[str, Any]) -> list[Any]:
     ndims = {name: len(given[name].shape) for name in operation.arrays if given.get(name)}
     change = {None: 0, Role.INPUT: operation.rank - 1, Role.RESULT: 1 - operation.rank}
     ndims["y"] = ndims["indices"] = max(ndims["x"] + change[operation.family.patches], 0)
+    for name, role in operation.family.saved.items():
+        ndims.setdefault(name, max(ndims["x"] - operation.rank, 0) if role is Role.PER_GROUP else 1)
     return [
         types.Array(from_dtype(operation.result_dtype(name, given)), ndims[name], "C")
         if name in ndims
@@ -194,23 +196,45 @@ def _emit(operation: Operation, site: Site, given: dict[str, Value]) -> Llvm:
 
     word, out = functools.partial(cgutils.gep_inbounds, builder, request, 0), given["out"]
     outs = site.members(out) if isinstance(out.type, types.BaseTuple) else [out]
-    results, places = [], itertools.count(KEY + len(key))
+    results, places, slots = [], itertools.count(KEY + len(key)), itertools.count(len(head))
     for n, kind in enumerate(site.result if len(new) > 1 else [site.result]):
         shape = [builder.load(word(next(places))) for _ in range(getattr(new[n], "ndim", 0))]
         results.append(_result(site, kind, outs[n] if len(outs) == len(new) else None, shape))
         if kind != types.none:
             data = site.context.make_array(kind)(site.context, builder, results[n].llvm).data
-            builder.store(builder.ptrtoint(data, I64), word(len(head) + n))
+            builder.store(builder.ptrtoint(data, I64), word(next(slots)))
     _ask(site, description, request, 1, results)
     return site.pack([result.llvm for result in results]) if len(new) > 1 else results[0].llvm
 
 
+def _by_name(operation: Operation, given: Any, members: Callable[[Any], Any]) -> dict[str, Any]:
+    """Types or values, in the order of `defaults`. `members` takes a pair apart."""
+    named = dict(zip(operation.signature.parameters, given, strict=True))
+    if operation.pair:
+        named |= zip(operation.family.saved, members(named[operation.pair]), strict=True)
+    return {name: named[name] for name in operation.defaults}
+
+
 def register(function: Callable[..., Any], operation: Operation) -> None:
+    def is_pair(kind: Any) -> bool:
+        if isinstance(kind, types.Omitted | types.NoneType):
+            return False
+        if not isinstance(kind, types.BaseTuple) or len(kind) != 2:
+            raise TypingError(f"{operation.name}: {operation.pair} must be a tuple of two arrays")
+        return True
+
     def result(kinds: tuple[Any, ...]) -> Any:
-        return _result_type(operation, dict(zip(operation.defaults, kinds, strict=True)))
+        named = _by_name(operation, kinds, lambda kind: kind if is_pair(kind) else [kind] * 2)
+        return _result_type(operation, named)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Llvm:
-        given = dict(zip(operation.defaults, map(Value, signature.args, args), strict=True))
-        return _emit(operation, Site(context, builder, signature.return_type), given)
+        site, values = (
+            Site(context, builder, signature.return_type),
+            map(Value, signature.args, args),
+        )
+        given = _by_name(
+            operation, values, lambda v: site.members(v) if is_pair(v.type) else [v] * 2
+        )
+        return _emit(operation, site, given)
 
     private.define_call(function, result, lower, literals=True)

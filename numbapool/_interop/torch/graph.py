@@ -12,7 +12,7 @@ import torch
 from torch._C import _functorch
 from torch.autograd import forward_ad
 
-from ..._autodiff.chain import as_asked, or_zeros, point_at, pull_back, push_forward, with_winners
+from ..._autodiff.chain import as_asked, or_zeros, point_at, pull_back, push_forward, with_saving
 from ..._autodiff.rules import Point
 from ..._dispatch.execution import members_of
 from ..._dispatch.functions import uncompiled
@@ -64,7 +64,14 @@ def mapped(operation: Operation, arguments: Options, dims: Options, size: int) -
 
 def _remember(context: Any, site: _Site, tensors: Any, result: Any) -> None:
     point = point_at(site.operation, site.arguments(tensors), result)
-    names = [*site.names, "indices"] if "return_indices" in site.rest else site.names
+    names = [
+        *site.names,
+        *(
+            key
+            for key in point.arguments
+            if key not in site.rest and key in site.operation.family.saved
+        ),
+    ]
     kept = [point.arguments[name] for name in names]
     context.point = point._replace(arguments=point.arguments | dict.fromkeys(names))
     context.names, context.saved_names = site.names, names
@@ -104,7 +111,7 @@ class NumbapoolNode(torch.autograd.Function):
             point, like = _point(context, primals), next(iter(given.values()))
             pairs = zip(push_forward(point, given), point.results, strict=True)
             moves = [shaped and or_zeros(move, like, *shaped) for move, shaped in pairs]
-        return (*moves, None)[: context.outputs] if context.outputs > 1 else moves[0]
+        return (*moves, None, None)[: context.outputs] if context.outputs > 1 else moves[0]
 
 
 class NumbapoolTransformed(NumbapoolNode):
@@ -126,8 +133,8 @@ class NumbapoolTransformed(NumbapoolNode):
 
 def record(operation: Operation, arguments: Options, compute: Any = dispatch) -> Any:
     """Call as a node of the graph."""
-    full = with_winners(operation, with_tensors(operation, arguments))
+    full = with_saving(operation, with_tensors(operation, arguments))
     names = [name for name in operation.arrays if isinstance(full[name], torch.Tensor)]
     node = NumbapoolTransformed if is_transformed() else NumbapoolNode
     site = _Site(operation, full | dict.fromkeys(names), names, compute)
-    return as_asked(arguments, node.apply(site, *map(full.get, names)))
+    return as_asked(operation, arguments, node.apply(site, *map(full.get, names)))

@@ -19,7 +19,7 @@ from ..._dispatch.execution import members_of, one_or_all
 from ..._dispatch.outlines import checked, dtype_of, plain_options
 from ..._ops import OPERATIONS
 from ..._ops.call import Outline
-from ..._ops.family import PLANES, Operation, Options, Part
+from ..._ops.family import PLANES, Linearity, Operation, Options, Part, Role
 from ..flat import read, written
 from .graph import is_tracked, is_transformed, mapped, record
 from .views import NUMBERS, keeps_channels_last, run, torch_dtype, with_tensors
@@ -36,7 +36,7 @@ def _operator(operation: Operation) -> Any:
 
 
 def _result_count(operation: Operation) -> int:
-    return len(operation.results({"return_indices": True}))
+    return len(operation.all_results)
 
 
 def _arguments(operation: Operation, args: Sequence[Any]) -> Options:
@@ -49,7 +49,7 @@ def _arguments(operation: Operation, args: Sequence[Any]) -> Options:
 
 
 def _padded(operation: Operation, result: Any, *sizes: int) -> Any:
-    results: Any = (*members_of(result), None)[: _result_count(operation)]
+    results: Any = (*members_of(result), None, None)[: _result_count(operation)]
     return one_or_all(
         [results[0].new_empty((*sizes, 0), dtype=torch.int64) if y is None else y for y in results]
     )
@@ -70,6 +70,7 @@ def _shapes(operation: Operation, *args: Any) -> Any:
         shape = [*(value.shape if is_tensor else value)]
         inner = 2 if role is operation.family.patches else operation.rank + 1
         is_batched = role in PLANES and len(shape) > inner and arguments.get("axes") is None
+        is_batched |= role is Role.PER_GROUP and len(shape) > 1
         if is_batched and operation.rank and isinstance(shape[0], torch.SymInt):
             batch, shape[0] = shape[0], shape[0].node.hint or 1
         outlines[key] = Outline(tuple(map(int, shape)), dtype_of(value) if is_tensor else None)
@@ -80,11 +81,13 @@ def _shapes(operation: Operation, *args: Any) -> Any:
     )
     for key, y in named:
         if y is None:
+            results.append(None)
             continue
-        is_plane, order = operation.result_role(key) in PLANES, [*range(len(y.shape))]
-        if is_plane and keeps_channels_last(operation, arguments):
+        role, order = operation.result_role(key), [*range(len(y.shape))]
+        if role in PLANES and keeps_channels_last(operation, arguments):
             order.append(order.pop(1))
-        size = (batch, *y.shape[1:]) if is_plane and batch is not None else y.shape
+        is_batched = batch is not None and (role in PLANES or role is Role.PER_GROUP)
+        size = (batch, *y.shape[1:]) if is_batched else y.shape
         results.append(torch.empty_permuted(size, order, dtype=torch_dtype(y.dtype), device=device))
     return _padded(operation, tuple(results))
 
@@ -133,7 +136,7 @@ def _register(operation: Operation) -> None:
     _library.impl(name, partial(_transformed, operation, otherwise), _FRONT, with_keyset=True)
     _library._register_fake(name, partial(_shapes, operation))
     torch.library.register_vmap(qualified, partial(_mapped, operation), lib=_library)
-    if "weight" in operation.roles:
+    if operation.family.linearity is Linearity.BILINEAR:
         for counts in _FLOP_COUNTS:
             counts[_operator(operation).overloadpacket] = partial(_flops, operation)
 
@@ -163,4 +166,5 @@ def flattened(operation: Operation, arguments: Options) -> tuple[Any, ...]:
 def call(operation: Operation, arguments: Options) -> Any:
     results = members_of(_operator(operation)(*flattened(operation, arguments)))
     named = zip(operation.results(arguments), results, strict=False)
-    return one_or_all([None if key == "bias" and arguments[key] is None else y for key, y in named])
+    absent = {key for key in operation.family.operands if arguments[key] is None}
+    return one_or_all([None if key in absent else y for key, y in named])

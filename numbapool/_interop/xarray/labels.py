@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ..._geometry.axes import Axis, cells_in, extent
+from ..._geometry.resizing import Scale
 
 _OF_THE_SHAPE = {
     "chunks",
@@ -19,17 +20,23 @@ _OF_THE_SHAPE = {
 
 
 def _keeps_labels(axis: Any) -> bool:
+    if isinstance(axis, Scale):
+        return axis.is_identity
     return isinstance(axis, Axis) and axis.size == axis.windows and axis.stride == 1
 
 
-def _tiles(axis: Axis) -> bool:
+def _tiles(axis: Axis | Scale) -> bool:
     """Whether its windows are those of xarray's `coarsen`, of which the last may be partial."""
+    if isinstance(axis, Scale):
+        return False
     is_dense = (axis.stride, axis.dilation, axis.before) == (axis.kernel, 1, 0)
     return is_dense and not axis.mode and (axis.windows - 1) * axis.kernel < axis.size
 
 
-def _centres(axis: Axis, is_transposed: bool) -> Any:
+def _centres(axis: Axis | Scale, is_transposed: bool) -> Any:
     """Where each cell of the result is, in cells of the input."""
+    if isinstance(axis, Scale):
+        return np.arange(axis.windows) * axis.step + axis.shift
     if axis.adaptive:
         spans = np.array([cells_in(axis, window) for window in range(axis.windows)])
         return spans[:, 0] + (spans[:, 1] - 1) / 2
@@ -91,8 +98,8 @@ def _encoding(old: Any, new: Any) -> dict[Any, Any]:
 
 def _moved(labels: Any, axes: dict[Any, Any], is_transposed: bool) -> Any:
     """`None` if they have no value at the result's cells."""
-    if not all(isinstance(axis, Axis) for axis in axes.values()):  # planes differ in their windows
-        return None
+    if not all(isinstance(axis, Axis | Scale) for axis in axes.values()):
+        return None  # planes differ in their windows
     if (moved := _measured(labels)) is None:
         return None
     tiled = {} if is_transposed else {dim: axis for dim, axis in axes.items() if _tiles(axis)}
