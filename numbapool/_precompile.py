@@ -144,6 +144,22 @@ def _filters(ones: Ones) -> None:
         numbapool.conv2d(photo.reshape(512, -1), weight, **options)
 
 
+def _normalising(ones: Ones) -> None:
+    x = ones((2, 4, 8, 8))
+    for dtype in floating(x.dtype), np.float32, np.float64:
+        weight, bias = np.ones((2, 4), dtype)
+        for name, args in ("batch_norm2d", (None, None)), ("group_norm2d", (2,)):
+            _both_ways(name, x, *args, weight, bias)
+            getattr(numbapool, name)(x, *args, return_stats=True)
+
+
+def _resizing(ones: Ones) -> None:
+    x = ones((8, 8))
+    for mode in "nearest", "linear":
+        _both_ways("interpolate2d", x, 12, mode=mode)
+    numbapool.interpolate2d(x, 12, mode="linear", dtype=x.dtype)
+
+
 def _patches(ones: Ones) -> None:
     _both_ways("unfold2d", ones(_SHAPES[0]), 2)
     _both_ways("fold2d", ones((4, 4)), 3, 2)
@@ -158,6 +174,8 @@ FAMILIES: dict[str, Callable[[Ones], None]] = {
     "unpool": _unpooling,
     "conv": _convolutions,
     "fold": _patches,
+    "norm": _normalising,
+    "resize": _resizing,
 }
 
 

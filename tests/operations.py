@@ -8,7 +8,7 @@ import numpy as np
 
 import numbapool
 
-from . import reference
+from . import reference, reference_layers
 
 
 class Dice:
@@ -120,6 +120,27 @@ def convolving(dice, rank, transposed=False):
     return [x, weight, *dice.one_of([], [bias])], options | {"groups": groups}
 
 
+def normalising(dice, rank, has_groups=False):
+    """`eps` keeps a statistic of one or two cells well conditioned. No cell lands on a bound."""
+    options = {
+        "eps": dice.one_of(0.1, 0.7),
+        "clip": dice.one_of(None, (-0.637, None), (-0.91, 0.573)),
+    }
+    groups = dice.one_of(1, 2, 3)
+    x = dice.normal(*dice.lead(), groups * dice.channels(), *dice.sizes(rank))
+    return [x], options | ({"num_groups": groups} if has_groups else {})
+
+
+def resizing(dice, rank):
+    mode = dice.one_of("nearest", "nearest-exact", "area", "area-exact", *["linear", "cubic"] * 2)
+    factors = tuple(dice.one_of(0.5, 2, 1, 0.37, 1.7, 1.05) for _ in range(rank))
+    options = dice.one_of({"size": dice.sizes(rank)}, {"scale_factor": factors}) | {"mode": mode}
+    if mode in ("linear", "cubic"):
+        options["antialias"] = dice.one_of(False, False, True)
+        options["align_corners"] = dice.one_of(None, False, True)
+    return [dice.planes(rank)], options
+
+
 @dataclass(frozen=True)
 class Operation:
     name: str
@@ -128,6 +149,16 @@ class Operation:
     skips_nan: bool = False
     has_indices: bool = False
     flat: str = ""  # "x" or "y", if that array is patches and has no spatial axes
+    is_norm: bool = False
+
+    @property
+    def is_curved(self):
+        """So it has no third derivative."""
+        return self.is_norm or self.name == "lp_pool"
+
+    @property
+    def has_axes(self):
+        return not (self.flat or self.is_norm)
 
     def __str__(self):
         return self.name
@@ -154,6 +185,14 @@ OPERATIONS = [
     Operation("conv_transpose", reference.conv_transpose, lambda *args: convolving(*args, True)),
     Operation("unfold", reference.unfold, unfolding, flat="y"),
     Operation("fold", reference.fold, folding, flat="x"),
+    Operation("batch_norm", reference_layers.batch_norm, normalising, is_norm=True),
+    Operation(
+        "group_norm",
+        reference_layers.group_norm,
+        lambda *args: normalising(*args, True),
+        is_norm=True,
+    ),
+    Operation("interpolate", reference_layers.interpolate, resizing),
 ]
 BY_NAME = {operation.name: operation for operation in OPERATIONS}
 
@@ -237,7 +276,11 @@ def random_case(operation, dice, rank=None, channels_last=None):
             case = Case(operation, rank, *operation.draw(dice, rank), last)
             if _is_valid(case):
                 return case
-        except (ValueError, IndexError):  # the reference meets a kernel that does not fit
+        except (
+            ValueError,
+            IndexError,
+            ZeroDivisionError,
+        ):  # the reference meets a kernel that does not fit
             continue
 
 

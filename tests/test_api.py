@@ -18,6 +18,7 @@ EXTREME = "x, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False"
 CONV = "x, weight, bias=None, stride=1, padding=0"
 PATCHES = "kernel_size, dilation=1, padding=0, stride=1"
 GAPS = "skipna=False, nodata=None"
+NORM = "clip=None, return_stats=False"
 FORWARD = {
     "max_pool": (f"{EXTREME}, return_indices=False", f"padding_mode=None, {GAPS}"),
     "min_pool": (f"{EXTREME}, return_indices=False", f"padding_mode=None, {GAPS}"),
@@ -46,6 +47,12 @@ FORWARD = {
     ),
     "conv": (f"{CONV}, dilation=1, groups=1", "padding_mode='zeros', algorithm='auto', dtype=None"),
     "conv_transpose": (f"{CONV}, output_padding=0, groups=1, dilation=1", "algorithm='auto'"),
+    "batch_norm": ("x, mean=None, var=None, weight=None, bias=None", f"eps=1e-05, {NORM}"),
+    "group_norm": ("x, num_groups, weight=None, bias=None, eps=1e-05", NORM),
+    "interpolate": (
+        "x, size=None, scale_factor=None, mode='nearest', align_corners=None",
+        "antialias=False, dtype=None",
+    ),
     "unfold": (f"x, {PATCHES}", ""),
     "fold": (f"x, output_size, {PATCHES}", ""),
 }
@@ -54,12 +61,13 @@ FORWARD = {
 def signatures():
     for family, (positional, keywords) in FORWARD.items():
         keywords += ", channels_last=False, deterministic=False, out=None"
-        keywords += "" if "fold" in family else ", axes=None"
+        keywords += "" if family.endswith(("fold", "norm")) else ", axes=None"
         yield family, "", positional, keywords
         if "return_indices" in positional:
             positional = positional.removesuffix(", return_indices=False")
             keywords += ", indices=None, check_indices=True"
-        for part in ["", "_input", "_weight"] if "weight" in positional else [""]:
+        keywords = keywords.replace("return_stats=False", "stats=None")
+        for part in ["", "_input", "_weight"] if "conv" in family else [""]:
             yield family, f"_backward{part}", f"grad, {positional}", keywords
         if family == "max_pool":
             yield family, "_double_backward", f"grad_grad, {positional}", keywords

@@ -104,7 +104,7 @@ def test_out_may_have_any_strides(operation, kind):
             function = getattr(numbapool, name)
             expected = function(*args, **options)
             outs = [np.asarray(HOLDERS[kind](poisoned(part))) for part in as_list(expected)]
-            out = (*outs, None)[: len(expected)] if isinstance(expected, tuple) else outs[0]
+            out = (*outs, None, None)[: len(expected)] if isinstance(expected, tuple) else outs[0]
             function(*args, **options, out=out)
             np.testing.assert_equal(out, expected)
 
@@ -157,7 +157,9 @@ def test_output_shape(operation):
             assert shape == case.expected().shape
 
 
-@pytest.mark.parametrize("operation", [op for op in OPERATIONS if op.name != "lp_pool"], ids=str)
+@pytest.mark.parametrize(
+    "operation", [op for op in OPERATIONS if op.name != "lp_pool" and not op.is_norm], ids=str
+)
 def test_a_shape_stands_in_for_an_array(api, operation):
     for case in random_cases(operation, 6, seed=10):
         (x, *others), options = case.args, case.options | {"deterministic": True}

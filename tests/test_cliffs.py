@@ -102,13 +102,10 @@ def visited(launch):
 
 def check(function, *args, **options):
     call = checked(*bind("check", function, args, options))
-    shapes = [
-        call["x"].shape,
-        call.fit.y,
-        *([call["weight"].shape] if "weight" in call.given else []),
-    ]
+    is_conv = "conv" in function.__name__
+    shapes = [call["x"].shape, call.fit.y, *([call["weight"].shape] if is_conv else [])]
     useful, geometry, kind = sum(map(math.prod, shapes)), call.geometry, "pool"
-    if "weight" in call.given:
+    if is_conv:
         planes = geometry.batch * geometry.groups * geometry.channels * geometry.filters
         taps = (a.windows * a.kernel if a.mode else taps_on_cells(a) for a in geometry.axes)
         useful, kind = useful + planes * math.prod(taps), "conv"

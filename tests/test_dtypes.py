@@ -10,16 +10,23 @@ INTEGERS = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
 KEEP = {"max_pool", "min_pool", "adaptive_max_pool", "fractional_max_pool", "unfold", "max_unpool"}
 
 
+def is_kept(case):
+    return case.operation.name in KEEP or "nearest" in case.settings.get("mode", "")
+
+
 def promised(case):
     name, dtype = case.operation.name, case.arrays[0].dtype
     if name in ("sum_pool", "fold") or case.settings.get("duplicates") == "sum":
         return np.zeros(1, dtype).sum().dtype
-    return dtype if name in KEEP else np.dtype(float)
+    return dtype if is_kept(case) else np.dtype(float)
 
 
 def with_integers(case, dtype):
     """Over the dtype's whole range where the result is exact, so that a float would show."""
-    rng, is_exact = np.random.default_rng(0), case.operation.name in KEEP | {"sum_pool", "fold"}
+    rng, is_exact = (
+        np.random.default_rng(0),
+        is_kept(case) or case.operation.name in ("sum_pool", "fold"),
+    )
     low, high = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     if not is_exact:
         low, high = max(low, -3), min(high, 3)

@@ -8,7 +8,7 @@ from .._geometry.banded import Banded, Sides, passes, sides_of, transposed, unfi
 from .._geometry.dtypes import Dtype, is_float
 from .._geometry.resizing import AREA_EXACT, Scale, reach, weight_of
 from .memory.cellwise import rounding_writer
-from .numbers import Base, Build, base_of, indexing, reader, summing, writer
+from .numbers import Base, Build, base_of, indexing, reader, scalar_type, summing, writer
 from .runtime.threads import Line, each_thread, launch_each
 from .runtime.toolkit import device
 from .sizes import SHORT_SUM
@@ -71,7 +71,7 @@ def _transposing_kernel(build: Build) -> Any:
 
 def _product_kernel(build: Build, is_long: bool) -> Any:
     (narrow, _, split, _, _), (cells, results, _, weights) = indexing(build.wide), build.dtypes[:4]
-    work, is_rounded = weights.type, is_float(weights) and not is_float(results)
+    work, is_rounded = scalar_type(weights), is_float(weights) and not is_float(results)
     read, (add, settle) = reader(cells, work), summing(work, is_long)
     write = rounding_writer(results, work) if is_rounded else writer(results)
 

@@ -18,7 +18,7 @@ from .._geometry.rounding import ceil_div
 from .._geometry.spans import empty
 from .._geometry.views import each_cell
 from .._geometry.windows import BY_NOTHING, Window
-from .numbers import Base, Build, base_of, indexing, reader, writer
+from .numbers import Base, Build, base_of, indexing, reader, scalar_type, writer
 from .pool import window_sum
 from .runtime.threads import Line, each_thread, launch_each
 from .runtime.toolkit import device
@@ -133,7 +133,7 @@ def _cell_sums_kernel(build: Build, is_first: bool) -> Any:
 
 def _grad_sums_kernel(build: Build) -> Any:
     """Of `partials`, `x`, `factors` and `grad`."""
-    narrow, work = indexing(build.wide).narrow, build.dtypes[2].type
+    narrow, work = indexing(build.wide).narrow, scalar_type(build.dtypes[2])
     normalised, read = _normalised(build.dtypes[1], work), reader(build.dtypes[3], work)
 
     @device
@@ -230,7 +230,7 @@ def _gradients_kernel(build: Build, is_constant: bool, work: Dtype) -> Any:
 
 def _writing_kernel(build: Build, is_backward: bool, is_constant: bool) -> Any:
     """Of `out`, `x`, `factors` and perhaps `grad`."""
-    (narrow, _, split, _, _), work = indexing(build.wide), build.dtypes[2].type
+    (narrow, _, split, _, _), work = indexing(build.wide), scalar_type(build.dtypes[2])
     normalised, read = _normalised(build.dtypes[1], work), reader(build.dtypes[3], work)
     write = writer(build.dtypes[0])
 
@@ -261,12 +261,10 @@ class _Steps:
         lanes = min(cells, max(ceil_div(cells, _TERMS * WARP), 1) * WARP)
         height = max(_TERMS // ceil_div(cells, lanes), 1)
         parts = ceil_div(rows, height)
-        grid, bases = (
-            Line(samples * parts * channels * lanes),
-            map(base_of, (lanes, channels, parts, group)),
-        )
+        grid = Line(samples * parts * channels * lanes)
+        bases = base_of(lanes), base_of(channels), base_of(parts), base_of(group)
         sizes = rows, cells, height, self.norm.statistics
-        plan = Summing(grid, *bases, *sizes, self.norm.eps, self.bounds)  # type: ignore[call-arg]
+        plan = Summing(grid, *bases, *sizes, self.norm.eps, self.bounds)
         partials = empty((2 * grid.threads,), FLOAT64)
         launch_each(factory, flags, plan, partials, self.x, *arrays)
         window = Window(2 * samples, 1, (whole_axis(parts), each_cell(channels), whole_axis(lanes)))

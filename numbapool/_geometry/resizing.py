@@ -8,7 +8,7 @@ import numpy as np
 from .._jit.compiler import inlined
 from .arguments import LIMIT, Resampling, Shape, choice, entries_of, number, positive
 from .errors import bad_value
-from .shapes import Frame, lifted
+from .shapes import Frame
 
 # Kernels go by this order, and by the cubic methods being odd.
 NEAREST, NEAREST_EXACT, LINEAR, CUBIC, AREA, AREA_EXACT, SMOOTH_LINEAR, SMOOTH_CUBIC = range(8)
@@ -131,7 +131,7 @@ def _sizes(frame: Frame, cells: Shape, size: Any, scale_factor: Any) -> tuple[Sh
     if len(factors) not in (1, rank):
         rule = "scale_factor must be a number, or one for each of {} axes, got {!r}"
         bad_value(name, rule, rank, scale_factor)
-    each = lifted(tuple(factors * (rank // len(factors))))
+    each = [1.0] * (3 - rank) + factors * (rank // len(factors))
     sizes = [n * factor for n, factor in zip(cells, each, strict=True)]
     if not all(1 <= n < LIMIT for n in sizes):
         rule = "scale_factor must give sizes from 1 to below 2**31, got {!r} for size {}"

@@ -102,7 +102,8 @@ def _jvp(primals: Any, tangents: Any, site: _Site) -> Any:
         result, point = evaluate(operation, arguments)
         pairs = zip(site.names, primals, tangents, strict=True)
         given = {key: t for key, a, t in pairs if type(t) is not ad.Zero and is_float(a.dtype)}
-        moves = push_forward(point, given)
+        every = zip(push_forward(point, given), point.results, strict=True)
+        moves = [move for move, is_present in every if is_present]
     results = _present(result)
     return results, [
         ad.Zero(jax.typeof(y).to_tangent_aval()) if move is None else jnp.asarray(move, y.dtype)

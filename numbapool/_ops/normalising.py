@@ -12,7 +12,6 @@ Both are symmetric, so they are their own transposes. A member that gets `along_
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._backend import COPY, KEEP_NAN, MULTIPLY, SUBTRACT, Array, Backend, Gaps
@@ -24,6 +23,8 @@ from .._geometry.views import each_cell
 from .._geometry.windows import BY_CELLS, BY_NOTHING, Planes, Window
 from .call import Call
 from .family import Part
+
+_UNCLIPPED = {"low": math.nan, "high": math.nan}
 
 
 class Setting(NamedTuple):
@@ -81,15 +82,21 @@ class _Layer:
                 _fill(self.backend, default, _row(both, row))
         return both
 
-    def forward(self, y: Array) -> None:
-        self.backend.normalise(
-            self.x, self.affine(self.weight, self.bias), self.table, y, self.norm
-        )
+    def _next(self, **changes: Any) -> Norm:
+        """For a primitive. Only the first has to find the statistics."""
+        norm = self.norm._replace(**changes)
+        self.norm = self.norm._replace(source=max(self.norm.source, SAVED))
+        return norm
 
-    def backward(self, grad: Array, grad_x: Array | None, affine: Array, norm: Norm) -> Array:
+    def forward(self, y: Array, affine: Array | None = None, **changes: Any) -> None:
+        affine = affine or self.affine(self.weight, self.bias)
+        self.backend.normalise(self.x, affine, self.table, y, self._next(**changes))
+
+    def backward(self, grad: Array, out: Array | None, affine: Array, **changes: Any) -> Array:
         """Gives each sample's gradients for the bias, and then for the weight."""
+        norm = self._next(**changes)
         sums = self.backend.empty((2, norm.samples * norm.channels), FLOAT64)
-        self.backend.normalise_backward(grad, self.x, affine, self.table, grad_x, sums, norm)
+        self.backend.normalise_backward(grad, self.x, affine, self.table, out, sums, norm)
         return sums
 
     # What follows is not tuned. Each term is a new array like `x`.
@@ -105,21 +112,17 @@ class _Layer:
         return self.combined(MULTIPLY, first, second)
 
     @property
-    def unclipped(self) -> Norm:
-        return self.norm._replace(low=math.nan, high=math.nan)
-
-    @property
     def channels(self) -> Planes:
         return Planes(self.norm.samples * self.norm.rows, self.norm.cells, 0, self.norm.channels)
 
     @on_first_use
     def n(self) -> Array:
-        self.backend.normalise(self.x, self.affine(), self.table, out := self.new(), self.unclipped)
+        self.forward(out := self.new(), self.affine(), **_UNCLIPPED)
         return out
 
     def projected(self, a: Array) -> Array:
         """`P(a)`"""
-        self.backward(a, out := self.new(), self.affine(), self.unclipped)
+        self.backward(a, out := self.new(), self.affine(), **_UNCLIPPED)
         return out
 
     def mean_of(self, a: Array, b: Array) -> Array:
@@ -142,7 +145,7 @@ class _Layer:
         for first, second, factor in (a, n, moved_b), (b, n, moved_a), (a, moved_b, n):
             total = self.combined(SUBTRACT, total, self.times(self.mean_of(first, second), factor))
         # With constant statistics, backward only multiplies by `r`.
-        self.backward(total, out, self.affine(), self.unclipped._replace(source=CONSTANT))
+        self.backward(total, out, self.affine(), **_UNCLIPPED, source=CONSTANT)
         return out
 
     def scaled(self, a: Array, factors: Array | None) -> Array:
@@ -174,7 +177,7 @@ def forward(backend: Backend, call: Call, y: Array, *stats: Array, **arrays: Arr
 
 def _gradients(layer: _Layer, *results: Array | None, grad: Array) -> None:
     """For `x`, `weight` and `bias`."""
-    sums = layer.backward(grad, results[0], layer.affine(layer.weight, layer.bias), layer.norm)
+    sums = layer.backward(grad, results[0], layer.affine(layer.weight, layer.bias))
     samples = Planes(layer.norm.samples, 1, 0, layer.norm.channels)
     for row, out in enumerate(results[:0:-1]):
         if out and samples.outer > 1:
@@ -232,9 +235,7 @@ def _bias_tangent(layer: _Layer, y: Array, grad_grad: Array) -> None:
     _copy(layer.backend, layer.passed(spread), y)
 
 
-def _derivative(
-    compute: Callable[..., None], backend: Backend, call: Call, *results: Any, **arrays: Array
-) -> None:
+def _derivative(compute: Any, backend: Backend, call: Call, *results: Any, **arrays: Array) -> None:
     if arrays["x"].size == 0:
         for out in filter(None, results):
             _fill(backend, 0, out)

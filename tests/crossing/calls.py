@@ -22,10 +22,11 @@ class Call:
         self.dtype = np.dtype(crossing["dtype"])
         self.case = case = self._draw_case()
         self.settings = case.settings | self._draw_options()
-        self.has_shapes, self.saves = (self.settings.pop(n, False) for n in ("shapes", "indices"))
+        self.has_shapes, self.saves = (self.settings.pop(n, False) for n in ("shapes", "saved"))
         self.dtypes = {}
         names = self.operation.family.arrays
         self.arrays = {n: self._fit(n, a) for n, a in zip(names, case.arrays, strict=False)}
+        self._draw_per_channel()
         self._make_gaps()
         y = self.forward(self.arrays)[0]
         shapes = {Role.INPUT: self.arrays["x"].shape, Role.RESULT: y.shape}
@@ -47,14 +48,14 @@ class Call:
         name, value = self.crossing["option"] or (None, None)
         while True:
             case = random_case(BY_NAME[self.operation.family.name], self.dice, self.rank, False)
-            is_bank = "weight" in self.operation.roles and case.arrays[1].ndim > self.rank
+            is_bank = "conv" in self.operation.name and case.arrays[1].ndim > self.rank
             if not (is_bare and is_bank) and case.settings.get(name, value) == value:
                 return case
 
     def _draw_options(self):
         """The crossing's own, and now and then another that changes no rule."""
         more = [pair for pair in options_of(self.crossing["function"]) if pair]
-        harmless = "deterministic", "algorithm", "return_indices", "indices", "check_indices"
+        harmless = "deterministic", "algorithm", "return_indices", "saved", "check_indices"
         options = dict(p for p in more if p[0] in harmless and self.dice.integer(0, 3) == 0)
         options |= [self.crossing["option"]] if self.crossing["option"] else {}
         gaps = self.crossing["gaps"]
@@ -71,6 +72,14 @@ class Call:
         self.dtypes[name] = own = np.dtype(own)
         values = np.round(2 * array) / (2 if own.kind == "f" else 1)
         return np.asarray(abs(values) if own.kind == "u" else values + 0.0)
+
+    def _draw_per_channel(self):
+        """Each operand is there or not. The constants are there together, and are positive."""
+        family, has_constants = self.operation.family, self.dice.integer(0, 2) == 0
+        for name in (name for name, role in family.arrays.items() if role is Role.PER_CHANNEL):
+            if self.dice.integer(0, 3) if name in family.operands else has_constants:
+                values = self._fit(name, self.dice.normal(self.arrays["x"].shape[-self.rank - 1]))
+                self.arrays[name] = values if name in family.operands else abs(values)
 
     def _make_gaps(self):
         x, share = self.arrays["x"], self.dice.one_of(0.05, 0.3, 0.8)
@@ -96,15 +105,19 @@ class Call:
         reference = BY_NAME[self.operation.family.name].reference
         skips = "nodata" in self.settings or self.settings.get("skipna")
         settings = self.case.settings | ({"skipna": True} if skips else {}) | more
-        unknown = {"nodata", "return_indices", *settings}
+        unknown = {"nodata", "return_indices", "return_stats", *settings}
         own = inspect.signature(reference).parameters.keys() - unknown
         settings |= {name: self.settings[name] for name in own & self.settings.keys()}
-        given = [arrays[name] for name in self.operation.family.arrays if name in arrays]
+        given = {name: arrays[name] for name in self.operation.family.arrays if name in arrays}
         with np.errstate(invalid="ignore"):
-            return reference(self.rank, *given, **settings)
+            return reference(self.rank, **given, **settings)
 
-    def indices(self, arrays):
-        return self.forward(arrays, return_indices=True)[0][1]
+    def saved(self, arrays):
+        """Indices or statistics, by name."""
+        saves = self.operation.family.saves
+        return dict(
+            zip(saves.arrays, self.forward(arrays, **{saves.flag: True})[0][1:], strict=True)
+        )
 
     def hollow(self):
         """The windows that hold nothing but gaps."""
@@ -125,7 +138,7 @@ class Call:
             return {"y": np.where(np.isnan(y), 0, np.take_along_axis(*cells, -1).reshape(y.shape))}
         y, pull = self.forward(arrays)
         if part is Part.FORWARD:
-            return {"y": y} | ({"indices": self.indices(arrays)} if "indices" in names else {})
+            return {"y": y} | (self.saved(arrays) if len(names) > 1 else {})
         gradients = dict(zip(self.operation.family.operands, pull(arrays["grad"]), strict=False))
         return {name: gradients[name] if name in arrays else None for name in names}
 
@@ -139,7 +152,11 @@ class Call:
         """Of the reference's results along some arrays' tangents, by a central difference."""
 
         def moved(step):
-            changed = {name: self.arrays[name] + step * t for name, t in tangents.items()}
+            changed = {
+                n: self.arrays[n] + step * t
+                for n, t in tangents.items()
+                if n not in ("mean", "var")
+            }
             return self.expected(self.arrays | {n: np.asarray(a) for n, a in changed.items()})
 
         above, below = moved(STEP), moved(-STEP)
@@ -148,5 +165,5 @@ class Call:
             if above[name] is None
             else np.nan_to_num(above[name] - below[name]) / STEP / 2
             for name in above
-            if name != "indices"
+            if name not in self.operation.family.saved
         }

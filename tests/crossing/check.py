@@ -48,8 +48,14 @@ class Trial:
         if copies and "axes" in self.options:
             self.options["axes"] = tuple(axis + 1 for axis in call.axes)
         if call.saves:
-            self.options["indices"] = self.held("indices", call.indices(call.arrays), np.int64)
-        self.args = {name: self.argument(name) for name in call.arrays}
+            saved = call.saved(call.arrays)
+            held = [self.held(name, array, array.dtype) for name, array in saved.items()]
+            self.options |= {"stats": tuple(held)} if self.operation.pair else {"indices": held[0]}
+        names = [*self.operation.defaults]
+        self.args = {
+            name: self.argument(name) if name in call.arrays else self.options.pop(name, None)
+            for name in names[: max(map(names.index, call.arrays)) + 1]
+        }
 
     def laid(self, name, array):
         role = self.operation.result_role(name)
@@ -64,7 +70,7 @@ class Trial:
 
     def argument(self, name):
         call, gaps, array = self.call, self.crossing["gaps"], self.call.arrays[name]
-        read = self.operation.member.reads(self.operation.filled(self.options))
+        read = self.operation.member.reads(self.operation.filled(call.options))
         if call.has_shapes and name in self.operation.stand_ins and name not in read and not gaps:
             return self.laid(name, array).shape
         if name != "x" or gaps not in ("nodata", "masked"):
@@ -90,7 +96,7 @@ class Trial:
     def dtypes(self):
         """Of the results, as the plainest call has them."""
         first, is_forward = self.operation.arrays[0], self.operation.part is Part.FORWARD
-        given = self.operation.filled(self.options) | {
+        given = self.operation.filled(self.call.options) | {
             name: np.empty(0, dtype) for name, dtype in self.call.dtypes.items()
         }
         assert is_forward or first != "x"
@@ -147,13 +153,15 @@ class Trial:
             if like is None
             else np.asarray(np.round(4 * call.dice.normal(*like.shape)) / 4)
             for name, like in call.expected(call.arrays).items()
-            if name != "indices"
+            if name not in self.operation.family.saved
         }
         held = [g if g is None else self.held(name, g, dtypes[name]) for name, g in grads.items()]
         pulled = dict(zip(self.args, self.run("vjp", one_or_all(held)), strict=True))
         if self.operation.part is Part.FORWARD:
             expected = call.forward(call.arrays)[1](grads["y"])
-            for name, wanted in zip(self.tangents(), expected, strict=False):
+            expected = dict(zip(self.operation.family.operands, expected, strict=False))
+            for name in self.tangents():
+                wanted = expected.get(name, np.zeros(call.arrays[name].shape))
                 assert_near(pulled[name], self.wanted(name, wanted), self.slack())
             return
         for name, tangent in self.tangents().items():

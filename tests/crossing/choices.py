@@ -21,6 +21,7 @@ SET_ELSEWHERE = {"axes", "channels_last", "nodata"}
 GEOMETRY = {
     *("kernel_size", "stride", "padding", "dilation", "padding_mode", "output_padding", "groups"),
     *("output_size", "output_ratio", "norm_type", "divisor_override"),
+    *("size", "scale_factor", "mode", "align_corners", "antialias", "num_groups", "eps", "clip"),
 }
 
 
@@ -35,12 +36,12 @@ def values_of(parameter):
 
 @functools.cache
 def options_of(function):
-    """`(name, value)`. Saved indices, and shapes in the place of arrays, count as options."""
+    """`(name, value)`. What was saved, and shapes in the place of arrays, count as options."""
     operation = FUNCTIONS[function]
     names = sorted({*operation.options} - SET_ELSEWHERE - GEOMETRY)
     pairs = [(n, value) for n in names for value in values_of(operation.signature.parameters[n])]
     if operation.part is not Part.FORWARD:
-        pairs += [("shapes", True), *[("indices", True)] * operation.family.picks]
+        pairs += [("shapes", True), *[("saved", True)] * bool(operation.family.saves)]
     return [None, *pairs]
 
 

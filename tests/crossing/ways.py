@@ -78,7 +78,7 @@ class Njit(Plain):
         text = f"lambda {', '.join([*places, *free])}: function({', '.join(given)})"
         return njit(eval(text, {"function": function}))(*args, **free)
 
-    CONSTANTS = "return_indices", "dtype", "duplicates"
+    CONSTANTS = "return_indices", "return_stats", "dtype", "duplicates", "mode"
 
 
 class Dask(Plain):
@@ -126,7 +126,7 @@ class Transformed(Plain):
         return closed, free
 
     def _present(self, results, options):
-        if options.get("return_indices"):
+        if options.get("return_indices") or options.get("return_stats"):
             return results[0]
         return tuple(r for r in results if r is not None) if type(results) is tuple else results
 

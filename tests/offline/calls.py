@@ -35,6 +35,12 @@ def _moving(dtype, batch):
     yield from _both_ways("unfold2d", x, 2)
 
 
+def _layers(dtype, batch):
+    x, weight = unmade(batch, 16, 32, 32, dtype=dtype), unmade(16, dtype=dtype)
+    yield from _both_ways("group_norm2d", x, 4, weight, weight, clip=(0, None))
+    yield from _both_ways("interpolate2d", x, 57, mode="cubic")
+
+
 def _convolution(dtype, batch):
     array = functools.partial(unmade, dtype=dtype)
     x = array(batch, 16, 32, 32)
@@ -52,7 +58,7 @@ def _convolution(dtype, batch):
         yield from layer_launches_of(nbp.conv_transpose2d, x, weight, stride=stride, add=y)
 
 
-FAMILIES = {"pooling": _pooling, "moving": _moving, "convolution": _convolution}
+FAMILIES = {"pooling": _pooling, "moving": _moving, "layers": _layers, "convolution": _convolution}
 
 
 def other_dtypes():

@@ -104,3 +104,54 @@ def test_lp_pool_and_fold_which_have_none(rank):
     assert compare(f"lp_pool{rank}d", getattr(functional, f"lp_pool{rank}d"), (x, 2.5, 3, 2), {})
     patches = functional.unfold(x.reshape(2, 4, 6, -1), (3, 1), padding=1).detach().requires_grad_()
     assert compare("fold2d", functional.fold, (patches, (6, 6 ** (rank - 1)), (3, 1), 1, 1), {})
+
+
+def arguments_of(name, sample):
+    """Our function's name and arguments, and PyTorch's operands. `None` if we have no such call."""
+    x, args, options = sample.input, sample.args, dict(sample.kwargs)
+    if name == "interpolate":
+        if options.pop("recompute_scale_factor", False) and options.get("scale_factor"):
+            sizes = np.multiply(x.shape[2:], options.pop("scale_factor")).astype(int)
+            options["size"] = tuple(sizes.tolist())
+        return f"interpolate{x.ndim - 2}d", [x, *args], options, [x]
+    cells = x.reshape(*x.shape, *[1] * (3 - x.ndim))
+    if name == "batch_norm":
+        options.pop("momentum", None)
+        if options.pop("training", False):
+            args = None, None, *args[2:]
+        options |= dict(zip(("mean", "var", "weight", "bias"), args, strict=False))
+    else:
+        options |= dict(zip(("num_groups", "weight", "bias"), args, strict=False))
+    operands = [x, options.get("weight"), options.get("bias")]
+    return f"{name}{cells.ndim - 2}d", [cells], options, operands
+
+
+LAYERS = [
+    info
+    for info in op_db
+    if re.fullmatch(r"nn\.functional\.(batch_norm|group_norm|interpolate)", info.name)
+    and info.variant_test_name not in ("without_cudnn", "lanczos")
+]
+
+
+@pytest.mark.parametrize("info", LAYERS, ids=lambda info: info.full_name)
+def test_norms_and_resizing_to_the_second_order(info):
+    torch.manual_seed(0)
+    samples, taken = [*info.sample_inputs("cpu", torch.float64, requires_grad=True)], 0
+    for sample in samples:
+        name, args, options, operands = arguments_of(info.name.rpartition(".")[2], sample)
+        if 0 in sample.input.shape or options.get("eps", 0) < 0:  # we refuse some of these
+            continue
+        leaves = [a for a in operands if a is not None and a.requires_grad]
+        y = getattr(numbapool, name)(*args, **options)
+        theirs = info.op(sample.input, *sample.args, **sample.kwargs)
+        grad, results = torch.randn_like(theirs, requires_grad=True), []
+        for result in y.reshape(theirs.shape), theirs:
+            first = torch.autograd.grad(result, leaves, grad, create_graph=True)
+            loss = sum(torch.sin(part).sum() for part in first)
+            second = torch.autograd.grad(loss, [grad, *leaves], materialize_grads=True)
+            results.append([result, *first, *second])
+        for actual, expected in zip(*results, strict=True):
+            assert_allclose(plain(actual), plain(expected), 1e-7, 1e-7, strict=True)
+        taken += 1
+    assert taken >= 0.6 * len(samples)

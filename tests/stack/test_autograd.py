@@ -28,7 +28,7 @@ def test_a_box_in_any_argument(operation):
                 results = as_list(getattr(numbapool, name)(*arrays, **options))
                 return sum(anp.sum(anp.sin(part / 8)) for part in results)
 
-            order = 1 if name.startswith("lp_pool") and "backward" in name else 2
+            order = 1 if operation.is_curved and "backward" in name else 2
             for place in (n for n, array in enumerate(args) if array.dtype.kind == "f"):
                 check_grads(squares, place, order=order)(*args)
 

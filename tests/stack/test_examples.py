@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from numbapool.testing import gradcheck
-
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"
 PAGES = [p for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if ">>>" in p.read_text()]
@@ -30,20 +28,50 @@ def test_mnist(tmp_path):
     assert float(re.fullmatch(r"test accuracy: (\d+\.\d)%", last)[1]) >= 96
 
 
-def test_autoencoder(tmp_path):
-    errors = [*map(float, re.findall(r"error (\S+),", run("autoencoder.py", tmp_path)))]
-    assert errors[-1] < errors[0] / 4
+def test_unet(tmp_path):
+    noisy, denoised = map(float, re.findall(r"(\S+) dB", run("train_unet.py", tmp_path, "200")))
+    assert denoised > noisy + 7
 
 
-def test_the_autoencoders_second_order_gradient():
-    objective = runpy.run_path(str(EXAMPLES / "autoencoder.py"))["objective"]
-    rng = np.random.default_rng(0)
-    data = {"x": rng.normal(size=(1, 1, 28, 28)), "probe": 9 * rng.normal(size=(1, 2, 14, 14))}
-    gradcheck(
-        lambda *weights: sum(objective(*weights, **data)[1:3]),
-        lambda grad, *weights: tuple(grad * g for g in objective(*weights, **data)[3]),
-        *rng.normal(size=(2, 2, 1, 3, 3)),
-    )
+def test_the_unets_first_steps_are_pytorchs():
+    import torch
+    from torch import nn
+
+    example = runpy.run_path(str(EXAMPLES / "train_unet.py"))
+
+    class Detour(nn.Sequential):
+        def forward(self, x):
+            small = self[0](nn.functional.max_pool2d(x, 2))
+            return torch.cat([x, nn.functional.interpolate(small, x.shape[2:], mode="bilinear")], 1)
+
+    def twin(part):
+        kind, shape = type(part).__name__, part.parameters[0].value.shape
+        if kind == "Conv":
+            module = nn.Conv2d(shape[1], shape[0], 3, padding=1, bias=False)
+            module.weight.data = torch.tensor(part.parameters[0].value)
+            return module
+        if kind == "NormRelu":
+            return nn.Sequential(nn.BatchNorm2d(*shape), nn.ReLU())
+        return (
+            Detour(twin(part.part)) if kind == "Detour" else nn.Sequential(*map(twin, part.parts))
+        )
+
+    network, rng = example["unet"](8), np.random.default_rng(0)
+    model = twin(network).double()
+    optimizer = torch.optim.Adam(model.parameters(), 1e-3)
+    for step in range(1, 5):
+        noisy, noise = rng.standard_normal((2, 4, 22, 19, 3), np.float32)
+        x, target = (torch.tensor(a).movedim(-1, 1).double() for a in (noisy, noise))
+        optimizer.zero_grad()
+        (loss := nn.functional.mse_loss(model(x), target)).backward()
+        optimizer.step()
+        assert example["train_step"](network, noisy, noise, step, 1e-3) == pytest.approx(
+            loss.item()
+        )
+        for ours, theirs in zip(network.parameters, model.parameters(), strict=True):
+            assert np.linalg.norm(ours.grad - theirs.grad.numpy()) < 1e-3 * theirs.grad.norm()
+    expected = model.eval()(x).movedim(1, -1).detach()
+    np.testing.assert_allclose(network(noisy, False)[0], expected, atol=1e-4)
 
 
 def test_deconvolution(tmp_path):

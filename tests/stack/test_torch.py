@@ -45,7 +45,7 @@ def test_gradcheck_and_gradgradcheck(operation):
                 return tuple(as_list(getattr(numbapool, name)(*tensors, **options)))
 
             assert gradcheck(function, leaves(args), fast_mode=True, check_forward_ad=True), case
-            if not name.startswith("lp_pool") or "backward" not in name:
+            if not operation.is_curved or "backward" not in name:
                 assert gradgradcheck(function, leaves(args), fast_mode=True), case
 
 

@@ -18,13 +18,14 @@ from ..memory.copy import Loop
 from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, keep_loops, length
-from ..sizes import KB, STREAM_CELLS, even_block, take_block
+from ..sizes import KB, even_block, take_block
 from .lines import NARROW, STRIP, Lines, Matrix, Rows, multiply_lines, rows_of, turn
 from .matrices import resizing_matrix, transposed_matrix
 
 __all__ = ["apply_matrices", "resizing_matrix", "transposed_matrix"]
 
-_LINE_CELLS = 2 * KB  # of a tile's lines
+_TILE_CELLS = 32 * KB  # that a task should have at least
+_LINE_CELLS = 8 * KB  # the most of a tile's lines
 _TURNED_CELLS = 128  # of the lines of a strip, which then stays in the first-level cache
 _PADDING = 16  # after each line in scratch, so that they share no cache sets
 
@@ -63,8 +64,8 @@ def _across(
         return
     for top in range(0, lines.size, STRIP):
         height = min(STRIP, lines.size - top)
-        for n in range(0, columns.count, plan.turned_block):
-            count = min(plan.turned_block, columns.count - n)
+        for n in range(0, columns.number, plan.turned_block):
+            count = min(plan.turned_block, columns.number - n)
             own = rows_of(matrix[0], columns.first + n, count, columns.taps)
             at = lines.at + top * lines.step + (own.first_cell - columns.first_cell) * inner
             assert own.cells * inner * height <= length(cells)
@@ -160,15 +161,15 @@ def _tiling(planes: int, rows: Sides, columns: Sides, inner: int) -> tuple[Tilin
     column_block = even_block(columns.results, _results_within(columns, _LINE_CELLS // inner))
     width = max(column_block, columns.cells_under(column_block)) * inner
     height = (
-        STRIP * max(STREAM_CELLS // (STRIP * width), 1)
+        STRIP * max(_TILE_CELLS // (STRIP * width), 1)
         if is_turned
-        else max(STREAM_CELLS // width, 16)
+        else max(_TILE_CELLS // width, 16)
     )
     row_block, is_growing = min(height, rows.results), rows.taps > 0 and rows.results >= rows.cells
     if is_growing:  # so that the cells under them fill whole strips
         fitting = int((height - min(rows.taps, height // 2)) / max(rows.step, 1e-9)) + 1
         row_block = rows.results if rows.cells <= height else min(fitting, rows.results)
-        row_block = min(row_block, max(64 * STREAM_CELLS // width, 1))
+        row_block = min(row_block, max(32 * _TILE_CELLS // width, 1))
     lines = rows.cells_under(row_block) if is_growing else row_block
     is_whole = (row_block, column_block) == (rows.results, columns.results)
     plane_block = min(max(height // lines, 1), planes) if is_whole else 1

@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     """Some rows of a matrix of so many `taps`, and the `cells` that they take."""
 
     first: int
-    count: int
+    number: int
     taps: int
     first_cell: int
     cells: int
@@ -72,7 +72,7 @@ def _in_vectors(
     """Lines of at least a vector. The last one overlaps the one before it."""
     (bounds, weights), to, last = matrix, lines.to, lines.size - lanes(like)
     zero = splat(-0.0 if rows.taps == 1 else 0.0, like)  # a copy keeps the sign of a zero
-    for row in range(rows.first, rows.first + rows.count):
+    for row in range(rows.first, rows.first + rows.number):
         at, tap = lines.at + (bounds[2 * row] - rows.first_cell) * lines.step, row * rows.taps
         end, n = tap + bounds[2 * row + 1] - bounds[2 * row], 0
         while n < last:
@@ -91,7 +91,7 @@ def _in_blocks(
     """Lines of any length, and rows whose sums are long."""
     (bounds, weights), to = matrix, lines.to
     zero = splat(-0.0 if rows.taps == 1 else 0.0, like)
-    for row in range(rows.first, rows.first + rows.count):
+    for row in range(rows.first, rows.first + rows.number):
         at, tap = lines.at + (bounds[2 * row] - rows.first_cell) * lines.step, row * rows.taps
         end = tap + bounds[2 * row + 1] - bounds[2 * row]
         for n in range(0, lines.size, lanes(like)):
@@ -128,7 +128,8 @@ def turn(source: Buffer, target: Buffer, lines: Lines, count: int) -> None:
     if min(count, size) < side:
         for i in range(count):
             for j in range(size):
-                target[to + j * pitch + i] = source[at + i * step + j]
+                cell = load(source, at + i * step + j, zero_lanes(source, 1))
+                store(target, to + j * pitch + i, cell)  # which rounds, unlike an assignment
         return
     if step >= pitch:  # stream along the side whose lines are further apart
         for top in range(0, count, side):

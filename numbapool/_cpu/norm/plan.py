@@ -14,6 +14,9 @@ SUM, SETTLE, SUM_AGAIN, SETTLE_AGAIN, SUM_GRADS, SETTLE_GRADS, WRITE_Y, WRITE_GR
 )
 SETTLING = SETTLE | SETTLE_AGAIN | SETTLE_GRADS
 
+TERMS = 32  # that a lane adds up before they move to float64
+_LINES = 16  # with half as many, 5% slower
+_AHEAD = 512  # cells. Without prefetching, 30% slower.
 _CACHED_CELLS = 256 * KB  # of a box that the second-level cache keeps from stage to stage
 _MOST_CELLS = 4096 * KB  # of any box
 _LEAST_RUN = 128  # neighbouring cells, for the processor's prefetcher
@@ -34,6 +37,8 @@ class NormPlan(NamedTuple):
     cell_block: int
     parts: int
     fold: int
+    lines: int  # or rows, that are read side by side and share one load of their factors
+    ahead: int  # how far on cells are prefetched
 
 
 class Box(NamedTuple):
@@ -83,4 +88,9 @@ def plan_boxes(norm: Norm, lanes: int) -> NormPlan:
         row_block = even_block(rows, max(most // cell_block, 64 * by_columns))
     fold = _fold(channels * cells, row_block, lanes) if block == channels else 1
     parts = ceil_div(rows, row_block) * ceil_div(cells, cell_block)
-    return NormPlan(norm, 0, block, row_block, cell_block, parts, fold * by_columns)
+    lines, ahead = min(max(TERMS * lanes // cell_block, 1), _LINES), _AHEAD
+    if by_columns:
+        pitch = fold * channels * cells
+        lines = TERMS if pitch <= lanes else _LINES
+        ahead = round_up(_AHEAD, lines * pitch)
+    return NormPlan(norm, 0, block, row_block, cell_block, parts, fold * by_columns, lines, ahead)

@@ -8,11 +8,13 @@ from typing import TypeAlias
 
 from ..._geometry.norms import CONSTANT
 from ..._jit.compiler import inlined, routine
-from ..simd.buffers import Buffer, keep_loops, length
+from ..._jit.target import VECTOR_BYTES
+from ..simd.buffers import ALIGNMENT, Buffer, keep_loops, length, prefetch_element
 from ..simd.vectors import (
     Vector,
     clamped,
     converted,
+    fenced,
     lanes,
     lanes_like,
     load,
@@ -25,7 +27,7 @@ from ..simd.vectors import (
     where,
     zeros,
 )
-from .plan import SUM, SUM_GRADS, WRITE_GRADS, WRITE_Y, Box, NormPlan
+from .plan import SUM, SUM_GRADS, TERMS, WRITE_GRADS, WRITE_Y, Box, NormPlan
 
 Arrays: TypeAlias = tuple[Buffer, Buffer, Buffer]
 """`x`, `grad` and `out`."""
@@ -35,9 +37,8 @@ Factors: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
 Sums: TypeAlias = tuple[Vector, Vector]
 
-FACTOR_ROWS, REGISTERS = 6, 2
-_TERMS = 32  # that a lane adds up before they move to float64
-_LINES = 8  # that are read side by side, and share one load of their factors
+FACTOR_ROWS = 6
+REGISTERS = ALIGNMENT // VECTOR_BYTES  # so a vector is a cache line, and takes one prefetch
 
 
 @inlined
@@ -47,6 +48,11 @@ def _step(
     """`count` cells from `at` on, at most a vector."""
     (x, grad, out), (mean, rate, weight, bias, shift, slope) = arrays, factors
     is_whole, zero = count == lanes(mean), splat(0, mean)
+    prefetch_element(x, at + plan.ahead)
+    if stage & (SUM_GRADS | WRITE_GRADS):
+        prefetch_element(grad, at + plan.ahead)
+    if stage & (WRITE_Y | WRITE_GRADS):
+        prefetch_element(out, at + plan.ahead)
     if is_whole:
         offset = load(x, at, mean) - mean
     else:
@@ -59,7 +65,7 @@ def _step(
         result = clamped(y, low, high)
     else:
         given = load(grad, at, mean) if is_whole else load_some(grad, at, count, mean)
-        passed = where((y <= low) | (high <= y), zero, given)
+        passed = where((y <= low) | (high <= y), zero, fenced(given))
         if stage == SUM_GRADS:
             return sums[0] + passed, sums[1] + passed * n
         result = passed * weight
@@ -79,7 +85,7 @@ def _along_cells(
 ) -> None:
     like, room = zeros(factors, REGISTERS), length(totals) // 2
     width, pitch = lanes(like), plan.norm.channels * plan.norm.cells
-    height = min(max(_TERMS * width // box.cells, 1), _LINES)
+    height = plan.lines
     for top in range(0, box.rows, height):
         for n in range(box.channels):
             own = (
@@ -90,8 +96,8 @@ def _along_cells(
                 splat(factors[4 * room + n], like),
                 splat(factors[5 * room + n], like),
             )
-            for start in range(0, box.cells, _TERMS * width):
-                sums, count = (like, like), min(_TERMS * width, box.cells - start)
+            for start in range(0, box.cells, TERMS * width):
+                sums, count = (like, like), min(TERMS * width, box.cells - start)
                 for row in range(top, min(top + height, box.rows)):
                     at = box.at + row * pitch + n * plan.norm.cells + start
                     end = at + count
@@ -111,9 +117,9 @@ def _across_channels(
     like, room = zeros(factors, REGISTERS), length(totals) // 2
     width, wide = lanes(like), lanes_like(like, totals)
     pitch, (lines, rest) = plan.fold * plan.norm.channels * box.cells, divmod(box.rows, plan.fold)
-    top, most = 0, _TERMS if pitch <= width else _LINES
+    top = 0
     while top < lines + (rest > 0):  # the rows that are left over make a last, shorter line
-        height, rows = (min(most, lines - top), plan.fold) if top < lines else (1, rest)
+        height, rows = (min(plan.lines, lines - top), plan.fold) if top < lines else (1, rest)
         columns = rows * box.channels * box.cells
         for n in range(0, columns, width):
             own = (

@@ -218,6 +218,12 @@ def where(site: Site, mask: Vector, chosen: Vector, other: Vector) -> Vector:
     return site.builder.select(mask.llvm, chosen.llvm, other.llvm)
 
 
+@instruction(lambda vector: vector)
+def fenced(site: Site, vector: Vector) -> Vector:
+    """Floats as they are. LLVM cannot fold their load into a `where`, to wait for its mask."""
+    return site.call(f"llvm.arithmetic.fence.{vector.type.suffix}", vector.llvm.type, vector.llvm)
+
+
 @instruction(lambda vector: VectorType(_MASK, vector.lanes))
 def is_nan(site: Site, vector: Vector) -> Vector:
     if vector.type.element.kind != "f":

@@ -75,7 +75,8 @@ def _shapes(operation: Operation, *args: Any) -> Any:
             batch, shape[0] = shape[0], shape[0].node.hint or 1
         outlines[key] = Outline(tuple(map(int, shape)), dtype_of(value) if is_tensor else None)
     shapes = {key: a if a.dtype is not None else a.shape for key, a in outlines.items()}
-    device, results = arguments[operation.arrays[0]].device, []
+    device = arguments[operation.arrays[0]].device
+    results: list[Any] = []
     named = zip(
         operation.results(arguments), checked(operation, arguments | shapes).results, strict=True
     )
