@@ -20,7 +20,7 @@ import peers
 import resnet
 import torch
 import twins
-from benchmarks import compiled, images, locality, networks, resizing, training
+from benchmarks import compiled, everyday, images, locality, networks, resizing, training
 from benchmarks.start import FIRST_STEP, Start, seconds_of
 from benchmarks.workloads import CONVOLUTION, POOLING, SINGLE, TINY, Workload
 from report import Line, check, draw, print_table
@@ -133,6 +133,18 @@ def image(row, rounds):
             check(row.name, [y], [rival()])
     line = against_fastest(row.name, call, rivals, rounds)
     return line._replace(share_of_limit=copy_time(x.nbytes + y.nbytes, rounds) / line.ours)
+
+
+def everyday_job(row, rounds):
+    x = everyday.array_of(row)
+    call, rivals = everyday.call_of(row, x), peers.for_everyday(row, x, numba.get_num_threads())
+    for rival in rivals.values():
+        y, other = call(), rival()
+        if row.job == "mode":  # tinybrain settles ties otherwise
+            assert np.mean(y == other.reshape(y.shape)) > 0.95, row.name
+        else:  # OpenCV rounds the taps for uint8
+            check(row.name, [y], [other], 5e-3 if y.dtype.kind == "u" else 1e-3)
+    return against_fastest(row.name, call, rivals, rounds)
 
 
 def resized(row, rounds):
@@ -289,6 +301,8 @@ TABLES = {
     ),
     "networks": ("Whole networks on one image", list(networks.NETWORKS), whole_network),
     "images": ("Images, rasters and signals", images.ROWS, image),
+    "everyday": ("Everyday filters", everyday.FILTERS, everyday_job),
+    "statistics": ("Medians, variances and modes", everyday.STATISTICS, everyday_job),
     "resizing": ("Resizing", resizing.ROWS, resized),
     "trained": ("A PyTorch model's training step", list(models.MODELS), trained),
     "one-image": (
@@ -299,6 +313,7 @@ TABLES = {
     "tiny": ("Tiny calls", TINY, tiny),
 }
 UNCHARTED = {
+    "medians": ("Float medians beside SciPy's", everyday.SCIPY_MEDIANS, everyday_job),
     "autocast": (
         "A PyTorch model under autocast",
         list(models.MODELS),

@@ -229,3 +229,50 @@ def for_resizing(row, x, grad=None, *, threads):
         return [array.movedim(1, -1 if row.last else 1) for array in both]
 
     return "PyTorch", step
+
+
+def for_everyday(row, x, threads):
+    """As `for_images`."""
+    import bottleneck
+    import cv2
+    import tinybrain
+    from benchmarks import everyday
+    from scipy import ndimage
+
+    cv2.setNumThreads(threads)
+    size, weight = row.size, everyday.weight_of(row, x)
+    square, sigma = (size, size), everyday.sigma_of(size)
+
+    def blur(image):
+        return cv2.GaussianBlur(image, square, sigma)
+
+    def over_gaps():
+        is_gap = np.isnan(x)
+        with np.errstate(invalid="ignore"):
+            return blur(np.where(is_gap, np.float32(0), x)) / blur((~is_gap).astype(np.float32))
+
+    def variance():
+        wide = x.astype(np.float64)
+        return cv2.blur(wide * wide, square) - cv2.blur(wide, square) ** 2
+
+    def mode():  # it wants the first axis to be the fastest
+        factor = (2, 2, size // 4)
+        return tinybrain.downsample_segmentation(x.T, factor)[0].T
+
+    if x.ndim == 3 and row.job == "gaussian" and not row.is_rgb:
+        return {"SciPy": lambda: ndimage.gaussian_filter(x, sigma, mode="mirror", radius=size // 2)}
+    calls = {
+        "gaussian": {"OpenCV": lambda: blur(x)},
+        "sobel": {"OpenCV": lambda: cv2.Sobel(x, cv2.CV_16S, 1, 0)},
+        "pyramid": {"OpenCV": lambda: cv2.pyrDown(x)},
+        "template": {"OpenCV": lambda: cv2.matchTemplate(x, weight, cv2.TM_CCORR)},
+        "disk": {"OpenCV": lambda: cv2.filter2D(x.view("u1"), cv2.CV_16S, weight.astype("f4"))},
+        "gaps": {"OpenCV": over_gaps},
+        "median": {"OpenCV": lambda: cv2.medianBlur(x, size)},
+        "float median": {"SciPy": lambda: ndimage.median_filter(x, size, mode="nearest")},
+        "moving median": {"bottleneck": lambda: bottleneck.move_median(x, size, 1)},
+        "moving variance": {"bottleneck": lambda: bottleneck.move_var(x, size, 1)},
+        "variance": {"OpenCV": variance},
+        "mode": {"tinybrain": mode},
+    }
+    return calls[row.job]

@@ -48,8 +48,8 @@ def avg_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The mean of each 1-D window. Integers give float64, unless `dtype` is given.
 
@@ -66,8 +66,8 @@ def avg_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -75,8 +75,8 @@ def avg_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The mean of each 2-D window. Integers give float64, unless `dtype` is given.
 
@@ -93,8 +93,8 @@ def avg_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -102,8 +102,8 @@ def avg_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The mean of each 3-D window. Integers give float64, unless `dtype` is given.
 
@@ -120,8 +120,8 @@ def avg_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -129,8 +129,8 @@ def avg_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `avg_pool1d` for `x`.
 
@@ -146,8 +146,8 @@ def avg_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -155,8 +155,8 @@ def avg_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `avg_pool2d` for `x`.
 
@@ -172,8 +172,8 @@ def avg_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -181,8 +181,8 @@ def avg_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `avg_pool3d` for `x`.
 
@@ -198,16 +198,16 @@ def avg_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Int | None = None,
     *, dilation: Ints = 1, padding_mode: PoolingMode = None, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The sum of each 1-D window. Integers and bool widen as in `np.sum`.
 
@@ -220,16 +220,16 @@ def sum_pool1d(
 def sum_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The sum of each 2-D window. Integers and bool widen as in `np.sum`.
 
@@ -242,16 +242,16 @@ def sum_pool2d(
 def sum_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The sum of each 3-D window. Integers and bool widen as in `np.sum`.
 
@@ -264,16 +264,16 @@ def sum_pool3d(
 def sum_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `sum_pool1d` for `x`.
 
@@ -288,16 +288,16 @@ def sum_pool1d_backward(
 def sum_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `sum_pool2d` for `x`.
 
@@ -312,16 +312,16 @@ def sum_pool2d_backward(
 def sum_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def sum_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `sum_pool3d` for `x`.
 
@@ -336,15 +336,15 @@ def sum_pool3d_backward(
 def sum_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool1d(
     x: _Kind, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D average pooling to a given size. `None` keeps an axis.
 
@@ -358,15 +358,15 @@ def adaptive_avg_pool1d(
 @overload
 def adaptive_avg_pool1d(
     x: ArrayLike, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool2d(
     x: _Kind, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D average pooling to a given size. `None` keeps an axis.
 
@@ -380,15 +380,15 @@ def adaptive_avg_pool2d(
 @overload
 def adaptive_avg_pool2d(
     x: ArrayLike, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool3d(
     x: _Kind, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D average pooling to a given size. `None` keeps an axis.
 
@@ -402,15 +402,15 @@ def adaptive_avg_pool3d(
 @overload
 def adaptive_avg_pool3d(
     x: ArrayLike, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool1d_backward(
     grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_avg_pool1d` for `x`.
 
@@ -424,15 +424,15 @@ def adaptive_avg_pool1d_backward(
 @overload
 def adaptive_avg_pool1d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool2d_backward(
     grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_avg_pool2d` for `x`.
 
@@ -446,15 +446,15 @@ def adaptive_avg_pool2d_backward(
 @overload
 def adaptive_avg_pool2d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_avg_pool3d_backward(
     grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_avg_pool3d` for `x`.
 
@@ -468,15 +468,16 @@ def adaptive_avg_pool3d_backward(
 @overload
 def adaptive_avg_pool3d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
-    nodata: Number | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, dtype: DTypeLike | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def conv1d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D cross-correlation of `(..., C, *spatial)` with `K` filters.
@@ -484,6 +485,9 @@ def conv1d(
     The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
     image with float32 filters gives float32.
 
+    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
+    up to the whole filter's sum, and with none left the result is a gap.
+
     Returns
     -------
     y : array
@@ -493,7 +497,8 @@ def conv1d(
 def conv1d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -501,7 +506,8 @@ def conv1d(
 def conv2d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D cross-correlation of `(..., C, *spatial)` with `K` filters.
@@ -509,6 +515,9 @@ def conv2d(
     The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
     image with float32 filters gives float32.
 
+    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
+    up to the whole filter's sum, and with none left the result is a gap.
+
     Returns
     -------
     y : array
@@ -518,7 +527,8 @@ def conv2d(
 def conv2d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -526,13 +536,17 @@ def conv2d(
 def conv3d(
     x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D cross-correlation of `(..., C, *spatial)` with `K` filters.
 
     The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
     image with float32 filters gives float32.
+
+    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
+    up to the whole filter's sum, and with none left the result is a gap.
 
     Returns
     -------
@@ -543,7 +557,8 @@ def conv3d(
 def conv3d(
     x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -551,7 +566,8 @@ def conv3d(
 def conv1d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv1d` for `x`, `weight` and `bias`, whose shape will do.
@@ -569,7 +585,8 @@ def conv1d_backward(
 def conv1d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
@@ -577,7 +594,8 @@ def conv1d_backward(
 def conv2d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv2d` for `x`, `weight` and `bias`, whose shape will do.
@@ -595,7 +613,8 @@ def conv2d_backward(
 def conv2d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
@@ -603,7 +622,8 @@ def conv2d_backward(
 def conv3d_backward(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
     """The gradients of `conv3d` for `x`, `weight` and `bias`, whose shape will do.
@@ -621,7 +641,8 @@ def conv3d_backward(
 def conv3d_backward(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
 
@@ -629,7 +650,8 @@ def conv3d_backward(
 def conv1d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv1d` for `x`, whose shape will do.
@@ -643,7 +665,8 @@ def conv1d_backward_input(
 def conv1d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -651,7 +674,8 @@ def conv1d_backward_input(
 def conv2d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv2d` for `x`, whose shape will do.
@@ -665,7 +689,8 @@ def conv2d_backward_input(
 def conv2d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -673,7 +698,8 @@ def conv2d_backward_input(
 def conv3d_backward_input(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv3d` for `x`, whose shape will do.
@@ -687,7 +713,8 @@ def conv3d_backward_input(
 def conv3d_backward_input(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -695,7 +722,8 @@ def conv3d_backward_input(
 def conv1d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv1d` for `weight`, whose shape will do.
@@ -709,7 +737,8 @@ def conv1d_backward_weight(
 def conv1d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -717,7 +746,8 @@ def conv1d_backward_weight(
 def conv2d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv2d` for `weight`, whose shape will do.
@@ -731,7 +761,8 @@ def conv2d_backward_weight(
 def conv2d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -739,7 +770,8 @@ def conv2d_backward_weight(
 def conv3d_backward_weight(
     grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `conv3d` for `weight`, whose shape will do.
@@ -753,7 +785,8 @@ def conv3d_backward_weight(
 def conv3d_backward_weight(
     grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
     dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", dtype: DTypeLike | None = None, axes: Places = None,
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
@@ -1044,7 +1077,8 @@ def max_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The maximum of each 1-D window.
 
@@ -1063,35 +1097,40 @@ def max_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def max_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def max_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def max_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def max_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
@@ -1099,7 +1138,8 @@ def max_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The maximum of each 2-D window.
 
@@ -1118,35 +1158,40 @@ def max_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def max_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def max_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def max_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def max_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
@@ -1154,7 +1199,8 @@ def max_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The maximum of each 3-D window.
 
@@ -1173,44 +1219,49 @@ def max_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def max_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def max_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def max_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def max_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def max_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool1d` for `x`.
 
@@ -1227,18 +1278,18 @@ def max_pool1d_backward(
 def max_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool2d` for `x`.
 
@@ -1255,18 +1306,18 @@ def max_pool2d_backward(
 def max_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool3d` for `x`.
 
@@ -1283,18 +1334,18 @@ def max_pool3d_backward(
 def max_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool1d_double_backward(
     grad_grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool1d_backward` for `grad`: `grad_grad` at each winner.
 
@@ -1308,17 +1359,17 @@ def max_pool1d_double_backward(
     grad_grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    indices: Any = None, check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool2d_double_backward(
     grad_grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool2d_backward` for `grad`: `grad_grad` at each winner.
 
@@ -1332,17 +1383,17 @@ def max_pool2d_double_backward(
     grad_grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    indices: Any = None, check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def max_pool3d_double_backward(
     grad_grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `max_pool3d_backward` for `grad`: `grad_grad` at each winner.
 
@@ -1356,8 +1407,8 @@ def max_pool3d_double_backward(
     grad_grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None,
     padding: Padding = 0, dilation: Ints = 1, ceil_mode: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    indices: Any = None, check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -1365,7 +1416,8 @@ def min_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The minimum of each 1-D window.
 
@@ -1384,35 +1436,40 @@ def min_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def min_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def min_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def min_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def min_pool1d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
@@ -1420,7 +1477,8 @@ def min_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The minimum of each 2-D window.
 
@@ -1439,35 +1497,40 @@ def min_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def min_pool2d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def min_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def min_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def min_pool2d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
@@ -1475,7 +1538,8 @@ def min_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The minimum of each 3-D window.
 
@@ -1494,44 +1558,49 @@ def min_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def min_pool3d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def min_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def min_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[True] = ..., *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def min_pool3d(
     x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: bool = False, *,
     padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def min_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `min_pool1d` for `x`.
 
@@ -1548,18 +1617,18 @@ def min_pool1d_backward(
 def min_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def min_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `min_pool2d` for `x`.
 
@@ -1576,18 +1645,18 @@ def min_pool2d_backward(
 def min_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def min_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `min_pool3d` for `x`.
 
@@ -1604,16 +1673,16 @@ def min_pool3d_backward(
 def min_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, *, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, indices: Any = None,
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    indices: Any = None, check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_max_pool1d(
     x: _Kind, output_size: Sizes, return_indices: Literal[False] = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D max pooling to a given size. `None` keeps an axis.
 
@@ -1629,39 +1698,39 @@ def adaptive_max_pool1d(
 @overload
 def adaptive_max_pool1d(
     x: _Kind, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool1d(
     x: _Kind, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[False] = False, *,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def adaptive_max_pool1d(
     x: ArrayLike, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def adaptive_max_pool2d(
     x: _Kind, output_size: Sizes, return_indices: Literal[False] = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D max pooling to a given size. `None` keeps an axis.
 
@@ -1677,39 +1746,39 @@ def adaptive_max_pool2d(
 @overload
 def adaptive_max_pool2d(
     x: _Kind, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool2d(
     x: _Kind, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[False] = False, *,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def adaptive_max_pool2d(
     x: ArrayLike, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def adaptive_max_pool3d(
     x: _Kind, output_size: Sizes, return_indices: Literal[False] = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D max pooling to a given size. `None` keeps an axis.
 
@@ -1725,39 +1794,39 @@ def adaptive_max_pool3d(
 @overload
 def adaptive_max_pool3d(
     x: _Kind, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool3d(
     x: _Kind, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[False] = False, *,
-    skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: Sizes, return_indices: Literal[True] = ..., *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def adaptive_max_pool3d(
     x: ArrayLike, output_size: Sizes, return_indices: bool = False, *, skipna: bool = False,
-    nodata: Number | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def adaptive_max_pool1d_backward(
     grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    indices: Any = None, check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_max_pool1d` for `x`, routed as by `max_pool1d_backward`.
 
@@ -1769,15 +1838,16 @@ def adaptive_max_pool1d_backward(
 @overload
 def adaptive_max_pool1d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_max_pool2d_backward(
     grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    indices: Any = None, check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_max_pool2d` for `x`, routed as by `max_pool2d_backward`.
 
@@ -1789,15 +1859,16 @@ def adaptive_max_pool2d_backward(
 @overload
 def adaptive_max_pool2d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def adaptive_max_pool3d_backward(
     grad: _Kind, x: Any, output_size: Sizes, *, skipna: bool = False, nodata: Number | None = None,
-    indices: Any = None, check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    min_count: Int | None = None, indices: Any = None, check_indices: bool = True,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_max_pool3d` for `x`, routed as by `max_pool3d_backward`.
 
@@ -1809,16 +1880,17 @@ def adaptive_max_pool3d_backward(
 @overload
 def adaptive_max_pool3d_backward(
     grad: ArrayLike, x: Any, output_size: Sizes, *, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def fractional_max_pool1d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """1-D max pooling to any smaller size, over windows that `samples` shift.
 
@@ -1839,44 +1911,44 @@ def fractional_max_pool1d(
 def fractional_max_pool1d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool1d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool1d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def fractional_max_pool1d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def fractional_max_pool1d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def fractional_max_pool2d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """2-D max pooling to any smaller size, over windows that `samples` shift.
 
@@ -1897,44 +1969,44 @@ def fractional_max_pool2d(
 def fractional_max_pool2d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool2d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool2d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def fractional_max_pool2d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def fractional_max_pool2d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def fractional_max_pool3d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """3-D max pooling to any smaller size, over windows that `samples` shift.
 
@@ -1955,44 +2027,45 @@ def fractional_max_pool3d(
 def fractional_max_pool3d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool3d(
     x: _Kind, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind | tuple[_Kind, _Kind]: ...
 @overload
 def fractional_max_pool3d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[False] = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 @overload
 def fractional_max_pool3d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: Literal[True] = ..., *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
 @overload
 def fractional_max_pool3d(
     x: ArrayLike, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, *,
-    samples: Any, skipna: bool = False, nodata: Number | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
+    samples: Any, skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[Any]]: ...
 
 @overload
 def fractional_max_pool1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `fractional_max_pool1d` for `x`, routed as by `max_pool1d_backward`.
 
@@ -2005,16 +2078,18 @@ def fractional_max_pool1d_backward(
 def fractional_max_pool1d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def fractional_max_pool2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `fractional_max_pool2d` for `x`, routed as by `max_pool2d_backward`.
 
@@ -2027,16 +2102,18 @@ def fractional_max_pool2d_backward(
 def fractional_max_pool2d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
 def fractional_max_pool3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `fractional_max_pool3d` for `x`, routed as by `max_pool3d_backward`.
 
@@ -2049,8 +2126,9 @@ def fractional_max_pool3d_backward(
 def fractional_max_pool3d_backward(
     grad: ArrayLike, x: Any, kernel_size: Ints, output_size: Ints | None = None,
     output_ratio: float | Sequence[float] | None = None, *, samples: Any, skipna: bool = False,
-    nodata: Number | None = None, indices: Any = None, check_indices: bool = True,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+    nodata: Number | None = None, min_count: Int | None = None, indices: Any = None,
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 
 @overload
@@ -2202,7 +2280,7 @@ def batch_norm1d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2254,7 +2332,7 @@ def batch_norm2d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2306,7 +2384,7 @@ def batch_norm3d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2435,7 +2513,7 @@ def group_norm1d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2486,7 +2564,7 @@ def group_norm2d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2537,7 +2615,7 @@ def group_norm3d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.
+        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -3016,6 +3094,384 @@ def interpolate3d_backward(
     grad: ArrayLike, x: Any, size: Ints | None = None, scale_factor: Numbers | None = None,
     mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool1d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The median of each 1-D window: of an even number of cells, the mean of the middle two.
+
+    Integers give float64, unless `dtype` is given. A window with NaN gives NaN, unless `skipna` is set.
+
+    Returns
+    -------
+    y : array
+        Each window's median.
+    """
+@overload
+def median_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool2d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The median of each 2-D window: of an even number of cells, the mean of the middle two.
+
+    Integers give float64, unless `dtype` is given. A window with NaN gives NaN, unless `skipna` is set.
+
+    Returns
+    -------
+    y : array
+        Each window's median.
+    """
+@overload
+def median_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool3d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The median of each 3-D window: of an even number of cells, the mean of the middle two.
+
+    Integers give float64, unless `dtype` is given. A window with NaN gives NaN, unless `skipna` is set.
+
+    Returns
+    -------
+    y : array
+        Each window's median.
+    """
+@overload
+def median_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool1d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `median_pool1d` for `x`.
+
+    It goes to each window's middle cell, or half to each of two. Equal cells are ordered row-major.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def median_pool1d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool2d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `median_pool2d` for `x`.
+
+    It goes to each window's middle cell, or half to each of two. Equal cells are ordered row-major.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def median_pool2d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool3d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `median_pool3d` for `x`.
+
+    It goes to each window's middle cell, or half to each of two. Equal cells are ordered row-major.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def median_pool3d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def mode_pool1d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The most frequent value of each 1-D window, and of several the smallest.
+
+    It keeps the dtype, so it suits labels. It has no derivative.
+
+    Returns
+    -------
+    y : array
+        Each window's mode.
+    """
+@overload
+def mode_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def mode_pool2d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The most frequent value of each 2-D window, and of several the smallest.
+
+    It keeps the dtype, so it suits labels. It has no derivative.
+
+    Returns
+    -------
+    y : array
+        Each window's mode.
+    """
+@overload
+def mode_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def mode_pool3d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The most frequent value of each 3-D window, and of several the smallest.
+
+    It keeps the dtype, so it suits labels. It has no derivative.
+
+    Returns
+    -------
+    y : array
+        Each window's mode.
+    """
+@overload
+def mode_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool1d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The variance of each 1-D window, as by `np.var`. Integers give float64.
+
+    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
+
+    Returns
+    -------
+    y : array
+        Each window's variance.
+    """
+@overload
+def var_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool2d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The variance of each 2-D window, as by `np.var`. Integers give float64.
+
+    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
+
+    Returns
+    -------
+    y : array
+        Each window's variance.
+    """
+@overload
+def var_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool3d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The variance of each 3-D window, as by `np.var`. Integers give float64.
+
+    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
+
+    Returns
+    -------
+    y : array
+        Each window's variance.
+    """
+@overload
+def var_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool1d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `var_pool1d` for `x`.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def var_pool1d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool2d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `var_pool2d` for `x`.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def var_pool2d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool3d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `var_pool3d` for `x`.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def var_pool3d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...
 

@@ -78,7 +78,7 @@ class Backend(Protocol):
         """Pool with all options in one kernel, if there is one for this call, and tell whether.
 
         Only here may arrays have strides, and `x` the other byte order. All other pooling
-        primitives but `scatter_add` take windows whose padding repeats no cells.
+        primitives but `scatter_add` and the statistics take no padding that repeats cells.
         """
 
     def pad(self, x: Array, out: Array, window: Window) -> None:
@@ -99,7 +99,10 @@ class Backend(Protocol):
     def choose(self, marks: Array, kept: Array, other: Array, out: Array) -> None:
         """`other` where `marks` are NaN, or else `kept`. Each is a scalar, or like `out`."""
 
-    def avoid(self, sums: Array, divisors: Array, out: Array, value: float) -> None:
+    def mark_below(self, x: Array, least: float, out: Array) -> None:
+        """NaN where the floats of `x` are below `least`, and 0 elsewhere."""
+
+    def avoid(self, sums: Array, divisors: Array | None, out: Array, value: float) -> None:
         """Where `out` is `value`, put the other one of its dtype that is nearest the quotient."""
 
     def split_whole(self, x: Array, high: Array, low: Array) -> None:
@@ -144,11 +147,30 @@ class Backend(Protocol):
     def window_spread(self, grad: Array, out: Array, window: Window, divisor: Divisor) -> None:
         """The transpose of `window_sum` with `KEEP_NAN`."""
 
+    def window_median(self, x: Array, marks: Array | None, out: Array, window: Window) -> None:
+        """Of the cells that are not marked. NaN among them, or no cell, gives NaN, or an integer 0.
+
+        This and the next three take padding that repeats cells.
+        """
+
+    def window_middles(
+        self, x: Array, marks: Array | None, lower: Array, upper: Array, window: Window
+    ) -> None:
+        """The indices of a median's two cells: or of the last NaN, or -1 if there is no cell."""
+
+    def window_mode(self, x: Array, marks: Array | None, out: Array, window: Window) -> None:
+        """As `window_median`."""
+
+    def window_variance(
+        self, x: Array, marks: Array | None, out: Array, window: Window, ddof: float
+    ) -> None:
+        """Likewise, and NaN for `ddof` cells or fewer."""
+
     def check_windows(self, indices: Array, window: Window, refuse: Refusal) -> None:
         """Refuse one that is not on a tap of its own window, before any later primitive runs."""
 
-    def check_samples(self, samples: Array, refuse: Refusal) -> None:
-        """Refuse one that is not in [0, 1), before any later primitive runs."""
+    def check_range(self, values: Array, end: float, refuse: Refusal) -> None:
+        """Refuse one that is not in `[0, end)`, before any later primitive runs."""
 
     def fractional_max(
         self,
@@ -227,7 +249,10 @@ class Backend(Protocol):
     def conv(
         self, x: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
     ) -> None:
-        """Cross-correlate. `bias` has the dtype of `out`."""
+        """Cross-correlate. `bias` has the dtype of `out`, a floating one.
+
+        With a `conv.filtering`, which only the host gets, neither need, and `weight` is its table.
+        """
 
     def conv_grad_input(
         self, grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish

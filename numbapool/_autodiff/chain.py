@@ -15,7 +15,9 @@ from .rules import Point, rules_of
 
 
 def is_rounded(operation: Operation, arguments: Options) -> bool:
-    """Whether an integer `dtype` leaves the call without a derivative."""
+    """Whether the call has no derivative: it is a mode, or has an integer `dtype`."""
+    if operation.rank and Part.BACKWARD not in operation.family.members:
+        return True
     if operation.part is not Part.FORWARD or arguments.get("dtype") is None:
         return False
     dtype = asked_dtype(operation.name, plain_options(operation, arguments)["dtype"])
@@ -32,6 +34,8 @@ def with_saving(operation: Operation, arguments: Options) -> Options:
     """The arguments of a call that gives indices or statistics, so no derivative seeks them."""
     arguments = arguments | plain_options(operation, arguments)
     if is_rounded(operation, arguments):
+        if "dtype" not in arguments:
+            bad_value(operation.name, "it has no derivative")
         rule = "dtype must be a floating one for a derivative, got {}"
         bad_value(operation.name, rule, arguments["dtype"])
     if not (saves := _saves(operation, arguments)) or arguments[saves.flag]:
@@ -94,7 +98,8 @@ def pull_back(point: Point, grads: Sequence[Any], names: Iterable[str]) -> Optio
         None if grad is None or result is None else _checked(point, "grad", grad, result.shape)
         for grad, result in zip(grads, point.results, strict=True)
     ]
-    operation, names = point.operation, [*names]
+    point, names = point.ruled, [*names]
+    operation = point.operation
     operands = operation.family.operands
     if len(operands) > 1 and operation.part is Part.FORWARD and grads[0] is not None:
         given = {name for name in operands if point.arguments[name] is not None}
@@ -119,6 +124,7 @@ def push_forward(point: Point, tangents: Options) -> list[Any]:
         name: _checked(point, f"the tangent of {name}", t, point.shape_of(name))
         for name, t in tangents.items()
     }
+    point = point.ruled
     rules = [rule for rule in rules_of(point.operation) if rule.argument in tangents]
     return [
         result

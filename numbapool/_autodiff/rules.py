@@ -13,6 +13,7 @@ from .._dispatch.routing import call_with
 from .._geometry.arguments import Shape, is_shape
 from .._geometry.errors import bad_value
 from .._ops.family import Linearity, Operation, Options, Part
+from .._ops.gap_filters import is_among_gaps
 
 
 class Point(NamedTuple):
@@ -27,6 +28,14 @@ class Point(NamedTuple):
         return (
             value if name in self.operation.stand_ins and is_shape(value) else outline(value).shape
         )
+
+    @property
+    def ruled(self) -> "Point":
+        """The same call, of the family whose rules it follows."""
+        own = self.operation
+        if not (own.family.among_gaps and is_among_gaps(self.arguments)):
+            return self
+        return self._replace(operation=own.family.among_gaps.operations[own.part, own.rank])
 
     def relative(self, part: Part, **changes: Any) -> Any:
         known = self.arguments | {"return_indices": False, "out": None} | changes
@@ -55,8 +64,10 @@ def _calls(part: Part, place: str, **fixed: Any) -> Map:
 def _tangent(point: Point, tangent: Any) -> Any:
     """The forward function will do, unless the values of `x` have a say."""
     family = point.operation.family
-    if family.picks or (
-        Part.TANGENT in family.members and family.members[Part.TANGENT].reads(point.arguments)
+    if (
+        family.picks
+        or point.arguments.get("min_count")
+        or (Part.TANGENT in family.members and family.members[Part.TANGENT].reads(point.arguments))
     ):
         return point.relative(Part.TANGENT, grad_grad=tangent)
     return point.relative(Part.FORWARD, x=tangent)
@@ -136,15 +147,15 @@ def _first_order(rule: Map) -> Map:
     return checked
 
 
-def _norm_rules(own: str, is_tangent: bool, result: int = 0) -> list[Rule]:
-    """Of a norm's tangent or gradient in the operand `own`.
+def _own_rules(own: str, others: tuple[str, ...], is_tangent: bool, result: int = 0) -> list[Rule]:
+    """Of a tangent or a gradient in the operand `own`, which depends on some `others`.
 
     Its second derivatives are those of `sum(grad * y)` along two operands, in either order.
     """
     parts = [(_GRADIENTS[own], "grad"), (_TANGENTS[own], "grad_grad")]
     (part, linear), relative = parts[::-1] if is_tangent else parts
     rules = [Rule(linear, _calls(part, linear), _calls(*relative), result)]
-    for other in {"x": ("x", "weight"), "weight": ("x",), "bias": ()}[own]:
+    for other in others:
 
         def pull(point: Point, value: Any, other: str = other) -> Any:
             known = point.arguments[linear]
@@ -158,15 +169,17 @@ def _norm_rules(own: str, is_tangent: bool, result: int = 0) -> list[Rule]:
     return rules
 
 
-_NORMALISING = {
-    Part.FORWARD: [
-        Rule(name, _calls(_TANGENTS[name], "grad_grad"), _calls(part, "grad"))
-        for name, part in _GRADIENTS.items()
-    ],
-    Part.BACKWARD: [r for n, name in enumerate(_GRADIENTS) for r in _norm_rules(name, False, n)],
-    **{part: _norm_rules(name, False) for name, part in _GRADIENTS.items()},
-    **{part: _norm_rules(name, True) for name, part in _TANGENTS.items()},
-}
+def _directed(**others: tuple[str, ...]) -> dict[Part, list[Rule]]:
+    """`others` has for each operand those with which it has a second derivative."""
+    rules = {Part.FORWARD: [], Part.BACKWARD: list[Rule]()}
+    for n, (name, part) in enumerate(_GRADIENTS.items()):
+        rules[Part.FORWARD] += [
+            Rule(name, _calls(_TANGENTS[name], "grad_grad"), _calls(part, "grad"))
+        ]
+        rules[Part.BACKWARD] += _own_rules(name, others[name], False, n)
+        rules[part] = _own_rules(name, others[name], False)
+        rules[_TANGENTS[name]] = _own_rules(name, others[name], True)
+    return rules
 
 
 def _same(point: Point, value: Any) -> Any:
@@ -177,7 +190,8 @@ _RULES: dict[Linearity, dict[Part, list[Rule]]] = {
     Linearity.LINEAR: _LINEAR,
     Linearity.CURVED: _CURVED,
     Linearity.BILINEAR: _BILINEAR,
-    Linearity.NORMALISING: _NORMALISING,
+    Linearity.NORMALISING: _directed(x=("x", "weight"), weight=("x",), bias=()),
+    Linearity.WEIGHED: _directed(x=("weight",), weight=("x", "weight"), bias=()),
     Linearity.SUM: {Part.FORWARD: [Rule("x", _same, _same), Rule("other", _same, _same)]},
     Linearity.CONSTANT: {Part.FORWARD: []},
 }

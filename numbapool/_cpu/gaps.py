@@ -9,7 +9,7 @@ from .._geometry.rounding import ceil_div
 from .._geometry.spans import as_unsigned
 from .._jit.compiler import inlined
 from .channels import scalar, scalars
-from .runtime.jobs import Job
+from .runtime.jobs import Job, read_plan
 from .runtime.program import launch
 from .simd.buffers import Buffer, keep_loops, length
 from .simd.vectors import (
@@ -126,8 +126,25 @@ def avoid_cells(
     value = values[0]
     for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))):
         if out[at] == value:
-            out[at] = neighbour(values, 1 if sums[at] / divisors[at] < value else 2)
+            exact = sums[at] / (divisors[at] if length(divisors) else 1)
+            out[at] = neighbour(values, 1 if exact < value else 2)
     return 0
+
+
+class Least(NamedTuple):
+    value: float
+
+
+def mark_low_cells(task: int, scratch: Buffer, x: Buffer, out: Buffer) -> int:
+    """Overwrite one stretch of `out`."""
+    least = read_plan(scratch, Least).value
+    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(out))):
+        out[at] = math.nan if x[at] < least else 0.0
+    return 0
+
+
+def mark_below(x: Array, least: float, out: Array) -> None:
+    launch(mark_low_cells, _job(out), Least(float(least)), x, out)
 
 
 def _job(out: Array) -> Job:
@@ -148,6 +165,6 @@ def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:
     launch(choose_cells, _job(out), (), marks, *map(as_unsigned, (kept, other, out)))
 
 
-def avoid(sums: Array, divisors: Array, out: Array, value: float) -> None:
+def avoid(sums: Array, divisors: Array | None, out: Array, value: float) -> None:
     values = with_neighbours(value, out.dtype)
     launch(avoid_cells, _job(out), (), sums, divisors, values, out)

@@ -1,5 +1,6 @@
 """Mark the cells that leave their windows, and put other values in their places."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,11 @@ from .runtime.toolkit import device
 class Choice(NamedTuple):
     grid: Line
     steps: tuple[int, int]  # 0 for a scalar
+
+
+class Least(NamedTuple):
+    grid: Line
+    value: Any
 
 
 def _mark_kernel(build: Build, masked: bool, has_nodata: bool, skipna: bool, clears: bool) -> Any:
@@ -48,7 +54,18 @@ def _choose_kernel(build: Build) -> Any:
     return each_thread(build.wide, run)
 
 
-def _avoid_kernel(build: Build) -> Any:
+def _below_kernel(build: Build) -> Any:
+    read, write = reader(build.dtypes[0], scalar_type(build.dtypes[0])), writer(build.dtypes[1])
+
+    @device
+    def run(plan: Least, pointers: Any, number: int) -> None:
+        is_low = read(pointers[0], number) < plan.value
+        write(pointers[1], number, np.float32(math.nan) if is_low else np.float32(0))
+
+    return each_thread(build.wide, run)
+
+
+def _avoid_kernel(build: Build, divides: bool) -> Any:
     read_sum, write = reader(build.dtypes[0], np.float64), writer(build.dtypes[3])
     read = reader(build.dtypes[3], scalar_type(build.dtypes[3]))
 
@@ -56,7 +73,8 @@ def _avoid_kernel(build: Build) -> Any:
     def run(plan: Each, pointers: Any, number: int) -> None:
         sums, divisors, values, out, _ = pointers
         if read(out, number) == read(values, 0):
-            is_below = read_sum(sums, number) / divisors[number] < read(values, 0)
+            exact = read_sum(sums, number) / divisors[number] if divides else read_sum(sums, number)
+            is_below = exact < read(values, 0)
             write(out, number, read(values, 1 if is_below else 2))
 
     return each_thread(build.wide, run)
@@ -77,11 +95,15 @@ def choose(marks: Array, kept: Array, other: Array, out: Array) -> None:
     launch_each(_choose_kernel, (), plan, marks, *map(as_unsigned, (kept, other, out)))
 
 
-def avoid(sums: Array, divisors: Array, out: Array, value: float) -> None:
+def mark_below(x: Array, least: float, out: Array) -> None:
+    launch_each(_below_kernel, (), Least(Line(out.size), scalar_type(x.dtype)(least)), x, out)
+
+
+def avoid(sums: Array, divisors: Array | None, out: Array, value: float) -> None:
     values = empty((3,), out.dtype)
     for n, number in enumerate([value, *neighbours_of(value, out.dtype)]):
         write_number(number, section(values, (n, n + 1)))
-    launch_each(_avoid_kernel, (), Each(Line(out.size)), sums, divisors, values, out)
+    launch_each(_avoid_kernel, (bool(divisors),), Each(Line(out.size)), sums, divisors, values, out)
 
 
 def extreme_among_gaps(*_: Any) -> bool:

@@ -87,6 +87,7 @@ def planned(
     outs = dict(zip(plan.call.result_names, _outs(plan.call, arguments["out"]), strict=True))
     if "mask" in arguments:
         plan, arrays["mask"] = plan.masked, arguments["mask"]
+    plan.call.check_gaps_show()
     results = {
         key: place.allocate(name, *y)
         if outs.get(key) is None
@@ -129,7 +130,11 @@ def _run_whole(place: Any, plan: Plan, arrays: Options, results: Options) -> Non
 
 def _run_in_place(plan: Plan, arrays: Options, results: Options) -> bool:
     """A forward pooling may have a kernel for arrays with strides. Tells whether it had."""
-    if plan.call.operation.member.pooling is None or len(results) > 1:
+    if (
+        plan.call.operation.member.pooling is None
+        or len(results) > 1
+        or plan.call.given.get("min_count")
+    ):
         return False
     x, y = arrays["x"], results["y"]
     if any(step % array.itemsize for array in (x, y) for step in array.strides):
@@ -181,11 +186,12 @@ def _run_on_host(plan: Plan, arrays: Options, results: Options, may_cut: bool = 
     copied = sum(a.nbytes for a in planes if call.frame.is_shuffled or not host.is_dense(a))
     if copied > _SMALL_BYTES and _run_in_place(plan, arrays, results):
         return
-    if may_cut and copied + plan.copied_bytes > COPIED_BYTES:
-        nbytes = sum(a.nbytes for a in planes) + plan.copied_bytes
+    best, arrays = plan.for_filter(arrays)
+    if may_cut and copied + best.copied_bytes > COPIED_BYTES:
+        nbytes = sum(a.nbytes for a in planes) + best.copied_bytes
         if _run_in_pieces(plan, read, results, nbytes):
             return
-    _run_whole(host, plan, arrays, results)
+    _run_whole(host, best, arrays, results)
 
 
 def execute_at(place: Any, operation: Operation, arguments: Options, planner: Planner) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._geometry.arguments import Shape
 from .._geometry.axes import extent
-from .._geometry.cuts import Cut, runs_of
+from .._geometry.cuts import Cut, cuts_at_windows, runs_of
 from .._geometry.dtypes import FLOAT64, is_half
 from .._geometry.resizing import Scale
 from .._geometry.rounding import ceil_div
@@ -36,8 +36,13 @@ def cuts_for(call: Call, arrays: Options, nbytes: int) -> Cuts:
         size, least = axes[place].size if place in axes else shape[place], 1
         if place in axes and call.operation.family.chunking is not Chunking.SUMMED:
             least = axes[place].kernel if isinstance(axes[place], Scale) else extent(axes[place])
+        is_enlarged = isinstance(axes.get(place), Scale) and axes[place].windows > size
+        size = axes[place].windows if is_enlarged else size
         parts = max(min(wanted, size // least), 1)
-        cuts[place] = cuts_near(call, place, [size * n // parts for n in range(parts + 1)])
+        edges = [size * n // parts for n in range(parts + 1)]
+        cuts[place] = (
+            cuts_at_windows(axes[place], edges) if is_enlarged else cuts_near(call, place, edges)
+        )
         wanted = ceil_div(wanted, len(cuts[place]))
     return cuts
 

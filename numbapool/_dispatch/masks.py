@@ -44,6 +44,10 @@ def unmasked(operation: Operation, arguments: Options) -> tuple[Options, Any]:
         return arguments, x
     x = x if isinstance(x, Sequence) else np.asanyarray(x)  # only once, as it may read a file
     plain, mask = host.split_mask(operation.name, "x", x)
+    if (
+        mask is None and arguments["min_count"] and np.ma.isMaskedArray(x)
+    ):  # its result may need one
+        mask = np.zeros(plain.shape, bool)
     return arguments | {"x": plain} | ({} if mask is None else {"mask": mask}), x
 
 

@@ -37,8 +37,10 @@ def through_sums(
         for part in (Part.FORWARD, operation.part)
     )
     counts = forward(known | {"counts": True}) if has_gaps(known) else _window_sizes(call)
+    counts = np.where(counts < (known["min_count"] or 0), 0, counts)
+    divisors = np.where(counts == 0, np.inf, counts)
     if operation.part is Part.BACKWARD:
-        shares = (known["grad"] / np.maximum(counts, 1)).astype(dtype)
+        shares = (known["grad"] / divisors).astype(dtype)
         return own(known | {"grad": shares, "out": out}), counts
     if operation.part is Part.FORWARD:
         shrink = shrink_for(call["x"].dtype, call.geometry)
@@ -48,4 +50,4 @@ def through_sums(
     shrink = shrinking_of(call.geometry.axes) if dtype != FLOAT16 else 1
     moves = known["grad_grad"].astype(precise(dtype), copy=False)  # a sum of halves may overflow
     sums = own(known | {"grad_grad": moves, "shrink": shrink})
-    return (sums / (np.maximum(counts, 1) / shrink)).astype(dtype), counts
+    return (sums / (divisors / shrink)).astype(dtype), counts

@@ -16,7 +16,7 @@ from .._geometry.cuts import Cut, cuts_near_cells, cuts_through_windows, plain_c
 from .._geometry.dtypes import FLOAT32, is_half
 from .._geometry.errors import bad_index
 from .._ops.call import Call, Outline
-from .._ops.family import PLANES, Chunking, Linearity, Options, Part, Role
+from .._ops.family import PLANES, Chunking, Options, Part, Role
 
 Cuts: TypeAlias = dict[int, list[Cut]]
 """For each axis of `x` that may be cut."""
@@ -40,7 +40,7 @@ def along_channels(call: Call, bias: Any) -> Any:
 
 def without_windows(call: Call, arrays: Options) -> Options:
     """A bias's gradient or tangent, to be broadcast. Pieces would count shared cells twice."""
-    if call.operation.family.linearity is not Linearity.BILINEAR:
+    if not call.has_plain_bias:
         return {}
     if call.operation.part is Part.BIAS_TANGENT:
         return {"y": along_channels(call, arrays["grad_grad"])}
@@ -81,7 +81,7 @@ class Pieces:
             k: Outline(whole[k].shape) for k in whole.arrays if k not in whole.reads
         }
         changes |= dict.fromkeys(self.late)
-        if "bias" in whole.result_names and operation.family.linearity is Linearity.BILINEAR:
+        if "bias" in whole.result_names and whole.has_plain_bias:
             changes["bias"] = None  # see `without_windows`
         if self.is_late and "clip" in whole.given:
             changes["clip"] = operation.defaults["clip"]

@@ -11,13 +11,14 @@ from .. import _cpu
 from .._backend import Backend
 from .._cpu import arrays as host
 from .._cpu.runtime.running import keeping_subnormals
-from .._geometry.convolution import Conv
+from .._geometry.convolution import Conv, Filtering
 from .._geometry.dtypes import BOOL, UINT8, is_half
 from .._geometry.programs import Slot, Use, spans_of
-from .._geometry.resizing import Resizing
 from .._geometry.spans import Keep, on_first_use
 from .._ops.call import Call, Outline, parsed
-from .._ops.family import Operation, Part
+from .._ops.family import Operation, Options, Part
+from .._ops.gap_filters import is_among_gaps
+from . import filters
 from .outlines import plain_options
 from .recording import pool_at_once, record
 
@@ -83,21 +84,35 @@ class Plan:
         geometry = self.call.geometry._replace(has_last_weight=True)
         return Plan(self.call.but(self.call.fit._replace(geometry=geometry)))
 
+    looks_at_weight = on_first_use(lambda self: filters.is_worth_a_look(self.call))
+
+    def for_filter(self, arrays: Options) -> tuple["Plan", Options]:
+        """The plan that suits a bare filter's values on the host, and its arrays."""
+        if not (found := self.looks_at_weight and filters.look_at(self.call, arrays["weight"])):
+            return self, arrays
+        filtering, table = found
+        if table is None:
+            return _filtering(self, filtering, None), arrays
+        return _filtering(self, filtering, Outline(table.shape, table.dtype)), arrays | {
+            "factors": table
+        }
+
     @on_first_use
     def copied_bytes(self) -> int:
         """Of the temporaries on the host, if its options may make those as large as its arrays."""
         call = self.call
         is_cast = call.operation.part is Part.FORWARD and call.given.get("dtype") is not None
-        has_gaps = call.nodata is not None or "mask" in call.arrays
+        has_gaps = call.nodata is not None or "mask" in call.arrays or call.given.get("min_count")
+        has_gaps = has_gaps or (isinstance(call.geometry, Conv) and is_among_gaps(call.given))
         is_widened = isinstance(call.geometry, Conv) and is_half(call.result.dtype)
         copies = call.frame.rank and (is_cast or has_gaps or is_widened or call.is_padded)
-        has_tables = isinstance(call.geometry, Resizing) or call.fit.free_axes is not None
-        return self.program.arena_bytes if copies or has_tables else 0
+        return self.program.arena_bytes if copies or call.operation.member.has_copies else 0
 
     @on_first_use
     def is_simple(self) -> bool:
         """Whether `run` is all that contiguous host arrays need."""
-        return not self.call.frame.is_shuffled and self.copied_bytes <= COPIED_BYTES
+        is_unusual = self.call.frame.is_shuffled or self.call.hides_gaps or self.looks_at_weight
+        return not is_unusual and self.copied_bytes <= COPIED_BYTES
 
 
 class KeepingPlan(Plan):
@@ -134,6 +149,12 @@ Planner: TypeAlias = Callable[[Operation, tuple[Any, ...], Sequence[Any]], Plan]
 
 plan_of = functools.lru_cache(_MOST_PLANS)(Plan)
 """For a call that was made from another."""
+
+
+@functools.lru_cache(_MOST_PLANS)
+def _filtering(plan: Plan, filtering: Filtering, table: Outline | None) -> Plan:
+    fit = plan.call.fit._replace(geometry=plan.call.geometry._replace(filtering=filtering))
+    return Plan(plan.call.but(fit, factors=table))
 
 
 @functools.lru_cache(64)

@@ -4,17 +4,20 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._backend import ADD, COPY, Backend, Pooling
+from .._backend import ADD, COPY, MASK, Backend, Pooling
 from .._geometry.arguments import Shape
 from .._geometry.axes import each_axis, extent, with_copies, with_fewer_copies, within_period
 from .._geometry.cuts import Cut, cuts_at_windows
-from .._geometry.dtypes import FLOAT32, is_half, precise
+from .._geometry.dtypes import FLOAT32, floating, is_half, precise
 from .._geometry.rounding import ceil_div
 from .._geometry.spans import section
 from .._geometry.views import arranged, dense_strides
+from .._ops.arithmetic import Arithmetic
 from .._ops.call import Call
-from .._ops.family import Holds, Options, Role
+from .._ops.family import Holds, Options, Part, Role
+from .._ops.gaps import fill_hollows, hollow_value
 from .by_axis import ByAxis, is_mostly_copies, padded_size
+from .counting import least_cells, short_windows
 
 
 def pool_at_once(
@@ -34,10 +37,28 @@ def pool_at_once(
 
 
 def record(backend: Backend, call: Call, read: Options, results: Options) -> None:
-    """Both have spans, by name."""
+    """Both have spans, by name. Windows with too few cells give a gap, and pass no gradient."""
+    if not least_cells(call):
+        _record(backend, call, read, results)
+        return
+    short = short_windows(backend, call, read, record)
+    if grad := read.get("grad"):
+        read = read | {"grad": Arithmetic(backend, floating(grad.dtype)).without(grad, short)}
+    own = {
+        key: y for key, y in results.items() if key != "hollow" or not call.operation.member.is_bare
+    }
+    _record(backend, call, read, own)
+    if (y := results.get("y")) and call.operation.part is Part.FORWARD:
+        fill_hollows(backend, short, y, hollow_value(y, call.nodata), results.get("hollow"))
+    elif y:
+        backend.combine(y, short, y, MASK)
+
+
+def _record(backend: Backend, call: Call, read: Options, results: Options) -> None:
     if pool_at_once(backend, call, read, results):
         return
-    if call.is_padded and "indices" not in read:  # saved ones point to the cells themselves
+    # Saved indices point to the cells themselves.
+    if call.is_padded and not ("indices" in read or call.operation.member.is_bare):
         _on_padded_copies(backend, call, read, results)
     else:
         _in_pieces(backend, call, read, results)

@@ -17,7 +17,9 @@ Sizes: TypeAlias = Int | Sequence[Int | None] | None
 NamedPadding: TypeAlias = Literal["valid", "same", "same_lower", "full"]
 Padding: TypeAlias = Int | NamedPadding | Sequence[Int | Sequence[Int]]
 Repeating: TypeAlias = Literal["reflect", "replicate", "circular", "symmetric"]
-PaddingMode: TypeAlias = Literal["zeros", Repeating] | Sequence[Literal["zeros", Repeating]]
+PaddingMode: TypeAlias = (
+    Literal["zeros", Repeating] | Sequence[Literal["zeros", Repeating] | None] | None
+)
 PoolingMode: TypeAlias = Repeating | Sequence[Repeating | None] | None
 Places: TypeAlias = Int | str | Sequence[Int] | Sequence[str] | None
 Number: TypeAlias = float | np.integer[Any] | np.floating[Any]

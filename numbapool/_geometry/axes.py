@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .._jit.compiler import inlined
 from .arguments import Triple, bounded, padding_pairs, positive
 from .errors import bad_value
-from .padding import CIRCULAR, REFLECT, REPLICATE, SYMMETRIC, ZEROS
+from .padding import CIRCULAR, REFLECT, REPLICATE, SYMMETRIC, ZEROS, repeated_cell
 from .rounding import ceil_div
 
 
@@ -246,6 +246,23 @@ def padded_taps(axis: Axis, window: int) -> int:
         return cells_in(axis, window)[1]
     room = axis.size + axis.before + axis.after - window * axis.stride
     return min(axis.kernel, ceil_div(room, axis.dilation))
+
+
+@inlined
+def cell_at(axis: Axis, place: int) -> int:
+    """-1 for padding that repeats nothing, and for the overhang."""
+    return repeated_cell(place, axis.size, axis.mode) if place < axis.size + axis.after else -1
+
+
+def is_covered(axis: Axis) -> bool:
+    """Whether every tap of every window is on a cell, or on a copy of one."""
+    end = spanned(axis, axis.windows) - axis.before
+    return end <= axis.size + axis.after if axis.mode else axis.before == 0 and end <= axis.size
+
+
+def without_padding(axis: Axis, windows: int) -> Axis:
+    """Some of its windows, over just as many cells as they span."""
+    return make_axis(spanned(axis, windows), windows, axis.kernel, axis.stride, axis.dilation, 0, 0)
 
 
 def overlap(axis: Axis) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .arguments import Shape, Triple, bounded, integer, per_axis, positive
+from .arguments import Shape, Triple, bounded, entries_of, integer, per_axis, positive
 from .axes import (
     Axes,
     Axis,
@@ -20,10 +20,25 @@ from .axes import (
     windows_of,
     with_copies,
 )
+from .dtypes import Dtype
 from .errors import bad_value
 from .padding import modes_of
 from .shapes import Frame, lifted, volume
 from .windows import Planes, Window, check_output_size, unpadded_span
+
+GENERAL, SEPARABLE, SPARSE = range(3)
+
+
+class Filtering(NamedTuple):
+    """How the host runs a bare filter whose values it has seen, and in which dtype.
+
+    A float64 table then takes the place of the weight. If `SEPARABLE`, it has each axis's factor.
+    If `SPARSE`, it has the weight, row and column of each of `taps`.
+    """
+
+    method: int
+    work: Dtype
+    taps: int = 0
 
 
 class Conv(NamedTuple):
@@ -43,6 +58,8 @@ class Conv(NamedTuple):
     algorithm: str = "direct"
     of_integers: bool = False  # the cells are whole, even if they are held as floats
     has_last_weight: bool = False  # the weight that is read lies as `(filters, *kernel, channels)`
+    open_axes: tuple[bool, ...] = (False,) * 3  # their padding holds no cells, if gaps are skipped
+    filtering: Filtering | None = None
 
     def on_planes(self, outer: int, inner: int) -> "Conv":
         """For a bare filter, to which the planes after the spatial axes are groups."""
@@ -103,9 +120,15 @@ def convolution(
 ) -> tuple[Conv, Shape]:
     """The convolution of arrays of `shape` and `weight`, and its result's shape."""
     (name, rank, *_), slide = frame, _begin(frame, shape, weight, groups, *window)
-    slide = slide._replace(modes=modes_of(name, rank, padding_mode, "zeros"))
+    modes = entries_of(padding_mode)
+    named = ["zeros" if mode is None else mode for mode in modes]
+    slide = slide._replace(
+        modes=modes_of(name, rank, named if None in modes else padding_mode, "zeros")
+    )
     axes = fit(name, rank, slide, frame.split(shape)[1], False, frame.hint(shape))
-    return _assemble(frame, shape, weight, int(groups), axes, False)
+    conv, result = _assemble(frame, shape, weight, int(groups), axes, False)
+    is_open = [False] * (3 - rank) + [mode is None for mode in modes] * (rank // len(modes))
+    return conv._replace(open_axes=tuple(is_open)), result
 
 
 def _transposed_axis(slide: Sliding, axis: int, windows: int, extra: int) -> Axis:

@@ -129,7 +129,7 @@ def phases_cover(conv: Conv) -> bool:
     return _phase_counts(conv) == (conv.axes[0].stride, conv.axes[1].stride, conv.axes[2].stride)
 
 
-def _phase_walk(
+def phase_walk(
     axis: Axis, tap: int, source_step: int, result_step: int, weight_step: int
 ) -> tuple[Walk, int, int]:
     """The walk of the phase whose first tap is `tap`, and where its results and weights start.
@@ -155,9 +155,9 @@ def backward(conv: Conv, phase: int) -> Correlation:
     (depth, channel, taps), counts = weight_steps(conv), _phase_counts(conv)
     rest, third = divmod(phase, counts[2])
     first, second = divmod(rest, counts[1])
-    deep = _phase_walk(conv.axes[0], first, steps[0], pitches[0], taps[0])
-    down = _phase_walk(conv.axes[1], second, steps[1], pitches[1], taps[1])
-    across = _phase_walk(conv.axes[2], third, steps[2], pitches[2], taps[2])
+    deep = phase_walk(conv.axes[0], first, steps[0], pitches[0], taps[0])
+    down = phase_walk(conv.axes[1], second, steps[1], pitches[1], taps[1])
+    across = phase_walk(conv.axes[2], third, steps[2], pitches[2], taps[2])
     result = Side(deep[1] + down[1] + across[1], result.image, result.channel)
     group = 0 if conv.bare else conv.filters * depth
     weights = Weights(deep[2] + down[2] + across[2], group, channel, depth)

@@ -135,7 +135,7 @@ def _sizes(frame: Frame, cells: Shape, size: Any, scale_factor: Any) -> tuple[Sh
     sizes = [n * factor for n, factor in zip(cells, each, strict=True)]
     if not all(1 <= n < LIMIT for n in sizes):
         rule = "scale_factor must give sizes from 1 to below 2**31, got {!r} for size {}"
-        bad_value(name, rule + frame.hint((1, *cells)), scale_factor, cells[-rank:])
+        bad_value(name, rule, scale_factor, cells[-rank:])
     return tuple(map(int, sizes)), each
 
 

@@ -4,11 +4,35 @@ A family says what its arrays are, how its arguments settle into a geometry, and
 compute each of its members. Signatures, derivative rules and adapters all follow from that.
 """
 
-from . import auxiliary, average, conv, extreme, fractional, lp, norm, patches, resize, unpool
+from . import (
+    auxiliary,
+    average,
+    conv,
+    extreme,
+    fractional,
+    lp,
+    norm,
+    patches,
+    resize,
+    statistics,
+    unpool,
+)
 
 OPERATIONS = {
     operation.name: operation
-    for module in (auxiliary, average, conv, extreme, fractional, lp, norm, patches, resize, unpool)
+    for module in (
+        auxiliary,
+        average,
+        conv,
+        extreme,
+        fractional,
+        lp,
+        norm,
+        patches,
+        resize,
+        statistics,
+        unpool,
+    )
     for family in module.FAMILIES
     for operation in family.operations.values()
 }

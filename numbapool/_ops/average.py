@@ -31,6 +31,7 @@ def _average(
     padding_mode: PoolingMode = None,
     skipna: bool = False,
     nodata: Number | None = None,
+    min_count: Int | None = None,
     dtype: DTypeLike | None = None,
 ) -> Fit:
     window, y = pooling(frame, x, kernel_size, stride, padding, dilation, ceil_mode, padding_mode)
@@ -50,6 +51,7 @@ def _sum(
     padding_mode: PoolingMode = None,
     skipna: bool = False,
     nodata: Number | None = None,
+    min_count: Int | None = None,
 ) -> Fit:
     window = kernel_size, stride, padding, dilation, ceil_mode, padding_mode
     return Fit(*pooling(frame, x, *window), BY_NOTHING)
@@ -62,6 +64,7 @@ def _adaptive(
     *,
     skipna: bool = False,
     nodata: Number | None = None,
+    min_count: Int | None = None,
     dtype: DTypeLike | None = None,
 ) -> Fit:
     asked_dtype(frame.name, dtype)
@@ -81,7 +84,7 @@ def _adaptive_sum(
     return Fit(*adaptive_pooling(frame, x, output_size), sums.shrunk_by(shrink))
 
 
-def _mean_dtype(given: Options) -> Dtype:
+def mean_dtype(given: Options) -> Dtype:
     return floating(given["x"].dtype) if given["dtype"] is None else np.dtype(given["dtype"])
 
 
@@ -163,7 +166,7 @@ _MEANS = Family(
     "mean",
     _settle_mean,
     {Part.FORWARD: Member(sums.mean, reading("x"))},
-    _mean_dtype,
+    mean_dtype,
     dict.fromkeys(("x", "counts"), Role.INPUT),
     linearity=Linearity.CONSTANT,
     ranks=(0,),
@@ -171,7 +174,7 @@ _MEANS = Family(
 MEAN = _MEANS.operations[Part.FORWARD, 0]
 
 FAMILIES = [
-    _family("avg_pool", _average, _AVERAGE, _mean_dtype, {}, chunking=Chunking.WINDOWS),
+    _family("avg_pool", _average, _AVERAGE, mean_dtype, {}, chunking=Chunking.WINDOWS),
     _family(
         "sum_pool",
         _sum,
@@ -184,7 +187,7 @@ FAMILIES = [
         "adaptive_avg_pool",
         _adaptive,
         _ADAPTIVE,
-        _mean_dtype,
+        mean_dtype,
         {"step": ""},
         chunking=Chunking.WINDOWS,
         sums=_SUMS,

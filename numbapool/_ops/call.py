@@ -6,15 +6,15 @@ import math
 from typing import Any, NamedTuple
 
 from .._backend import Array, Gaps, Refusal
-from .._geometry.arguments import Shape
+from .._geometry.arguments import Shape, integer
 from .._geometry.cuts import Cut
-from .._geometry.dtypes import check_nodata, is_integer
+from .._geometry.dtypes import check_nodata, is_float, is_integer
 from .._geometry.errors import bad_index, bad_type, bad_value, needs_values
 from .._geometry.padding import repeats
 from .._geometry.shapes import Frame, frame_of
 from .._geometry.spans import on_first_use
 from .._geometry.windows import Planes, Window
-from .family import PLANES, Chunking, Fit, Operation, Options, Part, Role
+from .family import PLANES, Chunking, Fit, Linearity, Operation, Options, Part, Role
 
 
 class Outline(NamedTuple):
@@ -48,8 +48,10 @@ class Call:
     def __init__(self, operation: Operation, given: Options, frame: Frame, fit: Fit) -> None:
         self.operation, self.given, self.frame, self.fit = operation, given, frame, fit
         self.geometry, self.setting = fit.geometry, fit.setting
-        self.roles = operation.roles | {"mask": Role.INPUT}
-        outlines = {key: given[key] for key in (*operation.arrays, "mask") if given.get(key)}
+        self.roles = operation.roles | {"mask": Role.INPUT, "factors": Role.SHARED}
+        outlines = {
+            key: given[key] for key in (*operation.arrays, "mask", "factors") if given.get(key)
+        }
         self.arrays = {key: array for key, array in outlines.items() if array.dtype is not None}
         needed, operands = operation.member.reads(given), operation.family.operands
         self.reads = [key for key in outlines if key in needed or key not in operands]
@@ -70,6 +72,22 @@ class Call:
             if operation.part is Part.FORWARD:
                 check_nodata(frame.name, self.nodata, self.result.dtype, "the result")
         self.skipna = given.get("skipna", False) or self.nodata != self.nodata
+        if (least := given.get("min_count")) is not None:
+            if not 0 <= integer(frame.name, "min_count", least) < 2**53:
+                bad_value(frame.name, "min_count must be at least 0 and below 2**53, got {}", least)
+            if not self.skipna:  # or else it may yet get a mask
+                self.check_gaps_show()
+
+    @property
+    def hides_gaps(self) -> bool:
+        """Whether `min_count` could leave a gap that its result has no way to show."""
+        can_show = is_float(self.result.dtype) or self.nodata is not None or "mask" in self.arrays
+        return bool(self.given.get("min_count")) and not can_show
+
+    def check_gaps_show(self) -> None:
+        if self.hides_gaps:
+            rule = "min_count needs a result that can show a gap: floats, nodata or a mask, got {}"
+            bad_value(self.frame.name, rule, self.result.dtype)
 
     def _check_array(self, key: str, array: Outline) -> None:
         name = self.frame.name
@@ -101,6 +119,14 @@ class Call:
     def is_padded(self) -> bool:
         """Whether it is a pooling whose padding repeats cells."""
         return isinstance(self.geometry, Window) and repeats(self.geometry.axes)
+
+    @property
+    def has_plain_bias(self) -> bool:
+        """Whether every cell of the result has it, so that its derivatives need no windows."""
+        is_bilinear = self.operation.family.linearity is Linearity.BILINEAR
+        return is_bilinear and "x" not in self.operation.family.members[Part.BACKWARD_BIAS].reads(
+            self.given
+        )
 
     def gaps(self, mask: Array | None) -> Gaps:
         return Gaps(mask, self.nodata, self.skipna)

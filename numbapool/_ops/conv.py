@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._backend import COPY, Array, Backend, Finish
-from .._geometry.arguments import Algorithm, Int, Ints, Padding, PaddingMode, Shape, choice
+from .._geometry.arguments import Algorithm, Int, Ints, Number, Padding, PaddingMode, Shape, choice
 from .._geometry.convolution import Conv, bias_planes, convolution, transposed_convolution
 from .._geometry.dtypes import FLOAT64, Dtype, asked_dtype, is_float, joint, precise
 from .._geometry.errors import bad_value
 from .._geometry.shapes import Frame
+from . import gap_filters
 from .call import Call
 from .family import Chunking, Family, Fit, Linearity, Member, Options, Part, Role, reading
+from .gap_filters import is_among_gaps
 
 
 def _fit(
@@ -38,10 +40,22 @@ def _ordinary(
     *,
     padding_mode: PaddingMode = "zeros",
     algorithm: Algorithm = "auto",
+    skipna: bool = False,
+    nodata: Number | None = None,
+    min_count: Int | None = None,
     dtype: DTypeLike | None = None,
 ) -> Fit:
     asked_dtype(frame.name, dtype)
     conv, y = convolution(frame, x, weight, groups, padding_mode, stride, padding, dilation)
+    gaps = {
+        "skipna": skipna,
+        "nodata": nodata,
+        "min_count": min_count,
+        "padding_mode": padding_mode,
+    }
+    if not conv.bare and is_among_gaps(gaps):
+        rule = "skipna, nodata, min_count and padding_mode=None need a bare filter, got shape {}"
+        bad_value(frame.name, rule, weight)
     return _fit(frame, conv, y, bias, algorithm, False)
 
 
@@ -89,17 +103,23 @@ def _forward(
     weight: Array,
     bias: Array | None = None,
     add: Array | None = None,
+    factors: Array | None = None,
 ) -> None:
-    work = joint(joint(x.dtype, weight.dtype), y.dtype)
-    if not is_float(x.dtype) and not is_float(y.dtype) and y.dtype.itemsize >= 4:
+    conv, work = call.geometry, joint(joint(x.dtype, weight.dtype), y.dtype)
+    correlate = backend.conv_grad_input if call.setting else backend.conv
+    if factors:
+        correlate(x, factors, bias, y, conv, _finish(backend, call, y, add))
+        return
+    if conv.filtering:
+        conv, work = conv._replace(filtering=None), conv.filtering.work
+    elif not is_float(x.dtype) and not is_float(y.dtype) and y.dtype.itemsize >= 4:
         work = FLOAT64  # whole numbers must be exact
         if y.dtype.itemsize == 8:
             _in_limbs(backend, call, y, x, weight, bias, add)
             return
-    correlate = backend.conv_grad_input if call.setting else backend.conv
     sums = y if work == y.dtype else backend.empty(y.shape, precise(work))
     bias, finish = _like(backend, bias, sums), _finish(backend, call, sums, add)
-    correlate(x, weight, bias, sums, call.geometry, finish)
+    correlate(x, weight, bias, sums, conv, finish)
     if sums is not y:
         backend.combine(sums, sums, y, COPY)
 
@@ -129,9 +149,12 @@ def _for_input(
     grad: Array,
     weight: Array,
     add: Array | None = None,
+    factors: Array | None = None,
 ) -> None:
     spread = backend.conv if call.setting else backend.conv_grad_input
-    spread(grad, weight, None, grad_x, call.geometry, _finish(backend, call, grad_x, add))
+    spread(
+        grad, factors or weight, None, grad_x, call.geometry, _finish(backend, call, grad_x, add)
+    )
 
 
 def _for_weight(backend: Backend, call: Call, grad_weight: Array, grad: Array, x: Array) -> None:
@@ -148,9 +171,15 @@ def _bias_tangent(backend: Backend, call: Call, y: Array, grad_grad: Array) -> N
 
 
 def _backward(
-    backend: Backend, call: Call, *results: Array, grad: Array, x: Array, weight: Array
+    backend: Backend,
+    call: Call,
+    *results: Array,
+    grad: Array,
+    x: Array,
+    weight: Array,
+    factors: Array | None = None,
 ) -> None:
-    _for_input(backend, call, results[0], grad, weight)
+    _for_input(backend, call, results[0], grad, weight, factors=factors)
     _for_weight(backend, call, results[1], grad, x)
     if results[2] is not None:
         _for_bias(backend, call, results[2], grad)
@@ -160,6 +189,9 @@ _ORDINARY = """$rank cross-correlation of `(..., C, *spatial)` with `K` filters.
 
 The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
 image with float32 filters gives float32.
+
+A bare filter without negative weights may skip gaps. The weights that are left are then scaled
+up to the whole filter's sum, and with none left the result is a gap.
 
 >>> x, weight = np.array([1.0, 2.0, 3.0])$planes, np.array([1.0, 10.0])$planes
 >>> $f(x, weight).ravel().tolist()
@@ -195,27 +227,56 @@ _FOR_WEIGHT = (
 )
 
 
+def _or_among_gaps(part: Part, plain: Member) -> Member:
+    other = _AMONG_GAPS.members[part]
+
+    def compute(backend: Backend, call: Call, *results: Array, **arrays: Array) -> None:
+        (other if is_among_gaps(call.given) else plain).compute(backend, call, *results, **arrays)
+
+    return Member(
+        compute, lambda given: (other if is_among_gaps(given) else plain).reads(given), plain.doc
+    )
+
+
+_ARRAYS = {"x": Role.INPUT, "weight": Role.SHARED, "bias": Role.SHARED}
+# The derivatives of a filter over gaps follow other rules, so they are calls of this family.
+_AMONG_GAPS = Family(
+    "conv_among_gaps",
+    _ordinary,
+    {Part.FORWARD: Member(gap_filters.forward, reading(*_ARRAYS))}
+    | {part: Member(f, reading("x", "weight")) for part, f in gap_filters.DERIVATIVES.items()},
+    _dtype,
+    _ARRAYS,
+    tuple(_ARRAYS),
+    Linearity.WEIGHED,
+    chunking=Chunking.WINDOWS,
+)
+
+
 def _family(
     name: str, settle: Callable[..., Fit], doc: str, chunking: Chunking, **words: str
 ) -> Family:
-    arrays = {"x": Role.INPUT, "weight": Role.SHARED, "bias": Role.SHARED}
     members = {
-        Part.FORWARD: Member(_forward, reading(*arrays), doc),
+        Part.FORWARD: Member(_forward, reading(*_ARRAYS), doc),
         Part.BACKWARD: Member(_backward, reading("x", "weight"), _BACKWARD),
         Part.BACKWARD_INPUT: Member(_for_input, reading("weight"), _FOR_INPUT),
         Part.BACKWARD_WEIGHT: Member(_for_weight, reading("x"), _FOR_WEIGHT),
         Part.BACKWARD_BIAS: Member(_for_bias),
         Part.BIAS_TANGENT: Member(_bias_tangent),
     }
+    among_gaps = _AMONG_GAPS if settle is _ordinary else None
+    if among_gaps:
+        members = {part: _or_among_gaps(part, member) for part, member in members.items()}
     words["y"] = "A plane for each filter, or for each plane of `x` if the filter is bare"
     return Family(
-        name, settle, members, _dtype, arrays,
-        tuple(arrays), Linearity.BILINEAR, chunking=chunking,
+        name, settle, members, _dtype, _ARRAYS,
+        tuple(_ARRAYS), Linearity.BILINEAR, chunking=chunking, among_gaps=among_gaps,
         prepares=(Part.FORWARD, Part.BACKWARD_INPUT), words=words,
     )  # fmt: skip
 
 
 FAMILIES = [
+    _AMONG_GAPS,
     _family(
         "conv", _ordinary, _ORDINARY, Chunking.WINDOWS,
         cells="[1.0, 2.0, 3.0]", dx="[1.0, 11.0, 10.0]", dw="[3.0, 5.0]", db="[2.0]",

@@ -39,7 +39,7 @@ _PARAMETERS = {
     "groups": "The number of blocks of channels that are convolved apart.",
     "padding_mode": (
         "`'reflect'`, `'symmetric'`, `'replicate'` or `'circular'` fill the padding with copies of "
-        "input cells. A sequence has a mode for each axis."
+        "input cells, and with `None` it holds no cells. A sequence has a mode for each axis."
     ),
     "algorithm": (
         "`'auto'` may use transforms, where each result's error stays in proportion to the cells "
@@ -48,6 +48,10 @@ _PARAMETERS = {
     "duplicates": "Where indices repeat, the `'last'` value stays, or they `'sum'`.",
     "skipna": "Leave NaN cells, and the masked cells of a masked array, out of their windows.",
     "nodata": "Cells of this value leave their windows, and a window with no cell left gives it.",
+    "min_count": (
+        "A window with fewer cells left counts as one with none. Copies in the padding are cells."
+    ),
+    "ddof": "The divisor is the number of cells less this. With so few, a window has no result.",
     "dtype": (
         "That of the forward result. An integer one rounds half to even and clips, and has no "
         "derivative. Backward functions ignore it."
@@ -69,20 +73,23 @@ _PARAMETERS = {
     "eps": "Added to the variance.",
     "clip": "`(low, high)`, each a number or `None`. So `(0, None)` is a ReLU.",
     "return_stats": "Return `(y, mean, var)`.",
-    "stats": "`(mean, var)` as the forward function returned them for this `x`, to spare a pass.",
+    "stats": (
+        "`(mean, var)` as the forward function returned them for this `x`, to spare a pass. They "
+        "are ignored beside a given `mean` and `var`."
+    ),
     "axes": (
-        "The axes that windows move along, in place of the last ones; for an `xarray.DataArray`, "
+        "The spatial axes, in place of the last ones; for an `xarray.DataArray`, "
         "their names. A convolution needs a bare filter for this."
     ),
     "channels_last": "The last axis is channels, and the spatial axes come before it.",
     "deterministic": "On a GPU, sum in a fixed order. The CPU always does.",
     "check_indices": "Raise `IndexError` for an index outside its plane, rather than skip it.",
-    "out": "An array to overwrite with the result, or a tuple of them for several.",
+    "out": "An array to overwrite with the result; for several, a tuple of arrays or `None`.",
 }
 _RESULTS = {
     "indices": "With `return_indices`, the result is a pair: `y`, and each winner's flat position.",
     "x": "The gradient for `x`, and of its shape.",
-    "saved_mean": "With `return_stats`: `(C,)`, or for groups `(..., num_groups)`.",
+    "saved_mean": "With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.",
     "saved_var": "The biased variance, likewise. Both are float32 for half precision.",
     "weight": "The gradient for `weight`, and of its shape, or `None` without one.",
     "bias": "The gradient for `bias`, or `None` without one. The three come as a tuple.",

@@ -3,7 +3,7 @@
 import functools
 
 from .._backend import MAXIMUM, MINIMUM
-from .._geometry.arguments import Ints, Number, Padding, PoolingMode, Shape, Sizes
+from .._geometry.arguments import Int, Ints, Number, Padding, PoolingMode, Shape, Sizes
 from .._geometry.shapes import Frame
 from .._geometry.windows import adaptive_pooling, pooling
 from .family import Chunking, Fit
@@ -24,6 +24,7 @@ def _sliding(
     padding_mode: PoolingMode = None,
     skipna: bool = False,
     nodata: Number | None = None,
+    min_count: Int | None = None,
 ) -> Fit:
     window = kernel_size, stride, padding, dilation, ceil_mode, padding_mode
     return Fit(*pooling(frame, x, *window), kind)
@@ -37,6 +38,7 @@ def _adaptive(
     *,
     skipna: bool = False,
     nodata: Number | None = None,
+    min_count: Int | None = None,
 ) -> Fit:
     return Fit(*adaptive_pooling(frame, x, output_size), MAXIMUM)
 

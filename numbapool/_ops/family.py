@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Any, NamedTuple, TypeAlias
 
-from .._geometry.arguments import Places, Shape
+from .._geometry.arguments import Places, Shape, entries_of
 from .._geometry.dtypes import BOOL, INT64, Dtype, floating, precise
 from .._geometry.errors import bad_value
 from .._geometry.spans import on_first_use
@@ -59,6 +59,7 @@ class Linearity(enum.Enum):
     BILINEAR = enum.auto()  # in `x` and `weight`, plus `bias`
     CURVED = enum.auto()  # it has a `CURVATURE` and a `FORM`, and no third derivative
     NORMALISING = enum.auto()  # curved in `x`, times `weight`, plus `bias`; no third derivative
+    WEIGHED = enum.auto()  # linear in `x`, curved in `weight`, plus `bias`; likewise
     SUM = enum.auto()  # of its arrays
     CONSTANT = enum.auto()
 
@@ -113,7 +114,9 @@ class Member(NamedTuple):
     It gets the arrays that it reads: any that is not an operand, and the operands that `reads`
     names. A member without a docstring is private. A backend may have one kernel for a pooling of
     the kind and divisor that `pooling(call)` may give, in the place of `compute`. A member that
-    `is_separable` calls only the primitives that `by_axis` has.
+    `is_separable` calls only the primitives that `by_axis` has. One that `is_bare` takes padding
+    modes itself, but leaves `nodata` and the mask of windows with fewer cells than its setting to
+    its caller. One that `has_copies` has temporaries as large as its arrays.
     """
 
     compute: Callable[..., None]
@@ -121,6 +124,8 @@ class Member(NamedTuple):
     doc: str = ""
     pooling: Callable[[Any], tuple[int, Divisor] | None] | None = None
     is_separable: bool = False
+    is_bare: bool = False
+    has_copies: bool = False
     holds: Callable[[Options], Holds] = lambda given: Holds.NOTHING
 
 
@@ -140,13 +145,14 @@ class Family:
     arrays: dict[str, Role] = field(default_factory=lambda: {"x": Role.INPUT})
     operands: tuple[str, ...] = ("x",)  # they have gradients, and a shape may stand in for them
     linearity: Linearity = Linearity.LINEAR
-    is_straight: Callable[[Options], bool] = lambda given: False  # though it is `CURVED`
+    is_straight: Callable[[Options], bool] = lambda given: False  # its third derivative is 0
     chunking: Chunking = Chunking.NONE
     saves: Saving | None = None
     has_axes: bool = True  # it takes `axes`
     prepares: tuple[Part, ...] = ()  # these members take `add` and `clip`, for `prepare`
     patches: Role | None = None  # these arrays have two axes for their channel and spatial ones
     sums: "Family | None" = None  # it divides that family's, so its windows too may be cut
+    among_gaps: "Family | None" = None  # its derivatives are that family's, if it skips gaps
     whole_shapes: tuple[str, ...] = ()  # options that may be a shape with all the axes of `x`
     words: dict[str, str] = field(default_factory=dict)  # for its docstrings
     ranks: tuple[int, ...] = (1, 2, 3)
@@ -188,7 +194,8 @@ class Operation:
         if family.saves and part is not Part.FORWARD:
             del given[family.saves.flag]
             more, self.pair = dict(family.saved), family.saves.pair
-        if family.linearity is Linearity.NORMALISING and not self.member.doc:
+        is_directed = family.linearity in (Linearity.NORMALISING, Linearity.WEIGHED)
+        if is_directed and not self.member.doc:
             more |= {f"along_{name}": family.arrays[name] for name in ("x", "weight")}
         self.roles |= more
         given |= {name: _keyword(name, None) for name in more}
@@ -233,7 +240,8 @@ class Operation:
         if pair is None:
             return None, None
         if not isinstance(pair, tuple | list) or len(pair) != 2 or any(a is None for a in pair):
-            bad_value(self.name, "{} must be the pair (mean, var), got {!r}", self.pair, pair)
+            kinds = [type(entry).__name__ for entry in entries_of(pair)]
+            bad_value(self.name, "{} must be the pair (mean, var), got {}", self.pair, kinds)
         return pair[0], pair[1]
 
     def relative(self, part: Part) -> "Operation":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._backend import Array, Backend, Refusal
-from .._geometry.arguments import Ints, Number, Shape
+from .._geometry.arguments import Int, Ints, Number, Shape
 from .._geometry.axes import whole_axis
 from .._geometry.dtypes import FLOAT64
 from .._geometry.errors import bad_value
@@ -29,6 +29,7 @@ def _settle(
     samples: Shape,
     skipna: bool = False,
     nodata: Number | None = None,
+    min_count: Int | None = None,
 ) -> Fit:
     windows, y = fractional_pooling(frame, x, kernel_size, output_size, output_ratio)
     whole = (*frame.others(x), frame.rank)
@@ -42,7 +43,7 @@ def _settle(
 class _Search(Search):
     def __init__(self, backend: Backend, call: Call, samples: Array, **cells: Array) -> None:
         rule = "samples must be at least 0 and below 1, got {}"
-        backend.check_samples(samples, functools.partial(bad_value, call.frame.name, rule))
+        backend.check_range(samples, 1.0, functools.partial(bad_value, call.frame.name, rule))
         whole = *call.frame.others(call["x"].shape), call.frame.rank
         shape = [1] * (len(whole) - len(samples.shape)) + [*samples.shape]
         for axis, size in enumerate(whole):  # the kernels repeat along the first axes alone

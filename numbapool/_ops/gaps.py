@@ -3,8 +3,10 @@
 They all come down to *marks*: a floating array that is NaN at each gap.
 """
 
+import math
+
 from .._backend import Array, Backend
-from .._geometry.dtypes import BOOL, FLOAT32
+from .._geometry.dtypes import BOOL, FLOAT32, is_float
 from .call import Call
 from .family import Options
 
@@ -20,6 +22,16 @@ def marks_of(backend: Backend, call: Call, x: Array, mask: Array | None) -> Arra
     marks = backend.empty(x.shape, FLOAT32)
     backend.mark(x, call.gaps(mask), marks)
     return marks
+
+
+def marks_if_any(backend: Backend, call: Call, x: Array, mask: Array | None) -> Array | None:
+    has_any = call.nodata is not None or mask or (call.skipna and is_float(x.dtype))
+    return marks_of(backend, call, x, mask) if has_any else None
+
+
+def hollow_value(y: Array, nodata: float | None) -> float:
+    """Of a window with no cell left."""
+    return nodata if nodata is not None else math.nan if is_float(y.dtype) else 0
 
 
 def filled(backend: Backend, marks: Array, x: Array, value: float) -> Array:

@@ -19,7 +19,7 @@ def _channels(frame: Frame, x: Shape, **per_channel: Shape | None) -> int:
     for key, shape in per_channel.items():
         if shape not in (None, (channels,)):
             rule = "{} must have shape {}, a value for each channel of x, got {}"
-            bad_value(frame.name, rule + frame.hint(x), key, (channels,), shape)
+            bad_value(frame.name, rule + frame.hint(x) * (shape == x[-1:]), key, (channels,), shape)
     return channels
 
 
@@ -64,7 +64,7 @@ def _group(
     channels, lead = _channels(frame, x, weight=weight, bias=bias), x[: -frame.rank - 1]
     if (groups := integer(frame.name, "num_groups", num_groups)) < 1 or channels % groups:
         rule = "num_groups must divide the {} channels of x, got {}"
-        bad_value(frame.name, rule + frame.hint(x), channels, groups)
+        bad_value(frame.name, rule + frame.hint(x) * (groups > 0), channels, groups)
     setting = _setting(frame, groups, eps, clip)
     return Fit(None, x, setting, free_axes=tuple(range(len(lead))), stats=(*lead, groups))
 
@@ -106,13 +106,20 @@ def _family(
     name: str, settle: Callable[..., Fit], doc: str, stats: Role, *constants: str, **words: str
 ) -> Family:
     members = {
-        part: Member(compute, _read_by_derivatives, _BACKWARD * (part is Part.BACKWARD))
+        part: Member(
+            compute, _read_by_derivatives, _BACKWARD * (part is Part.BACKWARD), has_copies=True
+        )
         for part, compute in normalising.DERIVATIVES.items()
     }
-    forward = Member(normalising.forward, lambda given: ("x", "weight", "bias"), doc)
+    forward = Member(
+        normalising.forward, lambda given: ("x", "weight", "bias"), doc, has_copies=True
+    )
     arrays = {"x": Role.INPUT} | dict.fromkeys((*constants, "weight", "bias"), Role.PER_CHANNEL)
     words["y"] = "The normalised cells, in the dtype of `x`, or float64 for integers"
-    words["x"] = "The input, laid out as for a convolution. Any number of axes may lead."
+    words["x"] = (
+        "`(..., C, *spatial)`, with any number of axes before the channels, or none. Features of "
+        "shape `(N, C)` need a spatial axis for that: pass `x[..., None]` to the 1-D function."
+    )
     words["weight"] = "`(C,)`: a factor for each channel. `None` means 1."
     words["bias"] = "`(C,)`: added to each channel. `None` means 0."
     return Family(

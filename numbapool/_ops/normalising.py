@@ -14,13 +14,14 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from .._backend import COPY, KEEP_NAN, MULTIPLY, SUBTRACT, Array, Backend, Gaps
+from .._backend import KEEP_NAN, Array, Backend, Gaps
 from .._geometry.axes import whole_axis
 from .._geometry.dtypes import FLOAT64, Dtype, joint, precise
 from .._geometry.norms import CONSTANT, FOUND, MEAN, SAVED, TABLE_ROWS, VARIANCE, Norm
 from .._geometry.spans import on_first_use, section
 from .._geometry.views import each_cell
 from .._geometry.windows import BY_CELLS, BY_NOTHING, Planes, Window
+from .arithmetic import Arithmetic, copy, fill
 from .call import Call
 from .family import Part
 
@@ -49,37 +50,28 @@ def _row(table: Array, number: int) -> Array:
     return section(table, (number * table.shape[1], (number + 1) * table.shape[1]))
 
 
-def _copy(backend: Backend, source: Array, target: Array) -> None:
-    backend.combine(source, source, target, COPY)
-
-
-def _fill(backend: Backend, value: float, out: Array) -> None:
-    number = backend.scalar(value, out.dtype) if value else None
-    backend.channel_fill(number, out, Planes(1, max(out.size, 1), 0, 1))
-
-
-class _Layer:
+class _Layer(Arithmetic):
     """One call's arrays as the two primitives take them, and the terms of its derivatives."""
 
     def __init__(self, backend: Backend, call: Call, result: Dtype, **arrays: Array) -> None:
-        self.backend, self.x = backend, arrays["x"]
+        self.x = arrays["x"]
+        super().__init__(backend, joint(precise(self.x.dtype), precise(result)))
         self.weight, self.bias = arrays.get("weight"), arrays.get("bias")
-        self.work = joint(precise(self.x.dtype), precise(result))
         source = CONSTANT if "mean" in arrays else SAVED if "saved_mean" in arrays else FOUND
         self.norm = _geometry(call, source)
         self.table = backend.empty((TABLE_ROWS, self.norm.statistics), FLOAT64)
-        _fill(backend, 0, self.table)
+        fill(backend, 0, self.table)
         if source != FOUND:
             for row, name in (MEAN, "mean"), (VARIANCE, "var"):
-                _copy(backend, arrays.get(name) or arrays[f"saved_{name}"], _row(self.table, row))
+                copy(backend, arrays.get(name) or arrays[f"saved_{name}"], _row(self.table, row))
 
     def affine(self, weight: Array | None = None, bias: Array | None = None) -> Array:
         both = self.backend.empty((2, self.norm.channels), FLOAT64)
         for row, (values, default) in enumerate([(weight, 1), (bias, 0)]):
             if values:
-                _copy(self.backend, values, _row(both, row))
+                copy(self.backend, values, _row(both, row))
             else:
-                _fill(self.backend, default, _row(both, row))
+                fill(self.backend, default, _row(both, row))
         return both
 
     def _next(self, **changes: Any) -> Norm:
@@ -102,14 +94,7 @@ class _Layer:
     # What follows is not tuned. Each term is a new array like `x`.
 
     def new(self) -> Array:
-        return self.backend.empty(self.x.shape, self.work)
-
-    def combined(self, operation: int, first: Array, second: Array) -> Array:
-        self.backend.combine(first, second, out := self.new(), operation)
-        return out
-
-    def times(self, first: Array, second: Array) -> Array:
-        return self.combined(MULTIPLY, first, second)
+        return self.like(self.x)
 
     @property
     def channels(self) -> Planes:
@@ -138,12 +123,12 @@ class _Layer:
         return out
 
     def bend(self, a: Array, b: Array) -> Array:
-        _fill(self.backend, 0, out := self.new())
+        fill(self.backend, 0, out := self.new())
         if self.norm.source == CONSTANT:
             return out
         n, moved_a, moved_b, total = self.n, self.projected(a), self.projected(b), out
         for first, second, factor in (a, n, moved_b), (b, n, moved_a), (a, moved_b, n):
-            total = self.combined(SUBTRACT, total, self.times(self.mean_of(first, second), factor))
+            total = self.minus(total, self.times(self.mean_of(first, second), factor))
         # With constant statistics, backward only multiplies by `r`.
         self.backward(total, out, self.affine(), **_UNCLIPPED, source=CONSTANT)
         return out
@@ -156,7 +141,7 @@ class _Layer:
 
     def passed(self, a: Array) -> Array:
         """0 at the cells that are clipped."""
-        _copy(self.backend, a, out := self.new())
+        copy(self.backend, a, out := self.new())
         if bounds := [b for b in (self.norm.low, self.norm.high) if not math.isnan(b)]:
             self.forward(y := self.new())
             for bound in bounds:
@@ -170,9 +155,9 @@ def forward(backend: Backend, call: Call, y: Array, *stats: Array, **arrays: Arr
         layer.forward(y)
     for out, row, name in zip(stats, (MEAN, VARIANCE), ("mean", "var"), strict=False):
         if name in arrays or y.size:
-            _copy(backend, arrays.get(name) or _row(layer.table, row), out)
+            copy(backend, arrays.get(name) or _row(layer.table, row), out)
         else:
-            _fill(backend, math.nan, out)
+            fill(backend, math.nan, out)
 
 
 def _gradients(layer: _Layer, *results: Array | None, grad: Array) -> None:
@@ -183,7 +168,7 @@ def _gradients(layer: _Layer, *results: Array | None, grad: Array) -> None:
         if out and samples.outer > 1:
             layer.backend.channel_sum(_row(sums, row), out, samples)
         elif out:
-            _copy(layer.backend, _row(sums, row), out)
+            copy(layer.backend, _row(sums, row), out)
 
 
 def _for_input(
@@ -197,7 +182,7 @@ def _for_input(
         _gradients(layer, out, None, None, grad=grad)
         return
     pulled = layer.scaled(layer.passed(grad), along_weight or layer.weight)
-    _copy(layer.backend, layer.bend(pulled, along_x) if along_x else layer.projected(pulled), out)
+    copy(layer.backend, layer.bend(pulled, along_x) if along_x else layer.projected(pulled), out)
 
 
 def _for_weight(layer: _Layer, out: Array, grad: Array, along_x: Array | None = None) -> None:
@@ -220,25 +205,25 @@ def _input_tangent(
     along_weight: Array | None = None,
 ) -> None:
     moved = layer.bend(grad_grad, along_x) if along_x else layer.projected(grad_grad)
-    _copy(layer.backend, layer.passed(layer.scaled(moved, along_weight or layer.weight)), y)
+    copy(layer.backend, layer.passed(layer.scaled(moved, along_weight or layer.weight)), y)
 
 
 def _weight_tangent(
     layer: _Layer, y: Array, grad_grad: Array, along_x: Array | None = None
 ) -> None:
     moved = layer.projected(along_x) if along_x else layer.n
-    _copy(layer.backend, layer.passed(layer.scaled(moved, grad_grad)), y)
+    copy(layer.backend, layer.passed(layer.scaled(moved, grad_grad)), y)
 
 
 def _bias_tangent(layer: _Layer, y: Array, grad_grad: Array) -> None:
     layer.backend.channel_fill(grad_grad, spread := layer.new(), layer.channels)
-    _copy(layer.backend, layer.passed(spread), y)
+    copy(layer.backend, layer.passed(spread), y)
 
 
 def _derivative(compute: Any, backend: Backend, call: Call, *results: Any, **arrays: Array) -> None:
     if arrays["x"].size == 0:
         for out in filter(None, results):
-            _fill(backend, 0, out)
+            fill(backend, 0, out)
         return
     own = {key: arrays.pop(key) for key in [*arrays] if key.startswith(("grad", "along"))}
     compute(_Layer(backend, call, results[0].dtype, **arrays), *results, **own)

@@ -109,8 +109,8 @@ FAMILIES = [
         "interpolate",
         _settle,
         {
-            Part.FORWARD: Member(_forward, reading("x"), _FORWARD, _pooling),
-            Part.BACKWARD: Member(_backward, doc=_BACKWARD),
+            Part.FORWARD: Member(_forward, reading("x"), _FORWARD, _pooling, has_copies=True),
+            Part.BACKWARD: Member(_backward, doc=_BACKWARD, has_copies=True),
         },
         _dtype,
         chunking=Chunking.WINDOWS,

@@ -18,7 +18,7 @@ from .._geometry.axes import shrinking_of
 from .._geometry.dtypes import FLOAT32, FLOAT64, INT64, Dtype, floating, is_float, joint, precise
 from .._geometry.windows import BY_CELLS, BY_NOTHING, FIXED, UNDIVIDED, Divisor, Planes, Window
 from .call import Call
-from .gaps import fill_hollows, filled, has_gaps, marks_of
+from .gaps import fill_hollows, filled, has_gaps, hollow_value, marks_of
 
 
 def exact_dtype(dtype: Dtype) -> Dtype:
@@ -63,10 +63,6 @@ def _divide(
         backend.avoid(sums, divisors, y, nodata)
 
 
-def _hollow_mean(y: Array, nodata: float | None) -> float:
-    return nodata if nodata is not None else math.nan if is_float(y.dtype) else 0
-
-
 def _plain(backend: Backend, call: Call, y: Array, x: Array) -> None:
     """With no gaps but NaN."""
     window, divisor, nan = call.geometry, call.setting, call.skipna and is_float(x.dtype)
@@ -105,7 +101,7 @@ def forward(
         backend.window_sum(marks, divisors, window, divisor, DIVISORS)
     if divides:
         _divide(backend, sums, divisors, y, shrink, call.nodata)
-    value = _hollow_mean(y, call.nodata) if divides else call.nodata
+    value = hollow_value(y, call.nodata) if divides else call.nodata
     fill_hollows(backend, _marked(backend, divisors, math.inf), y, value, hollow)
 
 
@@ -123,7 +119,7 @@ def partial(backend: Backend, call: Call, y: Array, x: Array, mask: Array | None
 
 def mean(backend: Backend, call: Call, y: Array, x: Array, counts: Array) -> None:
     _divide(backend, x, counts, y, 1, call["hollow"])
-    fill_hollows(backend, _marked(backend, counts, 0), y, _hollow_mean(y, call["hollow"]), None)
+    fill_hollows(backend, _marked(backend, counts, 0), y, hollow_value(y, call["hollow"]), None)
 
 
 def backward(
@@ -148,9 +144,17 @@ def backward(
 
 
 def tangent(
-    backend: Backend, call: Call, y: Array, grad_grad: Array, x: Array, mask: Array | None = None
+    backend: Backend,
+    call: Call,
+    y: Array,
+    grad_grad: Array,
+    x: Array | None = None,
+    mask: Array | None = None,
 ) -> None:
     """The gaps are those of `x`, not of the tangent."""
+    if x is None:
+        backend.window_sum(grad_grad, y, call.geometry, call.setting, KEEP_NAN)
+        return
     window, marks = call.geometry, marks_of(backend, call, x, mask)
     backend.combine(grad_grad, marks, kept := backend.empty(grad_grad.shape, y.dtype), MASK)
     if call.setting.kind == UNDIVIDED:

@@ -4,6 +4,7 @@ A path is a module with the `cost` of a correlation, `correlate` and `weight_gra
 is chosen from shapes alone, so results repeat. The input gradient is a correlation for each phase
 of the stride, unless `strips` takes all phases at once. `borders` cuts off taps that lie on
 padding. `folded` and `clipped` take whole calls on which the paths would mostly waste their work.
+`separable` takes the bare filters whose values the caller has found to suit it.
 """
 
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ from . import (
     fourier,
     gemm,
     pointwise,
+    separable,
     stencil,
     strips,
     winograd,
@@ -116,6 +118,9 @@ def conv(
         channel_fill(bias, out, bias_planes(conv, False))
         finish_apart(out, finish)
         return
+    if conv.filtering:
+        separable.correlate(x, weight, bias, out, conv, finish)
+        return
     problem, terms = forward(_for_operands(conv, x, weight)), clipped.plan_terms(conv)
     if _widening_pays(problem, out):
         _correlate(problem, x, weight, bias, sums := empty(out.shape, FLOAT32), finish)
@@ -165,6 +170,9 @@ def _spread(
     grad: Array, weight: Array, bias: Array | None, out: Array, conv: Conv, finish: Finish
 ) -> None:
     """The input gradient for zero padding."""
+    if conv.filtering:
+        separable.spread(grad, weight, bias, out, conv, finish)
+        return
 
     def cost(problem: Correlation) -> float:
         return _route(problem, out).cost

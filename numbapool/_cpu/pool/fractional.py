@@ -107,17 +107,22 @@ def pool_fractions(
     return 0
 
 
-def find_outside(task: int, scratch: Buffer, unused: Buffer, samples: Buffer) -> int:
-    """Report one more than the position of a sample that is not in [0, 1)."""
-    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(samples))):
-        if not 0 <= samples[at] < 1:
+class Range(NamedTuple):
+    end: float
+
+
+def find_outside(task: int, scratch: Buffer, unused: Buffer, values: Buffer) -> int:
+    """Report one more than the position of a value that is not in `[0, end)`."""
+    end = read_plan(scratch, Range).end
+    for at in range(task * STREAM_CELLS, min((task + 1) * STREAM_CELLS, length(values))):
+        if not 0 <= values[at] < end:
             return at + 1
     return 0
 
 
-def check_samples(samples: Array, refuse: Refusal) -> None:
-    job = Job(ceil_div(samples.size, STREAM_CELLS), samples.size, UINT8)
-    launch(find_outside, job, (), None, samples, refuse=refuse)
+def check_range(values: Array, end: float, refuse: Refusal) -> None:
+    job = Job(ceil_div(values.size, STREAM_CELLS), values.size, UINT8)
+    launch(find_outside, job, Range(end), None, values, refuse=refuse)
 
 
 def fractional_max(

@@ -157,6 +157,11 @@ def as_doubles(site: Site, buffer: Buffer) -> Buffer:
     return buffer.llvm
 
 
+@instruction(lambda buffer: BufferType("f4"))
+def as_singles(site: Site, buffer: Buffer) -> Buffer:
+    return buffer.llvm
+
+
 @instruction(lambda buffer: BufferType(f"i{buffer.element.itemsize}"))
 def as_bits(site: Site, buffer: Buffer) -> Buffer:
     return buffer.llvm

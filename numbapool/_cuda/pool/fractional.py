@@ -10,7 +10,7 @@ from ..._geometry.fractional import Fractional
 from ..._geometry.spans import empty
 from ..memory.cellwise import clear
 from ..numbers import Base, Build, base_of, indexing, reader
-from ..runtime.threads import Each, Line, each_thread, launch_each
+from ..runtime.threads import Line, each_thread, launch_each
 from ..runtime.toolkit import carray, cuda, device
 from ..windows import axis_functions
 from .reductions import Extreme
@@ -71,18 +71,23 @@ def fractional_max(
     launch_each(_pool_kernel, (extreme,), plan, x, samples, None, out, indices)
 
 
+class Range(NamedTuple):
+    grid: Line
+    end: float
+
+
 def _check_kernel(build: Build) -> Any:
     read = reader(build.dtypes[0], np.float64)
 
     @device
-    def run(plan: Each, pointers: Any, number: int) -> None:
-        if not 0 <= read(pointers[0], number) < 1:
+    def run(plan: Range, pointers: Any, number: int) -> None:
+        if not 0 <= read(pointers[0], number) < plan.end:
             cuda.atomic.max(carray(pointers[1], 1), 0, np.int64(number + 1))
 
     return each_thread(build.wide, run)
 
 
-def check_samples(samples: Array, refuse: Refusal) -> None:
+def check_range(values: Array, end: float, refuse: Refusal) -> None:
     error = empty((1,), INT64)
     clear(error)
-    launch_each(_check_kernel, (), Each(Line(samples.size)), samples, error, refuse=refuse)
+    launch_each(_check_kernel, (), Range(Line(values.size), end), values, error, refuse=refuse)

@@ -1,4 +1,4 @@
-"""`xarray.DataArray`: a forward result keeps its labels, and a lazy array stays lazy."""
+"""xarray: a forward result keeps its labels, and a lazy array stays lazy."""
 
 from typing import Any
 
@@ -12,7 +12,8 @@ from ..._geometry.arguments import entries_of, is_shape
 from ..._geometry.errors import bad_type, bad_value
 from ..._geometry.shapes import frame_of
 from ..._ops.family import PLANES, Chunking, Operation, Options, Part
-from .labels import with_labels
+from . import datasets
+from .labels import moved_labels
 
 
 def _is_labelled(value: Any) -> bool:
@@ -34,7 +35,7 @@ def bare(value: Any) -> Any:
 def _gives_labels(operation: Operation, arguments: Options) -> bool:
     """Whether `axes` could be names in this call."""
     return (
-        isinstance(arguments["x"], xr.DataArray)
+        isinstance(arguments["x"], xr.DataArray | xr.Dataset)
         and operation.part is Part.FORWARD
         and "axes" in arguments
         and "indices" not in arguments
@@ -130,6 +131,12 @@ def apply(operation: Operation, arguments: Options) -> Any:
         if "xarray" in packages_of(type(out)):
             bad_type(operation.name, "out must be a plain array, got {}", type(out).__name__)
     x, given = arguments["x"], dict(arguments)
+    if isinstance(x, xr.Dataset):
+        if not _gives_labels(operation, arguments):
+            bad_type(
+                operation.name, "x may be a Dataset only in a call that could give a DataArray"
+            )
+        return datasets.apply(operation, arguments, apply)
     planes = [key for key in ("x", *operation.arrays) if operation.roles[key] in PLANES]
     like, order = next((given[key] for key in planes if _is_labelled(given[key])), None), None
     if like is not None and "axes" in given:
@@ -145,4 +152,5 @@ def apply(operation: Operation, arguments: Options) -> Any:
     call = checked(operation, by_position(operation, arguments))
     dims = (x.dims[axis] for axis in call.frame.spatial_axes(x.ndim))
     axes = dict(zip(dims, call.geometry.axes[-operation.rank :], strict=True))
-    return with_labels(result, x, axes, operation.family.chunking is Chunking.TRANSPOSED)
+    others, moved = moved_labels(x, axes, operation.family.chunking is Chunking.TRANSPOSED)
+    return xr.DataArray(result, others, x.dims, x.name, x.attrs).assign_coords(moved)

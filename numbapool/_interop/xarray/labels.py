@@ -112,13 +112,12 @@ def _moved(labels: Any, axes: dict[Any, Any], is_transposed: bool) -> Any:
     return xr.Variable(moved.dims, cells, labels.attrs, _encoding(labels, moved))
 
 
-def with_labels(y: Any, x: Any, axes: dict[Any, Any], is_transposed: bool) -> Any:
-    """`y` as a `DataArray` like `x`. `axes` has the windows along each spatial dimension."""
+def moved_labels(x: Any, axes: dict[Any, Any], is_transposed: bool) -> tuple[Any, dict[Any, Any]]:
+    """The coordinates that stay, and those that move. `axes` has each dimension's windows."""
     changed = {}
     for name, coordinate in x.coords.items():
         own = {d: axes[d] for d in coordinate.dims if d in axes and not _keeps_labels(axes[d])}
         if own:
             changed[name] = _moved(coordinate.variable, own, is_transposed)
     others = x.coords.to_dataset().drop_vars(changed).coords
-    y = xr.DataArray(y, others, x.dims, x.name, x.attrs)
-    return y.assign_coords({key: labels for key, labels in changed.items() if labels is not None})
+    return others, {key: labels for key, labels in changed.items() if labels is not None}

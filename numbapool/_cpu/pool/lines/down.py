@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from ...._geometry.axes import Axis
-from ...._geometry.padding import repeated_cell
+from ...._geometry.axes import cell_at
 from ...._jit.compiler import inlined, routine
 from ...gaps import gaps_among
 from ...runtime.jobs import read_plan, region
@@ -38,20 +37,14 @@ class Group(NamedTuple):
     ahead: Ahead
 
 
-@inlined
-def _cell_at(axis: Axis, place: int) -> int:
-    """-1 for padding that repeats nothing, and for the overhang."""
-    return repeated_cell(place, axis.size, axis.mode) if place < axis.size + axis.after else -1
-
-
 @routine
 def list_rows(plan: LinePlan, at: int, d: int, h: int, lines: int, rows: Buffer) -> Buffer:
     keep_loops()
     (deep, down, _), steps, count = plan.window.axes, plan.source.steps, 0
     for i in range(deep.kernel):
-        front = _cell_at(deep, d * deep.stride + i * deep.dilation - deep.before)
+        front = cell_at(deep, d * deep.stride + i * deep.dilation - deep.before)
         for j in range(down.kernel + lines - 1):
-            top = _cell_at(down, h * down.stride + j * down.dilation - down.before)
+            top = cell_at(down, h * down.stride + j * down.dilation - down.before)
             rows[count] = at + front * steps[1] + top * steps[2] if min(front, top) >= 0 else -1
             count += 1
     return section(rows, 0, count)
@@ -122,7 +115,7 @@ def fill_lines(scratch: Buffer, group: Group, low: int, places: int, variant: Li
     wide, one = zeros(scratch, LINE_REGISTERS), zero_lanes(scratch, 1)
     across, inner = plan.window.axes[2], plan.window.inner
     while place < places:
-        cell, run = _cell_at(across, low + place), 1
+        cell, run = cell_at(across, low + place), 1
         if cell < 0:
             run = min(-low, places) - place if low + place < 0 else places - place
         elif cell == low + place:

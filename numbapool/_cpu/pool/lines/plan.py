@@ -86,7 +86,7 @@ class LinePlan(NamedTuple):
 
 
 @instruction(lambda buffer, variant: BufferType("f8" if variant.constants.double else "f4"))
-def for_quotients(site: Site, buffer: Buffer, variant: Lines) -> Buffer:
+def for_quotients(site: Site, buffer: Buffer, variant: tuple[int, ...]) -> Buffer:
     return buffer.llvm
 
 
