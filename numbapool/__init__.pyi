@@ -2280,7 +2280,7 @@ def batch_norm1d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
+        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2332,7 +2332,7 @@ def batch_norm2d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
+        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2384,7 +2384,7 @@ def batch_norm3d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
+        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2513,7 +2513,7 @@ def group_norm1d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
+        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2564,7 +2564,7 @@ def group_norm2d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
+        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -2615,7 +2615,7 @@ def group_norm3d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, and `(..., num_groups)` in group norm.
+        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
     var : array
         The biased variance, likewise. Both are float32 for half precision.
     """
@@ -3105,9 +3105,9 @@ def median_pool1d(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The median of each 1-D window: of an even number of cells, the mean of the middle two.
+    """The median of each 1-D window: of an even count, the mean of the middle two.
 
-    Integers give float64, unless `dtype` is given. A window with NaN gives NaN, unless `skipna` is set.
+    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -3131,9 +3131,9 @@ def median_pool2d(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The median of each 2-D window: of an even number of cells, the mean of the middle two.
+    """The median of each 2-D window: of an even count, the mean of the middle two.
 
-    Integers give float64, unless `dtype` is given. A window with NaN gives NaN, unless `skipna` is set.
+    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -3157,9 +3157,9 @@ def median_pool3d(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The median of each 3-D window: of an even number of cells, the mean of the middle two.
+    """The median of each 3-D window: of an even count, the mean of the middle two.
 
-    Integers give float64, unless `dtype` is given. A window with NaN gives NaN, unless `skipna` is set.
+    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
 
     Returns
     -------
@@ -3185,7 +3185,7 @@ def median_pool1d_backward(
 ) -> _Kind:
     """The gradient of `median_pool1d` for `x`.
 
-    It goes to each window's middle cell, or half to each of two. Equal cells are ordered row-major.
+    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
 
     Returns
     -------
@@ -3211,7 +3211,7 @@ def median_pool2d_backward(
 ) -> _Kind:
     """The gradient of `median_pool2d` for `x`.
 
-    It goes to each window's middle cell, or half to each of two. Equal cells are ordered row-major.
+    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
 
     Returns
     -------
@@ -3237,7 +3237,7 @@ def median_pool3d_backward(
 ) -> _Kind:
     """The gradient of `median_pool3d` for `x`.
 
-    It goes to each window's middle cell, or half to each of two. Equal cells are ordered row-major.
+    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
 
     Returns
     -------

@@ -114,7 +114,9 @@ def _convolutions(ones: Ones) -> None:
         _both_ways("conv2d", x, weight, bias, groups=64 // channels)
     _both_ways("conv2d", x, ones((3, 3)), 1.0, 4, 1, padding_mode="reflect")
     for bias in None, 1.0:
-        _both_ways("conv2d", ones((256, 256)), ones((31, 31)), bias)  # by Fourier transform
+        _both_ways(
+            "conv2d", ones((256, 256)), np.tril(ones((31, 31))), bias
+        )  # by Fourier transform
     _both_ways("conv2d", ones((1, 64, 7, 7)), ones((64, 1, 1, 3)), groups=64)
     for (side, stride), last in itertools.product(_DEPTHWISE, (False, True)):
         options = {"groups": 32, "channels_last": last}
@@ -139,9 +141,12 @@ def _filters(ones: Ones) -> None:
     weights = np.float64 if photo.dtype == np.float64 else np.float32
     for side, dtype in itertools.product((3, 5, 9, 31), (None, photo.dtype)):
         options = {"padding": "same", "padding_mode": "reflect", "dtype": dtype}
-        weight = np.ones((side, side), weights)
-        numbapool.conv2d(photo, weight, channels_last=True, **options)
-        numbapool.conv2d(photo.reshape(512, -1), weight, **options)
+        box = np.full((side, side), 0.3, weights)
+        for weight in box, box + np.eye(side, dtype=weights):  # separable, and not
+            numbapool.conv2d(photo, weight, channels_last=True, **options)
+            numbapool.conv2d(photo.reshape(512, -1), weight, **options)
+    numbapool.conv2d(photo, np.ones((3, 3)), channels_last=True, dtype=np.int16)
+    _both_ways("conv2d", photo.reshape(512, -1), np.ones((5, 5), weights), padding=2, nodata=0)
 
 
 def _normalising(ones: Ones) -> None:
@@ -160,6 +165,18 @@ def _resizing(ones: Ones) -> None:
     numbapool.interpolate2d(x, 12, mode="linear", dtype=x.dtype)
 
 
+def _statistics(ones: Ones) -> None:
+    image, small = ones((256, 256)), ones((8, 8))
+    for skipna, name in itertools.product((False, True), ("median_pool2d", "var_pool2d")):
+        for x, kernel, stride in (small, 2, 2), (small, (2, 1), 1), (image, 3, 1), (image, 15, 1):
+            _both_ways(name, x, kernel, stride, skipna=skipna, min_count=1)
+    numbapool.var_pool1d(image, 9, 1)
+    for side in 3, 5, 15:
+        numbapool.median_pool2d(image, side, 1, dtype=image.dtype)
+    for x in small, ones((512, 512)):
+        numbapool.mode_pool2d(x, 2)
+
+
 def _patches(ones: Ones) -> None:
     _both_ways("unfold2d", ones(_SHAPES[0]), 2)
     _both_ways("fold2d", ones((4, 4)), 3, 2)
@@ -176,6 +193,7 @@ FAMILIES: dict[str, Callable[[Ones], None]] = {
     "fold": _patches,
     "norm": _normalising,
     "resize": _resizing,
+    "statistics": _statistics,
 }
 
 

@@ -78,6 +78,11 @@ def _forward_calls(rng):
         ("batch_norm2d", (x, None, None, normal(32)), {"clip": (0, None)}),
         ("group_norm2d", (normal(1, 300, 300, 4) + 99, 2), last),
         ("interpolate2d", (x, 57), {"mode": "cubic"}),
+        ("median_pool2d", (holed, 3, 1, 1), {"skipna": True, "min_count": 4}),
+        ("var_pool2d", (plane, 5, 2), {}),
+        ("var_pool2d", (holed, 3, 1), {"skipna": True}),
+        ("conv2d", (plane, np.outer(*[np.arange(1, 8, dtype="f4")] * 2), None, 2, 3), {}),
+        ("conv2d", (holed, abs(normal(3, 3))), {"padding": 1, "skipna": True}),
         ("unfold2d", (x, 2), {}),
         ("conv2d", (x, normal(64, 32, 3, 3), normal(64)), {}),
         ("conv2d", (x, normal(32, 32, 1, 1)), {}),
@@ -107,6 +112,8 @@ def calls():
     yield numbapool.conv2d, (np.asfortranarray(whole, "f8"), np.ones((2, 2))), {}
     yield numbapool.adaptive_avg_pool2d, (whole.astype("u1"), 150), {"dtype": "u1", "nodata": 0}
     yield numbapool.avg_pool2d, (np.tile(whole.astype("u1"), (3, 3)), 2), {"dtype": "u1"}
+    yield numbapool.median_pool2d, (whole.astype("u1"), 9, 1), {}
+    yield numbapool.mode_pool2d, (whole % 5, 11, 3), {}
     picking = {"padding_mode": "reflect", "return_indices": True}
     yield numbapool.max_pool2d, (whole.astype("f4"), 3, 1, 1), picking
     x = rng.standard_normal((2, 8, 100, 100), "f4")

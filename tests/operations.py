@@ -8,7 +8,7 @@ import numpy as np
 
 import numbapool
 
-from . import reference, reference_layers
+from . import reference, reference_layers, reference_statistics
 
 
 class Dice:
@@ -157,6 +157,11 @@ class Operation:
         return self.is_norm or self.name == "lp_pool"
 
     @property
+    def needs_values(self):
+        """Of `x`, in any backward call."""
+        return self.is_curved or self.name in ("median_pool", "var_pool")
+
+    @property
     def has_axes(self):
         return not (self.flat or self.is_norm)
 
@@ -181,7 +186,7 @@ OPERATIONS = [
         has_indices=True,
     ),
     Operation("max_unpool", reference.max_unpool, unpooling),
-    Operation("conv", reference.conv, convolving),
+    Operation("conv", reference_statistics.conv, convolving),
     Operation("conv_transpose", reference.conv_transpose, lambda *args: convolving(*args, True)),
     Operation("unfold", reference.unfold, unfolding, flat="y"),
     Operation("fold", reference.fold, folding, flat="x"),
@@ -193,8 +198,12 @@ OPERATIONS = [
         is_norm=True,
     ),
     Operation("interpolate", reference_layers.interpolate, resizing),
+    Operation("median_pool", reference_statistics.median_pool, pooling(), skips_nan=True),
+    Operation("var_pool", reference_statistics.var_pool, pooling(ddof=[0, 0, 1]), skips_nan=True),
 ]
-BY_NAME = {operation.name: operation for operation in OPERATIONS}
+# It has no backward function, which most tests of the table call.
+MODE = Operation("mode_pool", reference_statistics.mode_pool, pooling(), skips_nan=True)
+BY_NAME = {operation.name: operation for operation in [*OPERATIONS, MODE]}
 
 
 @dataclass(frozen=True)

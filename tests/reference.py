@@ -97,13 +97,20 @@ def fractional(sizes, kernel_size, counts, sample):
 class View:
     """`x` as `(planes, windows, taps)`, and the way back."""
 
-    def __init__(self, rank, x, windows=None, **window):
+    def __init__(self, rank, x, windows=None, min_count=None, **window):
+        self.min_count = min_count or 0
         self.shape, self.lead, sizes = x.shape, x.shape[:-rank], x.shape[-rank:]
         windows = windows or (adaptive if "output_size" in window else sliding)
         self.size, self.table = windows(sizes, **window)
         self.cells, self.real = math.prod(sizes), self.table >= 0
         flat = x.reshape(math.prod(self.lead), self.cells)
         self.taps = np.where(self.real, flat[:, np.maximum(self.table, 0)], x.dtype.type(0))
+
+    def kept(self, skipna, least=0):
+        """The taps that count, and the windows that have too few of them. Those keep none."""
+        kept = self.real & ((self.taps == self.taps) | (not skipna))
+        is_short = kept.sum(-1) < max(self.min_count, least)
+        return kept & ~is_short[..., None], is_short
 
     def pooled(self, values):
         return values.reshape(*self.lead, *self.size)
@@ -115,6 +122,10 @@ class View:
         total = np.zeros((len(per_tap), self.cells), per_tap.dtype)
         np.add.at(total, (slice(None), self.table[self.real]), per_tap[:, self.real])
         return total.reshape(self.shape)
+
+
+def with_gaps(y, is_gap):
+    return np.where(is_gap, np.nan, y) if is_gap.any() else y
 
 
 def winning_taps(view, keys, best, skipna):
@@ -130,9 +141,10 @@ def winning_taps(view, keys, best, skipna):
 def extreme(best, rank, x, skipna=False, return_indices=False, **window):
     view = View(rank, x, **window)
     won = winning_taps(view, view.taps, best, skipna)
-    y = view.pooled(view.taps[won])
+    kept, is_short = view.kept(skipna)
+    y = view.pooled(with_gaps(view.taps[won].reshape(is_short.shape), is_short))
     indices = view.pooled(np.broadcast_to(view.table, won.shape)[won])
-    gets = won & (view.taps == view.taps) if skipna else won
+    gets = won & kept
     return (y, indices) if return_indices else y, lambda g: [
         view.spread(np.where(gets, view.per_window(g), 0))
     ]
@@ -170,14 +182,14 @@ def fractional_max_pool(
 
 def sum_pool(rank, x, skipna=False, **window):
     view = View(rank, x, **window)
-    kept = view.real & ((view.taps == view.taps) | (not skipna))
-    y = np.where(kept, view.taps, x.dtype.type(0)).sum(-1)
+    kept, is_short = view.kept(skipna)
+    y = with_gaps(np.where(kept, view.taps, x.dtype.type(0)).sum(-1), is_short)
     return view.pooled(y), lambda g: [view.spread(np.where(kept, view.per_window(g), 0))]
 
 
 def avg_pool(rank, x, skipna=False, count_include_pad=True, divisor_override=None, **window):
     view = View(rank, x, **window)
-    kept = view.real & ((view.taps == view.taps) | (not skipna))
+    kept, _ = view.kept(skipna)
     counted = kept | (view.table == PADDING) if count_include_pad else kept
     divisor = divisor_override or np.maximum(counted.sum(-1, keepdims=True), 1)
     y = np.where(kept.any(-1), np.where(kept, view.taps / divisor, 0).sum(-1), np.nan)

@@ -17,7 +17,8 @@ import numbapool
 EXTREME = "x, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False"
 CONV = "x, weight, bias=None, stride=1, padding=0"
 PATCHES = "kernel_size, dilation=1, padding=0, stride=1"
-GAPS = "skipna=False, nodata=None"
+GAPS = "skipna=False, nodata=None, min_count=None"
+WINDOW = "x, kernel_size, stride=None, padding=0, ceil_mode=False"
 NORM = "clip=None, return_stats=False"
 FORWARD = {
     "max_pool": (f"{EXTREME}, return_indices=False", f"padding_mode=None, {GAPS}"),
@@ -27,10 +28,10 @@ FORWARD = {
         "divisor_override=None",
         f"dilation=1, padding_mode=None, {GAPS}, dtype=None",
     ),
-    "sum_pool": (
-        "x, kernel_size, stride=None, padding=0, ceil_mode=False",
-        f"dilation=1, padding_mode=None, {GAPS}",
-    ),
+    "sum_pool": (WINDOW, f"dilation=1, padding_mode=None, {GAPS}"),
+    "median_pool": (WINDOW, f"dilation=1, padding_mode=None, {GAPS}, dtype=None"),
+    "mode_pool": (WINDOW, f"dilation=1, padding_mode=None, {GAPS}"),
+    "var_pool": (WINDOW, f"ddof=0, dilation=1, padding_mode=None, {GAPS}"),
     "lp_pool": (
         "x, norm_type, kernel_size, stride=None, ceil_mode=False",
         "padding=0, dilation=1, padding_mode=None",
@@ -45,7 +46,10 @@ FORWARD = {
         "x, indices, kernel_size, stride=None, padding=0, output_size=None",
         "dilation=1, duplicates='last', check_indices=True",
     ),
-    "conv": (f"{CONV}, dilation=1, groups=1", "padding_mode='zeros', algorithm='auto', dtype=None"),
+    "conv": (
+        f"{CONV}, dilation=1, groups=1",
+        f"padding_mode='zeros', algorithm='auto', {GAPS}, dtype=None",
+    ),
     "conv_transpose": (f"{CONV}, output_padding=0, groups=1, dilation=1", "algorithm='auto'"),
     "batch_norm": ("x, mean=None, var=None, weight=None, bias=None", f"eps=1e-05, {NORM}"),
     "group_norm": ("x, num_groups, weight=None, bias=None, eps=1e-05", NORM),
@@ -67,7 +71,9 @@ def signatures():
             positional = positional.removesuffix(", return_indices=False")
             keywords += ", indices=None, check_indices=True"
         keywords = keywords.replace("return_stats=False", "stats=None")
-        for part in ["", "_input", "_weight"] if "conv" in family else [""]:
+        for part in (
+            ["", "_input", "_weight"] if "conv" in family else [""] * (family != "mode_pool")
+        ):
             yield family, f"_backward{part}", f"grad, {positional}", keywords
         if family == "max_pool":
             yield family, "_double_backward", f"grad_grad, {positional}", keywords

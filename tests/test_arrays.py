@@ -157,9 +157,7 @@ def test_output_shape(operation):
             assert shape == case.expected().shape
 
 
-@pytest.mark.parametrize(
-    "operation", [op for op in OPERATIONS if op.name != "lp_pool" and not op.is_norm], ids=str
-)
+@pytest.mark.parametrize("operation", [op for op in OPERATIONS if not op.needs_values], ids=str)
 def test_a_shape_stands_in_for_an_array(api, operation):
     for case in random_cases(operation, 6, seed=10):
         (x, *others), options = case.args, case.options | {"deterministic": True}

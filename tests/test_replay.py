@@ -10,7 +10,7 @@ from numbapool._cpu.runtime import program, running
 from numbapool._dispatch import execution
 from numbapool._ops import OPERATIONS as DECLARED
 
-from .operations import OPERATIONS, calls_of, random_cases
+from .operations import BY_NAME, OPERATIONS, calls_of, random_cases
 from .plans import program_of, replanned
 from .thresholds import small_pieces
 
@@ -43,7 +43,7 @@ def test_a_replay_on_new_data_has_the_bits_of_a_planning_call(operation):
 
 def test_the_table_has_every_public_family():
     public = {operation.family.name for operation in DECLARED.values() if operation.member.doc}
-    assert public == set(map(str, OPERATIONS))
+    assert public == {*BY_NAME}
 
 
 def test_a_replay_still_refuses_a_bad_index():

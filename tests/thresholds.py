@@ -6,11 +6,12 @@ from unittest import mock
 import numpy as np
 
 from numbapool._cpu import convolve
-from numbapool._cpu.convolve import fourier
+from numbapool._cpu.convolve import fourier, separable
 from numbapool._cpu.convolve.fourier import plan as tiles
 from numbapool._cpu.pool import at_once
 from numbapool._cpu.pool.lines import plan as strips
-from numbapool._dispatch import execution, large, plans
+from numbapool._cpu.statistics import histograms, networks, sliding
+from numbapool._dispatch import execution, filters, large, plans
 
 from .plans import replanned
 
@@ -46,6 +47,24 @@ def short_lines():
         mock.patch.multiple(strips, LEAST_LINE=8, _LINE_BYTES=1024, _MOST_GROUP=5),
         mock.patch.object(at_once, "_lines_pay"),
         mock.patch.object(execution, "_SMALL_BYTES", 0),
+    )
+
+
+def small_statistics():
+    return replanned(
+        mock.patch.multiple(histograms, _LEAST_TAPS=6, _LEAST_RESULTS=0, _WIDTH=5, _HEIGHT=4),
+        mock.patch.multiple(
+            networks, _LEAST_RESULTS=0, _MOST_TAPS=4, _LINE_BYTES=64, _TILE_BYTES=1
+        ),
+        mock.patch.multiple(sliding, _LEAST_CELLS=30),
+    )
+
+
+def small_filters():
+    """Any bare filter is looked at, and a separable one is cut into narrow strips."""
+    return replanned(
+        mock.patch.multiple(filters, LEAST_CELLS=1, LEAST_LINE=1),
+        mock.patch.multiple(separable, _MOST_LINE=4, REGISTERS=1),
     )
 
 

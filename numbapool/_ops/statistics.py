@@ -202,7 +202,7 @@ Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` i
 """
 _MEDIAN_BACKWARD = """The gradient of `$f` for `x`.
 
-It goes to each window's middle cell, or half to each of two. Equal cells are ordered row-major.
+It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
 
 >>> x, grad = np.array([1.0, 9.0, 2.0, 3.0])$lift, np.array([10.0, 20.0])$lift
 >>> ${f}_backward(grad, x, $three, 1).ravel().tolist()

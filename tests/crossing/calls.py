@@ -26,6 +26,8 @@ class Call:
         self.dtypes = {}
         names = self.operation.family.arrays
         self.arrays = {n: self._fit(n, a) for n, a in zip(names, case.arrays, strict=False)}
+        if self.is_among_gaps:
+            self.arrays["weight"] = np.asarray(abs(self.arrays["weight"]) + 1)
         self._draw_per_channel()
         self._make_gaps()
         y = self.forward(self.arrays)[0]
@@ -41,10 +43,18 @@ class Call:
         shapes = {name: (a.shape, str(self.dtypes[name])) for name, a in self.arrays.items()}
         return f"{self.crossing}\n{self.operation.name}({shapes}, {self.options})"
 
+    @property
+    def is_among_gaps(self):
+        """Of a convolution."""
+        name, _ = self.crossing["option"] or (None, None)
+        skips = self.crossing["gaps"] not in (None, "nan") or name in ("skipna", "min_count")
+        return skips and "conv" in self.operation.name
+
     def _draw_case(self):
-        """`axes` needs a bare filter, and the Fourier transform mostly does."""
+        """`axes` and gaps need a bare filter, and the Fourier transform mostly does."""
         is_lowered = self.crossing["thresholds"] == "lowered"
         is_bare = self.crossing["layout"] == "axes" or (is_lowered and self.dice.integer(0, 1))
+        is_bare = is_bare or self.is_among_gaps
         name, value = self.crossing["option"] or (None, None)
         while True:
             case = random_case(BY_NAME[self.operation.family.name], self.dice, self.rank, False)
@@ -105,6 +115,7 @@ class Call:
         reference = BY_NAME[self.operation.family.name].reference
         skips = "nodata" in self.settings or self.settings.get("skipna")
         settings = self.case.settings | ({"skipna": True} if skips else {}) | more
+        settings |= {key: self.settings[key] for key in self.settings.keys() & {"min_count"}}
         unknown = {"nodata", "return_indices", "return_stats", *settings}
         own = inspect.signature(reference).parameters.keys() - unknown
         settings |= {name: self.settings[name] for name in own & self.settings.keys()}
@@ -120,10 +131,10 @@ class Call:
         )
 
     def hollow(self):
-        """The windows that hold nothing but gaps."""
+        """The windows that hold too few cells."""
         x = self.arrays["x"]
-        y = self.forward({"x": np.where(np.isnan(x), np.nan, 1)})[0]
-        return np.isnan(y) | (y == 0)
+        y = self.forward(self.arrays | {"x": np.where(np.isnan(x), np.nan, 1)})[0]
+        return np.isnan(y) | ((y == 0) & ("sum_pool" in self.operation.name))
 
     def expected(self, arrays):
         """For each result by name, channels-first, with NaN for a maximum or mean of nothing."""

@@ -22,6 +22,7 @@ GEOMETRY = {
     *("kernel_size", "stride", "padding", "dilation", "padding_mode", "output_padding", "groups"),
     *("output_size", "output_ratio", "norm_type", "divisor_override"),
     *("size", "scale_factor", "mode", "align_corners", "antialias", "num_groups", "eps", "clip"),
+    "ddof",
 }
 
 
@@ -29,6 +30,8 @@ def values_of(parameter):
     """Those worth trying, other than the default."""
     if parameter.name == "dtype":
         return ["float32", "int16"]
+    if parameter.name == "min_count":
+        return [3]
     every = [False, True] if parameter.annotation is bool else typing.get_args(parameter.annotation)
     assert all(isinstance(value, bool | str) for value in every or [None]), f"draw {parameter.name}"
     return [value for value in every if value != parameter.default]
@@ -98,6 +101,7 @@ def _suits_the_function(chosen):
         and (chosen.get("layout") != "axes" or "axes" in operation.options)
         and (chosen.get("way") != "prepared" or operation.part in family.prepares)
         and (gaps in (None, "nan") or "skipna" in operation.options)
+        and (chosen.get("order", "call") == "call" or Part.BACKWARD in family.members)
         and (gaps != "nan" or operation.part is Part.FORWARD)
         and (chosen.get("option") != ("shapes", True) or family.linearity is not Linearity.CURVED)
     )
@@ -115,6 +119,13 @@ def is_allowed(chosen):
     ):
         return False
     if gaps in ("nan", "skipna") and not is_float:
+        return False
+    if (
+        option == ("min_count", 3)
+        and not is_float
+        and "gaps" in chosen
+        and gaps not in ("nodata", "masked")
+    ):
         return False
     if gaps == "nan" and option == ("skipna", True):
         return False

@@ -39,6 +39,9 @@ def _layers(dtype, batch):
     x, weight = unmade(batch, 16, 32, 32, dtype=dtype), unmade(16, dtype=dtype)
     yield from _both_ways("group_norm2d", x, 4, weight, weight, clip=(0, None))
     yield from _both_ways("interpolate2d", x, 57, mode="cubic")
+    yield from _both_ways("median_pool2d", x, 3, skipna=True, min_count=2)
+    yield from launches_of(nbp.mode_pool2d, x, 2)
+    yield from launches_of(nbp.var_pool2d, x, 3, 1)
 
 
 def _convolution(dtype, batch):

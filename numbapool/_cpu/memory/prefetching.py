@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 from ..._geometry.rounding import ceil_div
 from ..._jit.compiler import inlined, routine
-from ..simd.buffers import ALIGNMENT, Buffer, address, as_bytes, length, memory_at, prefetch
+from ..simd.buffers import (
+    ALIGNMENT,
+    Buffer,
+    address,
+    as_bytes,
+    length,
+    memory_at,
+    prefetch,
+    section,
+)
 
 
 class Runs(NamedTuple):
@@ -44,3 +53,11 @@ def fetch_lines(runs: Runs) -> Runs:
         if done >= runs.size:
             start, done, left = start + runs.pitch, 0, left - 1
     return Runs(start, done, runs.size, runs.pitch, left, runs.burst)
+
+
+@inlined
+def prefetch_run(array: Buffer, at: int, count: int) -> None:
+    """All at once. The elements may be outside the array."""
+    item = length(as_bytes(section(array, 0, 1)))
+    for n in range(0, count * item + ALIGNMENT, ALIGNMENT):
+        prefetch(array, at * item + n)

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 from ..._geometry.axes import Axis, cell_at
 from ..._geometry.moments import MOMENTS
 from ..._geometry.rounding import ceil_div
-from ..._jit.compiler import inlined, routine
-from ..simd.buffers import Buffer, keep_loops, length
+from ..._jit.compiler import inlined
+from ..simd.buffers import Buffer, length
 from ..simd.vectors import (
     Vector,
     is_nan,
@@ -113,20 +113,30 @@ def _finish(
 
 
 @inlined
+def _cell(axis: Axis, place: int) -> int:
+    return place if 0 <= place < axis.size else cell_at(axis, place)
+
+
+@inlined
 def _merge_vector(
     arrays: tuple[Buffer, Buffer, Buffer],
     kept: Buffer,
     lines: Lines,
     axis: Axis,
     windows: tuple[int, int],
+    bounds: tuple[int, int, int, int],
     ddof: float,
     variant: Merging,
 ) -> None:
     (source, marks, target), (first, number), zero = arrays, windows, zero_lanes(kept, LANES)
-    origin, room = first * axis.stride - axis.before, MOMENTS * LANES
-    low = 0 if axis.mode else max(ceil_div(-origin, axis.dilation), 0)
-    high = ceil_div(axis.size + axis.after * (axis.mode != 0) - origin, axis.dilation)
-    group = min(ceil_div(axis.kernel, axis.period), length(kept) // room)
+    (origin, low, high, group), room = bounds, MOMENTS * LANES
+    if number == 1:  # there is nothing to share
+        moments = zero, zero, zero, zero
+        for place in range(low, min(axis.kernel, high)):
+            at = lines.at + _cell(axis, origin + place * axis.dilation) * lines.step
+            moments = _with_cell(moments, source, marks, at, lines.size, variant)
+        _finish(moments, target, lines.to + first * lines.pitch, lines.size, ddof, variant)
+        return
     for start in range(0, number, group):
         size, moments = min(group, number - start), (zero, zero, zero, zero)
         shared = (start + size - 1) * axis.period
@@ -141,11 +151,8 @@ def _merge_vector(
                 begin = shared if turn == size else end - axis.period
                 moments = (zero, zero, zero, zero) if turn == size else moments
             for place in range(max(begin, low), min(end, high)):
-                cell = origin + place * axis.dilation
-                cell = cell if 0 <= cell < axis.size else cell_at(axis, cell)
-                moments = _with_cell(
-                    moments, source, marks, lines.at + cell * lines.step, lines.size, variant
-                )
+                at = lines.at + _cell(axis, origin + place * axis.dilation) * lines.step
+                moments = _with_cell(moments, source, marks, at, lines.size, variant)
             at = (window - start) * room
             if turn < size:
                 store(kept, at, moments[0])
@@ -163,7 +170,7 @@ def _merge_vector(
                 _finish(_merged(moments, earlier), target, to, lines.size, ddof, variant)
 
 
-@routine
+@inlined
 def merge_lines(
     arrays: tuple[Buffer, Buffer, Buffer],
     kept: Buffer,
@@ -177,15 +184,19 @@ def merge_lines(
 
     Those are given as the first, and their number. `kept` is scratch.
     """
-    keep_loops()
-    for n in range(0, lines.size, LANES):
-        at, to, count = lines.at + n, lines.to + n, min(lines.size - n, LANES)
-        _merge_vector(
-            arrays,
-            kept,
-            Lines(at, lines.step, to, lines.pitch, count),
-            axis,
-            windows,
-            ddof,
-            variant,
-        )
+    origin = windows[0] * axis.stride - axis.before
+    low = 0 if axis.mode else max(ceil_div(-origin, axis.dilation), 0)  # the places that hold cells
+    high = ceil_div(axis.size + axis.after * (axis.mode != 0) - origin, axis.dilation)
+    bounds = (
+        origin,
+        low,
+        high,
+        min(ceil_div(axis.kernel, axis.period), length(kept) // (MOMENTS * LANES)),
+    )
+    whole = lines.size - lines.size % LANES
+    for n in range(0, whole, LANES):
+        own = Lines(lines.at + n, lines.step, lines.to + n, lines.pitch, LANES)
+        _merge_vector(arrays, kept, own, axis, windows, bounds, ddof, variant)
+    if whole < lines.size:
+        own = Lines(lines.at + whole, lines.step, lines.to + whole, lines.pitch, lines.size % LANES)
+        _merge_vector(arrays, kept, own, axis, windows, bounds, ddof, variant)

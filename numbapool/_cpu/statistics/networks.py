@@ -20,7 +20,7 @@ from ..memory.copy import Loop
 from ..memory.rows import fetch_marks, fetch_row, fill_gaps
 from ..runtime.jobs import Job, count_to, read_plan, region
 from ..runtime.program import launch
-from ..simd.buffers import Buffer, as_ints, as_singles, keep_loops, section
+from ..simd.buffers import Buffer, as_ints, as_singles, keep_loops, prefetch_element, section
 from ..simd.networks import commonest, has_nan, load_taps, middle_pair, sum_of
 from ..simd.vectors import lanes, splat, store, zeros
 from ..sizes import KB, even_block, lanes_of, take_block
@@ -30,7 +30,7 @@ _LINES, _PRESENCE, _MARKS, _OFFSETS = range(4)
 _MOST_TAPS = 81
 _MOST_STEPS = 120  # a result, beyond which `sliding` is quicker
 _LEAST_RESULTS = 32 * KB  # each number of taps is compiled anew
-_LINE_BYTES, _TILE_BYTES = 4 * KB, 128 * KB
+_LINE_BYTES, _TILE_BYTES = 16 * KB, 128 * KB  # with a quarter of the first, 20% slower
 
 
 class NetworkPlan(NamedTuple):
@@ -64,7 +64,17 @@ def _stage(
 
 
 @routine
-def _rank_line(scratch: Buffer, at: int, out: Buffer, to: int, size: int, variant: Ranking) -> None:
+def _rank_line(
+    scratch: Buffer,
+    at: int,
+    out: Buffer,
+    to: int,
+    size: int,
+    x: Buffer,
+    ahead: int,
+    variant: Ranking,
+) -> None:
+    """Meanwhile it prefetches the next row of `out`, and that of `x` which starts at `ahead`."""
     keep_loops()
     lines, present = region(scratch, _LINES), region(scratch, _PRESENCE)
     offsets, taps, like = (
@@ -72,7 +82,10 @@ def _rank_line(scratch: Buffer, at: int, out: Buffer, to: int, size: int, varian
         count_to(variant, "taps"),
         zeros(scratch, 1),
     )
+    window = read_plan(scratch, NetworkPlan).window
     for n in range(0, size, lanes(like)):
+        prefetch_element(x, ahead + n * window.axes[2].stride)
+        prefetch_element(out, to + window.axes[2].windows * window.inner + n)
         cells, count = load_taps(lines, at + n, offsets, taps, like), splat(len(taps), like)
         if variant.has_gaps:
             count = sum_of(load_taps(present, at + n, offsets, taps, like))
@@ -111,7 +124,16 @@ def rank_by_network(
                 _stage(scratch, x, marks, at, places, row * slab + line, variant)
         staged = spanned(down, h + 1)
         to = (((plane * deep.windows + d) * down.windows + top + h) * across.windows + left) * inner
-        _rank_line(scratch, h * down.stride * slab * plan.pitch, out, to, width * inner, variant)
+        row = (
+            (plane * deep.size + d * deep.stride) * down.size
+            + top * down.stride
+            - down.before
+            + staged
+        )
+        ahead = (row * across.size + left * across.stride) * inner
+        _rank_line(
+            scratch, h * down.stride * slab * plan.pitch, out, to, width * inner, x, ahead, variant
+        )
     return 0
 
 

@@ -1,30 +1,33 @@
 """The variance of each window, an axis at a time.
 
 Lines that lie side by side are merged where they are. Along the axis that runs through memory, a
-task stages some stretches and transposes them, so that they do.
+task stages some stretches and transposes them, so that they do. Short windows that move along an
+image need neither: a tile merges down its columns, and then along each row of those moments.
 """
 
 import math
 from typing import NamedTuple
 
 from ..._backend import Array
-from ..._geometry.axes import Axis, spanned, without_padding
+from ..._geometry.axes import Axis, cell_at, spanned, without_padding
 from ..._geometry.dtypes import FLOAT64
 from ..._geometry.moments import MOMENTS, merging_passes
 from ..._geometry.rounding import ceil_div, round_up
 from ..._geometry.windows import Window
 from ..banded import lines as banded
 from ..memory.copy import Loop, copy_box
+from ..memory.prefetching import prefetch_run
 from ..memory.rows import fetch_marks, fetch_row
 from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
-from ..simd.buffers import Buffer, keep_loops, length, section
+from ..simd.buffers import Buffer, clear, keep_loops, length, section
 from ..simd.vectors import is_nan, lanes, load, splat, store, where, zeros
 from ..sizes import KB, STREAM_CELLS, even_block, take_block
 from .moments import LANES, Lines, Merging, merge_lines
 
 _KEPT, _ROWS, _MARKS, _TURNED, _RESULTS = range(5)
 _MOST_GROUP = 32 * KB  # windows, whose moments then take 8 MB
+_MOST_TILED = 40  # cells of a row under a window, beyond which transposing is quicker
 _STRETCH, _MOST_STRETCH = 256, 32 * KB  # cells
 
 
@@ -42,6 +45,14 @@ class MergePlan(NamedTuple):
 class StretchPlan(NamedTuple):
     whole: MergePlan
     staged: Axis  # one stretch, with its padding among its cells
+    pitch: int
+
+
+class TilePlan(NamedTuple):
+    down: MergePlan
+    across: Axis
+    one: Axis  # of its windows
+    width: int
     pitch: int
 
 
@@ -123,6 +134,41 @@ def merge_stretches(
     return 0
 
 
+def merge_tile(task: int, scratch: Buffer, x: Buffer, marks: Buffer, out: Buffer) -> int:
+    """Overwrite one tile of `out`."""
+    keep_loops()
+    (plan, across, one, width, pitch), kept = read_plan(scratch, TilePlan), region(scratch, _KEPT)
+    down, inner, moments = plan.axis, plan.inner, region(scratch, _ROWS)
+    rest, left, count = take_block(task, across.windows, width)
+    plane, top, height = take_block(rest, down.windows, plan.block)
+    step, first, places, n = across.size * inner, left - across.before, spanned(across, count), 0
+    for row in range(
+        top * down.stride - down.before, top * down.stride - down.before + spanned(down, height)
+    ):
+        prefetch_run(x, (plane * down.size + row) * step + first * inner, places * inner)
+    while n < places:
+        cell = cell_at(across, first + n)
+        run = min(across.size - cell, places - n) if 0 <= first + n < across.size else 1
+        if cell < 0:
+            for line in range(0, length(moments), pitch):
+                clear(moments, line + n * inner, inner)
+        else:
+            at = plane * down.size * step + cell * inner
+            lines = Lines(at, step, n * inner - top * pitch, pitch, run * inner)
+            merge_lines(
+                (x, marks, moments), kept, lines, down, (top, height), 0.0, Merging(True, False)
+            )
+        n += run
+    for row in range(height):
+        to = ((plane * down.windows + top + row) * across.windows + left) * inner
+        prefetch_run(out, to + across.windows * inner, count * inner)
+        lines = Lines(row * pitch, inner, to, 0, count * inner)
+        merge_lines(
+            (moments, moments, out), kept, lines, one, (0, 1), plan.ddof, Merging(False, True)
+        )
+    return 0
+
+
 def _kept_bytes(axis: Axis, block: int) -> int:
     return min(ceil_div(axis.kernel, axis.period), block, _MOST_GROUP) * MOMENTS * LANES * 8
 
@@ -143,43 +189,79 @@ def _in_stretches(outer: int, inner: int, axis: Axis, ddof: float) -> StretchPla
     return StretchPlan(MergePlan(outer, inner, axis, block, inner, ddof), staged, pitch)
 
 
+def _fits_tiles(window: Window) -> bool:
+    deep, down, across = window.axes
+    return (
+        (deep.kernel, deep.windows) == (1, deep.size)
+        and 1 < down.kernel <= _MOST_TILED * 4
+        and down.dilation == across.stride == 1
+        and spanned(across, 1) <= _MOST_TILED
+        and across.windows * window.inner >= LANES
+        and window.inner <= _STRETCH
+    )
+
+
+def _by_tiles(x: Array, marks: Array | None, out: Array, window: Window, ddof: float) -> None:
+    (deep, down, across), inner = window.axes, window.inner
+    group = ceil_div(down.kernel, down.stride)
+    height, width = (
+        min(round_up(16, group), down.windows),
+        even_block(across.windows, max(_STRETCH // inner, 2 * across.kernel)),
+    )
+    pitch, planes = (
+        round_up(spanned(across, width) * inner, 2 * LANES) + LANES,
+        window.outer * deep.size,
+    )
+    tasks = planes * ceil_div(down.windows, height) * ceil_div(across.windows, width)
+    regions = _kept_bytes(down, height), MOMENTS * height * pitch * 8
+    job = Job(tasks, x.size + out.size * (6 + across.kernel), FLOAT64, regions)
+    plan = MergePlan(planes, inner, down, height, inner, ddof)
+    launch(
+        merge_tile,
+        job,
+        TilePlan(plan, across, without_padding(across, 1), width, pitch),
+        x,
+        marks,
+        out,
+    )
+
+
+def _in_place(outer: int, inner: int, axis: Axis, ddof: float) -> tuple[int, MergePlan]:
+    """And its tasks. Wide lines take few windows at a time, so that their cells stay cached."""
+    windows, group = (
+        ceil_div(axis.windows, axis.shift),
+        min(ceil_div(axis.kernel, axis.period), _MOST_GROUP),
+    )
+    lines = min(
+        round_up(even_block(inner, max(STREAM_CELLS // 8 // axis.kernel, 64)), LANES), inner
+    )
+    wanted = 16 if inner > LANES else max(STREAM_CELLS // (lines * axis.period), 1)
+    block = min(round_up(wanted, group), windows)
+    tasks = (
+        outer * min(axis.shift, axis.windows) * ceil_div(windows, block) * ceil_div(inner, lines)
+    )
+    return tasks, MergePlan(outer, inner, axis, block, lines, ddof)
+
+
 def window_variance(x: Array, marks: Array | None, out: Array, window: Window, ddof: float) -> None:
+    if out.size and _fits_tiles(window):
+        _by_tiles(x, marks, out, window, ddof)
+        return
     for source, target, outer, axis, inner in merging_passes(x, out, window) if out.size else ():
         variant, own = Merging(source is x, target is out), marks if source is x else None
-        if source is x and (plan := _in_stretches(outer, inner, axis, ddof)):
-            block, room = plan.whole.block, 8 * plan.pitch * LANES
-            regions = _kept_bytes(axis, block), room, 8 * plan.pitch, room, MOMENTS * room
+        if source is x and (stretches := _in_stretches(outer, inner, axis, ddof)):
+            block, room = stretches.whole.block, 8 * stretches.pitch * LANES
+            regions = _kept_bytes(axis, block), room, 8 * stretches.pitch, room, MOMENTS * room
             tasks = ceil_div(outer * ceil_div(axis.windows, block), LANES)
+            job = Job(tasks, tasks * stretches.pitch * LANES * 20, FLOAT64, regions, variant)
+            launch(merge_stretches, job, stretches, x, own, target)
+        else:
+            tasks, plan = _in_place(outer, inner, axis, ddof)
             job = Job(
                 tasks,
-                _cycles(1, outer * inner, axis) // (1 + 7 * (outer == 1)),
+                _cycles(outer, inner, axis),
                 FLOAT64,
-                regions,
+                (_kept_bytes(axis, plan.block),),
                 variant,
             )
-            launch(merge_stretches, job, plan, x, own, target)
-            continue
-        windows, group = ceil_div(axis.windows, axis.shift), ceil_div(axis.kernel, axis.period)
-        inner_block = min(
-            round_up(even_block(inner, max(STREAM_CELLS // 8 // axis.kernel, 64)), LANES), inner
-        )
-        block = min(
-            round_up(max(STREAM_CELLS // (inner_block * axis.period), 1), min(group, _MOST_GROUP)),
-            windows,
-            max(16, group) if inner > LANES else windows,
-        )
-        tasks = (
-            outer
-            * min(axis.shift, axis.windows)
-            * ceil_div(windows, block)
-            * ceil_div(inner, inner_block)
-        )
-        job = Job(tasks, _cycles(outer, inner, axis), FLOAT64, (_kept_bytes(axis, block),), variant)
-        launch(
-            merge_in_place,
-            job,
-            MergePlan(outer, inner, axis, block, inner_block, ddof),
-            source,
-            own,
-            target,
-        )
+            launch(merge_in_place, job, plan, source, own, target)

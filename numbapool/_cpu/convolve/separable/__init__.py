@@ -19,19 +19,10 @@ from ...._geometry.rounding import ceil_div, round_up
 from ...._jit.compiler import inlined
 from ...channels import channel_fill
 from ...memory.copy import copy_box
+from ...memory.prefetching import prefetch_run
 from ...runtime.jobs import Job, read_plan, region
 from ...runtime.program import launch
-from ...simd.buffers import (
-    ALIGNMENT,
-    Buffer,
-    as_bytes,
-    as_ints,
-    clear,
-    keep_loops,
-    length,
-    prefetch,
-    section,
-)
+from ...simd.buffers import Buffer, as_ints, clear, keep_loops, length, section
 from ...sizes import KB, LEAST_TASKS, even_block, lanes_of, take_block
 from ..store import finish_apart
 from .sums import REGISTERS, Taps, weigh_lines
@@ -58,13 +49,6 @@ def _taps(scratch: Buffer, plan: FilterPlan, axis: int, number: int) -> Taps:
     offsets, weights = as_ints(region(scratch, _OFFSETS)), region(scratch, _WEIGHTS)
     at = axis * plan.room
     return Taps(section(offsets, at, plan.room), section(weights, at, plan.room), number)
-
-
-@inlined
-def _fetch(array: Buffer, at: int, count: int) -> None:
-    item = length(as_bytes(section(array, 0, 1)))
-    for n in range(0, count * item + ALIGNMENT, ALIGNMENT):
-        prefetch(array, at * item + n)
 
 
 @inlined
@@ -165,10 +149,10 @@ def filter_strip(
                 ahead = (
                     slices.offsets[slices.number - 1] + _ROWS_AHEAD * down.stride * down.source_step
                 )
-                _fetch(x, start + ahead + first * inner, places * inner)
+                prefetch_run(x, start + ahead + first * inner, places * inner)
                 _stage_row(x, start, slices, plan, first, places, line)
         staged = h * down.stride + slots
-        _fetch(out, to + _ROWS_AHEAD * down.result_step, width * across.result_step)
+        prefetch_run(out, to + _ROWS_AHEAD * down.result_step, width * across.result_step)
         lines, taps = _sum_rows(scratch, plan, table, h * down.stride % slots, places)
         if across.result_step == inner:
             weigh_lines(lines, 0, taps, added, out, to, width * inner)
