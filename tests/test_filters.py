@@ -150,6 +150,10 @@ def test_nodata_masks_and_weights_of_zero():
 def test_a_prepared_filter_over_gaps():
     layer = numbapool.prepare(numbapool.conv1d, np.ones(2), skipna=True, clip=(0, 5))
     assert_array_equal(layer(np.array([1, np.nan, np.nan, 3]), add=np.ones(3)), [3, np.nan, 5])
+    back = numbapool.prepare(
+        numbapool.conv1d_backward_input, [1, np.nan, 3], np.ones(2), skipna=True, clip=(0, 6)
+    )
+    assert back(np.array([1.0, 4]), add=np.ones(3)).tolist() == [3, 1, 6]
 
 
 def test_what_a_filter_over_gaps_refuses(api):

@@ -1,4 +1,4 @@
-"""Make a uint16 pyramid of a raster with gaps, from one Zarr store to another.
+"""Make pyramids of a uint16 raster with gaps and of its labels, from one Zarr store to another.
 
 The raster is larger than the memory of both Dask workers together. The stores are temporary.
 """
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 import numbapool as nbp
 
 SIDE, CHUNK, LEVELS, NODATA = 24_000, 2000, 6, 0
+BAND = 6000  # of heights, that share a label
 WORKERS, WORKER_BYTES = 2, 500_000_000
 
 
@@ -30,24 +31,31 @@ def terrain(block_info):
 
 
 def build(source, target):
-    """Each level halves the one before it, as that was stored."""
-    level = da.from_zarr(source)
+    """Each level halves the one before it, as that was stored: heights by mean, labels by mode."""
+    heights = da.from_zarr(source)
+    labels = (heights // BAND).astype(np.uint8)  # so a gap stays 0
     for number in range(1, LEVELS + 1):
-        half = nbp.avg_pool2d(level, 2, ceil_mode=True, nodata=NODATA, dtype=level.dtype)
-        half.rechunk(CHUNK).to_zarr(target, component=str(number), fill_value=NODATA)
-        level = da.from_zarr(target, component=str(number))
-        print(f"level {number}: {level.shape}, {level.dtype}")
+        options = {"ceil_mode": True, "nodata": NODATA}
+        halves = {
+            f"heights/{number}": nbp.avg_pool2d(heights, 2, **options, dtype=heights.dtype),
+            f"labels/{number}": nbp.mode_pool2d(labels, 2, **options),
+        }
+        for name, half in halves.items():
+            half.rechunk(CHUNK).to_zarr(target, component=name, fill_value=NODATA)
+        heights, labels = (da.from_zarr(target, component=name) for name in halves)
+        print(f"level {number}: {heights.shape}, {heights.dtype} and {labels.dtype}")
 
 
 def draw(source, target):
     figure = Figure(figsize=(9, 3.3), layout="constrained")
     corner = slice(4000, 4400), slice(15_100, 15_500)
     pictures = {"a corner of the source": zarr.open_array(source, mode="r")[corner]}
-    for number in LEVELS - 1, LEVELS:
-        pictures[f"level {number}"] = zarr.open_array(target, path=str(number), mode="r")[:]
+    for name in f"heights/{LEVELS}", f"labels/{LEVELS}":
+        pictures[name] = zarr.open_array(target, path=name, mode="r")[:]
     for axes, (name, picture) in zip(figure.subplots(1, 3), pictures.items(), strict=True):
         print(f"{name}: {np.mean(picture == NODATA):.1%} missing")
-        axes.imshow(np.ma.masked_equal(picture, NODATA), vmin=9000, vmax=51_000)
+        colours = {"cmap": "tab10"} if "labels" in name else {"vmin": 9000, "vmax": 51_000}
+        axes.imshow(np.ma.masked_equal(picture, NODATA), interpolation="nearest", **colours)
         axes.set_title(name)
         axes.set_axis_off()
     figure.savefig("pyramid.png", dpi=80)

@@ -41,7 +41,7 @@ def _bare(value: Any) -> Any:
 
 
 def refuse_mask(name: str, argument: str) -> NoReturn:
-    rule = "{} must not be a masked array: only the x of a pooling may be, with skipna=True"
+    rule = "{} must not be a masked array: only the x of a call with skipna=True may be"
     bad_type(name, rule, argument)
 
 

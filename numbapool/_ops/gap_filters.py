@@ -54,6 +54,8 @@ class _Filter(Arithmetic):
         factors: Array | None = None,
     ) -> None:
         self.call, self.conv, result = call, call.geometry, call.result.dtype
+        if self.conv.algorithm == "fast":  # only the check keeps a window of gaps exactly 0
+            self.conv = self.conv._replace(algorithm="auto")
         work = precise(joint(x.dtype, weight.dtype, result))
         work = FLOAT64 if not is_float(result) and result.itemsize >= 4 else work
         super().__init__(backend, self.conv.filtering.work if self.conv.filtering else work)
@@ -92,6 +94,15 @@ class _Filter(Arithmetic):
         out = self.backend.empty((1,), FLOAT64)
         self.backend.channel_sum(array, out, Planes(1, array.size, 0, 1))
         return out
+
+    def finish(
+        self, values: Array, gain: Array, bias: Array | None, add: Array | None, out: Array
+    ) -> None:
+        """Scale, add and clip, as a filter of one tap does."""
+        unit, clip = each_cell(1), self.call.given.get("clip", ())
+        scaling = Conv(1, 1, 1, 1, False, (unit, unit, each_cell(out.size)), bare=True)
+        bias, add = (array and self.without(array, None) for array in (bias, add))
+        self.backend.conv(values, gain, bias, out, scaling, Finish(add, *clip))
 
     def cells(self, array: Array) -> Array:
         return filled(self.backend, self.marks, array, 0) if self.marks else array
@@ -173,14 +184,11 @@ def forward(
     **arrays: Array,
 ) -> None:
     do = _Filter(backend, call, **arrays)
+    if y.size == 0:
+        return
     ratio = do.over(do.filtered(do.cells(do.x), do.weight), do.divisor)  # NaN with no weight left
-    # A filter of one tap scales, adds and clips.
-    exact, unit = y if y.dtype == do.work else do.like(y), each_cell(1)
-    scaling = Conv(1, 1, 1, 1, False, (unit, unit, each_cell(y.size)), bare=True)
-    finish = Finish(add and do.without(add, None), *call.given.get("clip", ()))
-    backend.conv(
-        ratio, do.total(do.weight), bias and do.without(bias, None), exact, scaling, finish
-    )
+    exact = y if y.dtype == do.work else do.like(y)
+    do.finish(ratio, do.total(do.weight), bias, add, exact)
     if exact is not y:
         copy(backend, exact, y)
     if call.nodata is not None:
@@ -244,21 +252,22 @@ def _derivative(
     terms: list[Any], backend: Backend, call: Call, *results: Array | None, **arrays: Array
 ) -> None:
     own = {key: arrays.pop(key) for key in [*arrays] if key.startswith(("grad", "along"))}
-    do = _Filter(backend, call, **arrays)
+    add, do = arrays.pop("add", None), _Filter(backend, call, **arrays)
     for term, out in zip(terms, results, strict=True):
         if out:
-            copy(backend, term(do, **own), out)
+            values = term(do, **own)
+            if "clip" in call.given:  # of a prepared layer
+                do.finish(values, backend.scalar(1, FLOAT64), None, add, values := do.like(values))
+            copy(backend, values, out)
 
 
-DERIVATIVES = {
-    part: functools.partial(_derivative, terms)
-    for part, *terms in [
-        (Part.BACKWARD, _for_input, _for_weight, _for_bias),
-        (Part.BACKWARD_INPUT, _for_input),
-        (Part.BACKWARD_WEIGHT, _for_weight),
-        (Part.BACKWARD_BIAS, _for_bias),
-        (Part.TANGENT, _input_tangent),
-        (Part.WEIGHT_TANGENT, _weight_tangent),
-        (Part.BIAS_TANGENT, _bias_tangent),
-    ]
+_TERMS: dict[Part, list[Any]] = {
+    Part.BACKWARD: [_for_input, _for_weight, _for_bias],
+    Part.BACKWARD_INPUT: [_for_input],
+    Part.BACKWARD_WEIGHT: [_for_weight],
+    Part.BACKWARD_BIAS: [_for_bias],
+    Part.TANGENT: [_input_tangent],
+    Part.WEIGHT_TANGENT: [_weight_tangent],
+    Part.BIAS_TANGENT: [_bias_tangent],
 }
+DERIVATIVES = {part: functools.partial(_derivative, terms) for part, terms in _TERMS.items()}

@@ -102,6 +102,7 @@ def _suits_the_function(chosen):
         and (chosen.get("way") != "prepared" or operation.part in family.prepares)
         and (gaps in (None, "nan") or "skipna" in operation.options)
         and (chosen.get("order", "call") == "call" or Part.BACKWARD in family.members)
+        and (chosen.get("way") != "prepared" or gaps != "masked" or operation.part is Part.FORWARD)
         and (gaps != "nan" or operation.part is Part.FORWARD)
         and (chosen.get("option") != ("shapes", True) or family.linearity is not Linearity.CURVED)
     )

@@ -1,8 +1,10 @@
 """Each pair of calls in the manual's tables of equivalents gives the same values."""
 
+import doctest
 import re
 from pathlib import Path
 
+import astropy.convolution
 import bottleneck
 import cv2
 import numpy as np
@@ -16,7 +18,9 @@ import numbapool as nbp
 PAGE = Path(__file__).parents[2] / "docs" / "images-and-signals.md"
 PAIRS = re.findall(r"^\| `(.*)` \| `(nbp\..*)` \|$", PAGE.read_text(), re.MULTILINE)
 LIBRARIES = {"np": np, "nbp": nbp, "cv2": cv2, "bottleneck": bottleneck}
-LIBRARIES |= {"ndimage": ndimage, "signal": signal, "measure": measure}
+LIBRARIES |= {"ndimage": ndimage, "signal": signal, "measure": measure, "astropy": astropy}
+EXAMPLES = doctest.DocTestParser().get_examples(PAGE.read_text().replace("\n```\n", "\n\n"))
+exec("".join(example.source for example in EXAMPLES[:3]), LIBRARIES)  # they make `g`
 
 
 def test_every_row_is_found():
@@ -37,6 +41,7 @@ def test_the_same_values(theirs, ours, side):
         "x": rng.random((30, 40)),
         "photo": rng.integers(0, 256, (40, 60, 3), np.uint8),
         "series": series,
+        "holed": series.reshape(20, 25),
         "w": rng.standard_normal((side, side)),
         "taps": rng.standard_normal(side),
         "rain": xr.DataArray(cells, labels),

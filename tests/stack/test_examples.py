@@ -83,8 +83,9 @@ def test_pyramid(tmp_path):
     printed = run("pyramid.py", tmp_path)
     raster, workers = map(float, re.findall(r"(\S+) GB", printed))
     assert raster > workers
-    assert "level 6: (375, 375), uint16" in printed
-    assert "level 6: 2.4% missing" in printed  # the cloud, and no lost line
+    assert "level 6: (375, 375), uint16 and uint8" in printed
+    for name in "heights", "labels":
+        assert f"{name}/6: 2.4% missing" in printed  # the cloud, and no lost line
 
 
 def test_resnet_on_its_own_photo_and_a_users(tmp_path):

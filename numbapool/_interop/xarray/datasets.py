@@ -53,7 +53,7 @@ def apply(operation: Operation, arguments: Options, of_array: Callable[..., Any]
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{error}, in the variable {key!r}") from None
     # One array with just those dimensions has the windows that move the labels.
-    alone = {
+    alone: Options = {
         "x": Outline(tuple(dataset.sizes[dim] for dim in dims), FLOAT64),
         "axes": tuple(range(len(dims))),
     }
