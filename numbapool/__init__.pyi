@@ -3262,7 +3262,8 @@ def mode_pool1d(
 ) -> _Kind:
     """The most frequent value of each 1-D window, and of several the smallest.
 
-    It keeps the dtype, so it suits labels. It has no derivative.
+    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
+    is set.
 
     Returns
     -------
@@ -3286,7 +3287,8 @@ def mode_pool2d(
 ) -> _Kind:
     """The most frequent value of each 2-D window, and of several the smallest.
 
-    It keeps the dtype, so it suits labels. It has no derivative.
+    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
+    is set.
 
     Returns
     -------
@@ -3310,7 +3312,8 @@ def mode_pool3d(
 ) -> _Kind:
     """The most frequent value of each 3-D window, and of several the smallest.
 
-    It keeps the dtype, so it suits labels. It has no derivative.
+    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
+    is set.
 
     Returns
     -------

@@ -31,6 +31,8 @@ def test_integers_keep_every_bit(api, dtype):
     assert_array_equal(api.mode_pool1d(x, 3), np.array([low, high, low], dtype), strict=True)
     if dtype != "?":
         assert_array_equal(api.median_pool1d(x, 3, dtype=dtype), x[[1, 4, 7]], strict=True)
+        pairs = np.array([high, high - 2, low, low + 1, low + 1, low + 2], dtype)
+        assert api.median_pool1d(pairs, 2, dtype=dtype).tolist() == [high - 1, low, low + 2]
 
 
 @pytest.mark.parametrize("operation", [MEDIAN, MODE], ids=str)
@@ -98,6 +100,11 @@ def test_a_variance_is_accurate_at_any_offset(api, dtype, offset, bound):
         assert_allclose(
             api.var_pool2d(x, kernel, stride), (windows - windows[..., :1, :1]).var((2, 3)), bound
         )
+
+
+def test_a_variance_that_overflows_is_no_gap(api):
+    x = np.array([1, 2, -1.7e308, 1, np.inf, 2])
+    assert_array_equal(api.var_pool1d(x, 3), [np.inf, np.nan])
 
 
 def test_variances_in_short_stretches(host):

@@ -13,10 +13,10 @@ from .._backend import Array
 from .._geometry.axes import Axis
 from .._geometry.dtypes import BOOL, is_float
 from .._geometry.moments import merging_passes
-from .._geometry.padding import repeated_cell
 from .._geometry.spans import as_unsigned
 from .._geometry.windows import Window
 from .memory.cellwise import rounding_writer
+from .memory.padding import repeating
 from .numbers import Base, Build, base_of, indexing, reader, scalar_type, writer
 from .runtime.threads import Each, Line, each_thread, launch_each
 from .runtime.toolkit import device
@@ -37,7 +37,7 @@ class Merge(NamedTuple):
 def _taps(wide: bool) -> tuple[Any, Any]:
     """A window's first place and its number of taps, and the cell that a tap of it is on."""
     narrow, (_, cells_in, _, padded_taps) = indexing(wide).narrow, axis_functions(wide)
-    repeated = device(repeated_cell)
+    repeated = repeating(wide)
 
     @device
     def taps_of(axis: Axis, window: int) -> Any:
@@ -48,7 +48,7 @@ def _taps(wide: bool) -> tuple[Any, Any]:
 
     @device
     def cell_of(axis: Axis, first: int, tap: int) -> int:
-        return narrow(repeated(first + tap * axis.dilation, axis.size, axis.mode))
+        return repeated(axis, narrow(first + tap * axis.dilation + axis.before))
 
     return taps_of, cell_of
 
@@ -145,10 +145,22 @@ def _commonest(build: Build, fetch: Any) -> Any:
     return commonest
 
 
+def _whole_mean(kind: Any, is_floating: bool) -> Any:
+    """Of two integers, rounded half to even."""
+    one = kind(1)
+
+    def mean(low: Any, high: Any) -> Any:
+        floor = kind((low & high) + ((low ^ high) >> one))
+        return kind(floor + ((low ^ high) & floor & one))
+
+    return device((lambda low, high: low) if is_floating else mean)
+
+
 def _ranking_kernel(build: Build, job: int, has_marks: bool) -> Any:
     (cells, _, results), narrow = build.dtypes[:3], indexing(build.wide).narrow
     (enter, fetch), kind = _reading(build, has_marks), scalar_type(cells)
     select, commonest, keeps = _selecting(build, fetch), _commonest(build, fetch), cells == results
+    keeps, whole_mean = keeps and not is_float(cells), _whole_mean(kind, is_float(cells))
     is_single = all(dtype.itemsize <= (4 if is_float(dtype) else 2) for dtype in (cells, results))
     work = np.float32 if is_single or job != MEDIAN else np.float64
     write, write_mean = (
@@ -175,13 +187,14 @@ def _ranking_kernel(build: Build, job: int, has_marks: bool) -> Any:
         if job == MODE:
             write(out, number, commonest(grid, pointers, window, taps, count, some))
             return
-        lower, low = upper, high = select(grid, pointers, window, taps, (count - 1) >> 1, some)
-        if count & 1 == 0:
-            upper, high = select(grid, pointers, window, taps, count >> 1, low)
+        lower, low = upper, high = narrow(0), some
+        for turn in range(2 - (count & 1)):
+            upper, high = select(grid, pointers, window, taps, ((count - 1) >> 1) + turn, high)
+            lower, low = (lower, low) if turn else (upper, high)
         if job == MIDDLES:
             out[number], pointers[3][number] = lower, upper
-        elif keeps and low == high:
-            write(out, number, low)
+        elif keeps:
+            write(out, number, whole_mean(low, high))
         else:
             mean = work(low) * work(0.5) + work(high) * work(0.5)
             write_mean(out, number, work(low) if low == high else mean)
@@ -229,12 +242,9 @@ def _merging_kernel(build: Build, is_first: bool, is_last: bool, has_marks: bool
                     squares + new[3] + apart * (new[2] + moved),
                 )
         if is_last:
-            spread, left = squares * count - total * total, count - plan.ddof
-            write(
-                target,
-                number,
-                (0.0 if spread < 0 else spread) / (count * left) if left > 0 else math.nan,
-            )
+            spread, left = squares - total * (total / count), count - plan.ddof
+            spread = math.inf if squares == math.inf and abs(total) < math.inf else spread
+            write(target, number, (0.0 if spread < 0 else spread) / left if left > 0 else math.nan)
         else:
             for n, moment in enumerate((count, anchor, total, squares)):
                 write(target, number + n * plan.grid.threads, moment)

@@ -121,10 +121,7 @@ def convolution(
     """The convolution of arrays of `shape` and `weight`, and its result's shape."""
     (name, rank, *_), slide = frame, _begin(frame, shape, weight, groups, *window)
     modes = entries_of(padding_mode)
-    named = ["zeros" if mode is None else mode for mode in modes]
-    slide = slide._replace(
-        modes=modes_of(name, rank, named if None in modes else padding_mode, "zeros")
-    )
+    slide = slide._replace(modes=modes_of(name, rank, padding_mode, "zeros", None))
     axes = fit(name, rank, slide, frame.split(shape)[1], False, frame.hint(shape))
     conv, result = _assemble(frame, shape, weight, int(groups), axes, False)
     is_open = [False] * (3 - rank) + [mode is None for mode in modes] * (rank // len(modes))

@@ -9,15 +9,16 @@ from .errors import bad_value
 ZEROS, REFLECT, REPLICATE, CIRCULAR, SYMMETRIC = range(5)
 
 
-def modes_of(name: str, rank: int, value: Any, plain: str | None) -> Triple:
+def modes_of(name: str, rank: int, value: Any, *plain: str | None) -> Triple:
     """The mode of each of three axes. `plain` spells `ZEROS`, under which no cell is repeated."""
-    entries, names = entries_of(value), (plain, *get_args(Repeating))
+    entries, names = entries_of(value), (*plain, *get_args(Repeating))
     if len(entries) not in (1, rank) or not all(
         isinstance(entry, str | None) and entry in names for entry in entries
     ):
         rule = "padding_mode must be one of {}, for all axes or for each, got {!r}"
         bad_value(name, rule, names, value)
-    modes: Any = (ZEROS,) * (3 - rank) + tuple(map(names.index, entries)) * (rank // len(entries))
+    own = tuple(max(names.index(entry) + 1 - len(plain), ZEROS) for entry in entries)
+    modes: Any = (ZEROS,) * (3 - rank) + own * (rank // len(entries))
     return modes
 
 

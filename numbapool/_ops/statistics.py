@@ -210,7 +210,8 @@ It goes to each window's middle cell, or half to each of two. Ties are ordered r
 """
 _MODE = """The most frequent value of each $rank window, and of several the smallest.
 
-It keeps the dtype, so it suits labels. It has no derivative.
+It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
+is set.
 
 >>> $f(np.array([7, 2, 7, 5, 4, 9])$lift, $three).ravel().tolist()
 [7, 4]

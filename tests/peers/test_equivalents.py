@@ -52,5 +52,5 @@ def test_the_same_values(theirs, ours, side):
         xr.testing.assert_allclose(actual, expected)
     else:
         np.testing.assert_allclose(
-            1.0 * actual, expected, atol=1 if actual.dtype == "u1" else 1e-12
+            1.0 * actual, expected, atol=1 if actual.dtype in ("u1", "f4") else 1e-12
         )

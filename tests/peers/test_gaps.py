@@ -86,7 +86,23 @@ def test_a_filter_on_a_dataset_and_what_is_refused():
     xr.testing.assert_identical(y.height, nbp.conv2d(dataset.height, weight, **options))
     with pytest.raises(ValueError, match="the variable 'sun' must have all of"):
         nbp.conv2d(dataset, weight, **options)
-    with pytest.raises(TypeError, match="in the variable 'note'"):
-        nbp.max_pool1d(dataset, 2, axes="time")
-    with pytest.raises(ValueError, match="its axes must be among the dimensions"):
+    with pytest.raises(TypeError, match=r"^max_pool2d: .* in the variable 'note'"):
+        nbp.max_pool2d(dataset, 2, axes=("time", "lat"))
+    with pytest.raises(ValueError, match="the axes of a Dataset must be among"):
         nbp.max_pool1d(dataset, 2)
+
+
+def test_a_labelled_filter_names_a_datasets_axes():
+    dataset, weight = (
+        weather(False)[["height"]],
+        xr.DataArray(RNG.random((2, 3)), dims=("lat", "lon")),
+    )
+    xr.testing.assert_allclose(
+        nbp.conv2d(dataset, weight).height, nbp.conv2d(dataset.height, weight)
+    )
+
+
+def test_min_count_of_a_variable_that_lacks_a_dimension():
+    dataset = xr.Dataset({"plane": (("y", "x"), np.ones((4, 2))), "line": ("y", [1, 3, np.nan, 5])})
+    y = nbp.avg_pool2d(dataset, 2, skipna=True, min_count=3, axes=("y", "x"))
+    np.testing.assert_array_equal(y.line, [2, np.nan])

@@ -44,6 +44,13 @@ NOT_INTS = [1.0, True, "2", (1.5,), [1, 1, 1, 1, 1, 1, 1], {}, np.ones(1), 1j]
 NOT_SIZES = [*NOT_INTS, 0, -1, -(2**63)]
 NOT_WINDOWS = [*NOT_SIZES, 2**31, 2**63, 10**30]
 INVALID = {
+    "eps": [-1, "small", float("nan")],
+    "clip": [0, (1, 0), (0, 1, 2)],
+    "num_groups": [0, 1.5, 10**6],
+    "mode": ["best", None],
+    "size": [0, 2.5, 2**31],
+    "scale_factor": [0, -1, 1e300],
+    "ddof": [-1, 0.5],
     "kernel_size": [*NOT_WINDOWS, None],
     "stride": NOT_WINDOWS,
     "dilation": [*NOT_WINDOWS, None],

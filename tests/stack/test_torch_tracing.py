@@ -99,7 +99,7 @@ def test_vmap_over_each_array(operation):
                 expected = [*map(torch.stack, zip(*(function(*c) for c in calls), strict=True))]
                 dims = tuple(-1 if n == place else None for n in range(len(args)))
                 calls[0][place] = torch.stack(pair, -1)
-                assert_close(func.vmap(function, dims)(*calls[0]), expected)
+                assert_close(func.vmap(function, dims)(*calls[0]), expected, equal_nan=True)
 
 
 def test_vmap_with_axes_and_shapes():

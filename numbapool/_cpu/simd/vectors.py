@@ -267,6 +267,18 @@ def quartered(site: Site, vector: Vector) -> Vector:
 
 
 @instruction(lambda first, second: first)
+def whole_mean(site: Site, first: Vector, second: Vector) -> Vector:
+    """Of integers, rounded half to even. Floats, which only dead branches bring, give the first."""
+    builder, kind = site.builder, first.type.element.kind
+    if kind == "f":
+        return first.llvm
+    apart, one = builder.xor(first.llvm, second.llvm), constant(first.llvm.type, 1)
+    half = (builder.ashr if kind == "i" else builder.lshr)(apart, one)
+    floor = builder.add(builder.and_(first.llvm, second.llvm), half)
+    return builder.add(floor, builder.and_(builder.and_(apart, floor), one))
+
+
+@instruction(lambda first, second: first)
 def larger(site: Site, first: Vector, second: Vector) -> Vector:
     """Of signed integers, or of floats that are not NaN."""
     builder, is_float = site.builder, first.type.element.kind == "f"

@@ -18,6 +18,7 @@ from ..simd.vectors import (
     lanes,
     load,
     load_some,
+    magnitude,
     splat,
     store,
     store_some,
@@ -107,8 +108,9 @@ def _finish(
         return
     (cells, _, total, squares), zero = moments, splat(0, moments[0])
     left = cells - splat(ddof, zero)
-    spread = squares * cells - total * total
-    variance = where(spread < zero, zero, spread) / (cells * left)
+    spread, infinity = squares - total * (total / cells), splat(math.inf, zero)
+    spread = where((squares == infinity) & (magnitude(total) < infinity), infinity, spread)
+    variance = where(spread < zero, zero, spread) / left
     _write(target, to, count, where(left > zero, variance, splat(math.nan, zero)))
 
 

@@ -7,7 +7,17 @@ from ..._geometry.dtypes import FLOAT32, Dtype, is_float
 from ..._jit.compiler import inlined
 from ..pool.lines.plan import for_quotients
 from ..simd.buffers import Buffer
-from ..simd.vectors import Vector, converted, lanes, lanes_like, splat, store, store_some, where
+from ..simd.vectors import (
+    Vector,
+    converted,
+    lanes,
+    lanes_like,
+    splat,
+    store,
+    store_some,
+    where,
+    whole_mean,
+)
 
 
 class Ranking(NamedTuple):
@@ -55,13 +65,11 @@ def store_cell(
 def store_mean(
     out: Buffer, at: int, count: int, pair: tuple[Vector, Vector], is_void: Vector, variant: Ranking
 ) -> None:
-    """Likewise. Equal cells give themselves, whatever a float can hold."""
-    like, is_one = lanes_like(pair[0], for_quotients(out, variant)), pair[0] == pair[1]
-    low, high, half = converted(pair[0], like), converted(pair[1], like), splat(0.5, like)
-    mean = where(is_one, low, low * half + high * half)
+    """Likewise. Equal cells give themselves, even if they are subnormal."""
     if variant.keeps and not variant.of_floats:
-        store_cell(
-            out, at, count, where(is_one, pair[0], converted(mean, pair[0])), is_void, variant
-        )
-    else:
-        _put(out, at, count, where(is_void, splat(math.nan, like), mean))
+        store_cell(out, at, count, whole_mean(pair[0], pair[1]), is_void, variant)
+        return
+    like = lanes_like(pair[0], for_quotients(out, variant))
+    low, high, half = converted(pair[0], like), converted(pair[1], like), splat(0.5, like)
+    mean = where(pair[0] == pair[1], low, low * half + high * half)
+    _put(out, at, count, where(is_void, splat(math.nan, like), mean))

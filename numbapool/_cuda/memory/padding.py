@@ -14,7 +14,7 @@ from ..runtime.toolkit import device
 from ..windows import Grid, axis_functions, cell_grid, grid_of
 
 
-def _repeating(wide: bool) -> Any:
+def repeating(wide: bool) -> Any:
     narrow, _, _, divide, _ = indexing(wide)
 
     @device
@@ -43,7 +43,7 @@ def _padded(axis: Axis) -> int:
 
 
 def _pad_kernel(build: Build) -> Any:
-    locate, repeated = axis_functions(build.wide).locate, _repeating(build.wide)
+    locate, repeated = axis_functions(build.wide).locate, repeating(build.wide)
 
     @device
     def run(plan: Each, pointers: Any, number: int) -> None:
@@ -59,7 +59,7 @@ def _pad_kernel(build: Build) -> Any:
 
 def _unpad_kernel(build: Build) -> Any:
     locate = axis_functions(build.wide).locate
-    repeated = _repeating(build.wide)
+    repeated = repeating(build.wide)
     work = scalar_type(build.dtypes[1])
     read = reader(build.dtypes[0], work)
     write = writer(build.dtypes[1])
@@ -96,7 +96,7 @@ def _unpad_kernel(build: Build) -> Any:
 
 
 def _index_kernel(build: Build) -> Any:
-    (narrow, _, split, _, _), repeated = indexing(build.wide), _repeating(build.wide)
+    (narrow, _, split, _, _), repeated = indexing(build.wide), repeating(build.wide)
 
     @device
     def run(plan: Each, pointers: Any, number: int) -> None:
