@@ -25,10 +25,8 @@ def _pointwise(batch, channels, side, filters):
 
 
 def _depthwise(batch, channels, side, stride):
-    name, shape = (
-        f"{batch}x{channels}x{side}x{side}, stride {stride}",
-        (batch, channels, side, side),
-    )
+    name = f"{batch}x{channels}x{side}x{side}, stride {stride}"
+    shape = batch, channels, side, side
     return conv_row(name, shape, channels, 3, stride=stride, padding=1, groups=channels)
 
 

@@ -473,606 +473,6 @@ def adaptive_avg_pool3d_backward(
 ) -> NDArray[Any]: ...
 
 @overload
-def conv1d(
-    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """1-D cross-correlation of `(..., C, *spatial)` with `K` filters.
-
-    The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
-    image with float32 filters gives float32.
-
-    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
-    up to the whole filter's sum, and with none left the result is a gap.
-
-    Returns
-    -------
-    y : array
-        A plane for each filter, or for each plane of `x` if the filter is bare.
-    """
-@overload
-def conv1d(
-    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv2d(
-    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """2-D cross-correlation of `(..., C, *spatial)` with `K` filters.
-
-    The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
-    image with float32 filters gives float32.
-
-    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
-    up to the whole filter's sum, and with none left the result is a gap.
-
-    Returns
-    -------
-    y : array
-        A plane for each filter, or for each plane of `x` if the filter is bare.
-    """
-@overload
-def conv2d(
-    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv3d(
-    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """3-D cross-correlation of `(..., C, *spatial)` with `K` filters.
-
-    The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
-    image with float32 filters gives float32.
-
-    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
-    up to the whole filter's sum, and with none left the result is a gap.
-
-    Returns
-    -------
-    y : array
-        A plane for each filter, or for each plane of `x` if the filter is bare.
-    """
-@overload
-def conv3d(
-    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv1d_backward(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv1d` for `x`, `weight` and `bias`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    grad_bias : array
-        The gradient for `bias`, or `None` without one. The three come as a tuple.
-    """
-@overload
-def conv1d_backward(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
-
-@overload
-def conv2d_backward(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv2d` for `x`, `weight` and `bias`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    grad_bias : array
-        The gradient for `bias`, or `None` without one. The three come as a tuple.
-    """
-@overload
-def conv2d_backward(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
-
-@overload
-def conv3d_backward(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv3d` for `x`, `weight` and `bias`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    grad_bias : array
-        The gradient for `bias`, or `None` without one. The three come as a tuple.
-    """
-@overload
-def conv3d_backward(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
-
-@overload
-def conv1d_backward_input(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv1d` for `x`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def conv1d_backward_input(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv2d_backward_input(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv2d` for `x`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def conv2d_backward_input(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv3d_backward_input(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv3d` for `x`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def conv3d_backward_input(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv1d_backward_weight(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv1d` for `weight`, whose shape will do.
-
-    Returns
-    -------
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    """
-@overload
-def conv1d_backward_weight(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv2d_backward_weight(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv2d` for `weight`, whose shape will do.
-
-    Returns
-    -------
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    """
-@overload
-def conv2d_backward_weight(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv3d_backward_weight(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv3d` for `weight`, whose shape will do.
-
-    Returns
-    -------
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    """
-@overload
-def conv3d_backward_weight(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
-    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose1d(
-    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The transpose of `conv1d`: each cell of `x` adds its filters to the result.
-
-    `'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
-
-    Returns
-    -------
-    y : array
-        A plane for each filter, or for each plane of `x` if the filter is bare.
-    """
-@overload
-def conv_transpose1d(
-    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose2d(
-    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The transpose of `conv2d`: each cell of `x` adds its filters to the result.
-
-    `'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
-
-    Returns
-    -------
-    y : array
-        A plane for each filter, or for each plane of `x` if the filter is bare.
-    """
-@overload
-def conv_transpose2d(
-    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose3d(
-    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The transpose of `conv3d`: each cell of `x` adds its filters to the result.
-
-    `'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
-
-    Returns
-    -------
-    y : array
-        A plane for each filter, or for each plane of `x` if the filter is bare.
-    """
-@overload
-def conv_transpose3d(
-    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose1d_backward(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv_transpose1d` for `x`, `weight` and `bias`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    grad_bias : array
-        The gradient for `bias`, or `None` without one. The three come as a tuple.
-    """
-@overload
-def conv_transpose1d_backward(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
-
-@overload
-def conv_transpose2d_backward(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv_transpose2d` for `x`, `weight` and `bias`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    grad_bias : array
-        The gradient for `bias`, or `None` without one. The three come as a tuple.
-    """
-@overload
-def conv_transpose2d_backward(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
-
-@overload
-def conv_transpose3d_backward(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv_transpose3d` for `x`, `weight` and `bias`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    grad_bias : array
-        The gradient for `bias`, or `None` without one. The three come as a tuple.
-    """
-@overload
-def conv_transpose3d_backward(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
-
-@overload
-def conv_transpose1d_backward_input(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv_transpose1d` for `x`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def conv_transpose1d_backward_input(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose2d_backward_input(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv_transpose2d` for `x`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def conv_transpose2d_backward_input(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose3d_backward_input(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv_transpose3d` for `x`, whose shape will do.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def conv_transpose3d_backward_input(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose1d_backward_weight(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv_transpose1d` for `weight`, whose shape will do.
-
-    Returns
-    -------
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    """
-@overload
-def conv_transpose1d_backward_weight(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose2d_backward_weight(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv_transpose2d` for `weight`, whose shape will do.
-
-    Returns
-    -------
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    """
-@overload
-def conv_transpose2d_backward_weight(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def conv_transpose3d_backward_weight(
-    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `conv_transpose3d` for `weight`, whose shape will do.
-
-    Returns
-    -------
-    grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
-    """
-@overload
-def conv_transpose3d_backward_weight(
-    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
-    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
-    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
 def max_pool1d(
     x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
     dilation: Ints = 1, ceil_mode: bool = False, return_indices: Literal[False] = False, *,
@@ -2264,6 +1664,1137 @@ def lp_pool3d_backward(
 ) -> NDArray[Any]: ...
 
 @overload
+def median_pool1d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The median of each 1-D window: of an even count, the mean of the middle two.
+
+    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
+
+    Returns
+    -------
+    y : array
+        Each window's median.
+    """
+@overload
+def median_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool2d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The median of each 2-D window: of an even count, the mean of the middle two.
+
+    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
+
+    Returns
+    -------
+    y : array
+        Each window's median.
+    """
+@overload
+def median_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool3d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The median of each 3-D window: of an even count, the mean of the middle two.
+
+    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
+
+    Returns
+    -------
+    y : array
+        Each window's median.
+    """
+@overload
+def median_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool1d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `median_pool1d` for `x`.
+
+    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def median_pool1d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool2d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `median_pool2d` for `x`.
+
+    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def median_pool2d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def median_pool3d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `median_pool3d` for `x`.
+
+    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def median_pool3d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def mode_pool1d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The most frequent value of each 1-D window, and of several the smallest.
+
+    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
+    is set.
+
+    Returns
+    -------
+    y : array
+        Each window's mode.
+    """
+@overload
+def mode_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def mode_pool2d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The most frequent value of each 2-D window, and of several the smallest.
+
+    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
+    is set.
+
+    Returns
+    -------
+    y : array
+        Each window's mode.
+    """
+@overload
+def mode_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def mode_pool3d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The most frequent value of each 3-D window, and of several the smallest.
+
+    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
+    is set.
+
+    Returns
+    -------
+    y : array
+        Each window's mode.
+    """
+@overload
+def mode_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
+    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
+    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool1d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The variance of each 1-D window, as by `np.var`. Integers give float64.
+
+    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
+
+    Returns
+    -------
+    y : array
+        Each window's variance.
+    """
+@overload
+def var_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool2d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The variance of each 2-D window, as by `np.var`. Integers give float64.
+
+    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
+
+    Returns
+    -------
+    y : array
+        Each window's variance.
+    """
+@overload
+def var_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool3d(
+    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The variance of each 3-D window, as by `np.var`. Integers give float64.
+
+    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
+
+    Returns
+    -------
+    y : array
+        Each window's variance.
+    """
+@overload
+def var_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool1d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `var_pool1d` for `x`.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def var_pool1d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool2d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `var_pool2d` for `x`.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def var_pool2d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def var_pool3d_backward(
+    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `var_pool3d` for `x`.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def var_pool3d_backward(
+    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
+    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def max_unpool1d(
+    x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Put each value of `x` at its index in a 1-D plane of zeros.
+
+    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
+    padding. It may be spatial, or the whole shape. The default is the least size that fits the
+    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
+
+    Returns
+    -------
+    y : array
+        The unpooled planes.
+    """
+@overload
+def max_unpool1d(
+    x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def max_unpool2d(
+    x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Put each value of `x` at its index in a 2-D plane of zeros.
+
+    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
+    padding. It may be spatial, or the whole shape. The default is the least size that fits the
+    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
+
+    Returns
+    -------
+    y : array
+        The unpooled planes.
+    """
+@overload
+def max_unpool2d(
+    x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def max_unpool3d(
+    x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
+    output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
+    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """Put each value of `x` at its index in a 3-D plane of zeros.
+
+    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
+    padding. It may be spatial, or the whole shape. The default is the least size that fits the
+    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
+
+    Returns
+    -------
+    y : array
+        The unpooled planes.
+    """
+@overload
+def max_unpool3d(
+    x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def max_unpool1d_backward(
+    grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `max_unpool1d` for `x`, whose shape will do.
+
+    With `duplicates="last"` a value that was overwritten gets none.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def max_unpool1d_backward(
+    grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def max_unpool2d_backward(
+    grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `max_unpool2d` for `x`, whose shape will do.
+
+    With `duplicates="last"` a value that was overwritten gets none.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def max_unpool2d_backward(
+    grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def max_unpool3d_backward(
+    grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `max_unpool3d` for `x`, whose shape will do.
+
+    With `duplicates="last"` a value that was overwritten gets none.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def max_unpool3d_backward(
+    grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
+    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
+    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv1d(
+    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """1-D cross-correlation of `(..., C, *spatial)` with `K` filters.
+
+    The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
+    image with float32 filters gives float32.
+
+    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
+    up to the whole filter's sum, and with none left the result is a gap.
+
+    Returns
+    -------
+    y : array
+        A plane for each filter, or for each plane of `x` if the filter is bare.
+    """
+@overload
+def conv1d(
+    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv2d(
+    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """2-D cross-correlation of `(..., C, *spatial)` with `K` filters.
+
+    The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
+    image with float32 filters gives float32.
+
+    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
+    up to the whole filter's sum, and with none left the result is a gap.
+
+    Returns
+    -------
+    y : array
+        A plane for each filter, or for each plane of `x` if the filter is bare.
+    """
+@overload
+def conv2d(
+    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv3d(
+    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """3-D cross-correlation of `(..., C, *spatial)` with `K` filters.
+
+    The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
+    image with float32 filters gives float32.
+
+    A bare filter without negative weights may skip gaps. The weights that are left are then scaled
+    up to the whole filter's sum, and with none left the result is a gap.
+
+    Returns
+    -------
+    y : array
+        A plane for each filter, or for each plane of `x` if the filter is bare.
+    """
+@overload
+def conv3d(
+    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv1d_backward(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind | None]:
+    """The gradients of `conv1d` for `x`, `weight` and `bias`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def conv1d_backward(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
+
+@overload
+def conv2d_backward(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind | None]:
+    """The gradients of `conv2d` for `x`, `weight` and `bias`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def conv2d_backward(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
+
+@overload
+def conv3d_backward(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind | None]:
+    """The gradients of `conv3d` for `x`, `weight` and `bias`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def conv3d_backward(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
+
+@overload
+def conv1d_backward_input(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv1d` for `x`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def conv1d_backward_input(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv2d_backward_input(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv2d` for `x`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def conv2d_backward_input(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv3d_backward_input(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv3d` for `x`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def conv3d_backward_input(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv1d_backward_weight(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv1d` for `weight`, whose shape will do.
+
+    Returns
+    -------
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    """
+@overload
+def conv1d_backward_weight(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv2d_backward_weight(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv2d` for `weight`, whose shape will do.
+
+    Returns
+    -------
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    """
+@overload
+def conv2d_backward_weight(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv3d_backward_weight(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv3d` for `weight`, whose shape will do.
+
+    Returns
+    -------
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    """
+@overload
+def conv3d_backward_weight(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    dilation: Ints = 1, groups: Int = 1, *, padding_mode: PaddingMode = "zeros",
+    algorithm: Algorithm = "auto", skipna: bool = False, nodata: Number | None = None,
+    min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
+    channels_last: bool = False, deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose1d(
+    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The transpose of `conv1d`: each cell of `x` adds its filters to the result.
+
+    `'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
+
+    Returns
+    -------
+    y : array
+        A plane for each filter, or for each plane of `x` if the filter is bare.
+    """
+@overload
+def conv_transpose1d(
+    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose2d(
+    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The transpose of `conv2d`: each cell of `x` adds its filters to the result.
+
+    `'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
+
+    Returns
+    -------
+    y : array
+        A plane for each filter, or for each plane of `x` if the filter is bare.
+    """
+@overload
+def conv_transpose2d(
+    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose3d(
+    x: _Kind, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The transpose of `conv3d`: each cell of `x` adds its filters to the result.
+
+    `'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
+
+    Returns
+    -------
+    y : array
+        A plane for each filter, or for each plane of `x` if the filter is bare.
+    """
+@overload
+def conv_transpose3d(
+    x: ArrayLike, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose1d_backward(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind | None]:
+    """The gradients of `conv_transpose1d` for `x`, `weight` and `bias`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def conv_transpose1d_backward(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
+
+@overload
+def conv_transpose2d_backward(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind | None]:
+    """The gradients of `conv_transpose2d` for `x`, `weight` and `bias`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def conv_transpose2d_backward(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
+
+@overload
+def conv_transpose3d_backward(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[_Kind, _Kind, _Kind | None]:
+    """The gradients of `conv_transpose3d` for `x`, `weight` and `bias`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    grad_bias : array
+        The gradient for `bias`, or `None` without one. The three come as a tuple.
+    """
+@overload
+def conv_transpose3d_backward(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]: ...
+
+@overload
+def conv_transpose1d_backward_input(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv_transpose1d` for `x`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def conv_transpose1d_backward_input(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose2d_backward_input(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv_transpose2d` for `x`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def conv_transpose2d_backward_input(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose3d_backward_input(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv_transpose3d` for `x`, whose shape will do.
+
+    Returns
+    -------
+    grad_x : array
+        The gradient for `x`, and of its shape.
+    """
+@overload
+def conv_transpose3d_backward_input(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose1d_backward_weight(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv_transpose1d` for `weight`, whose shape will do.
+
+    Returns
+    -------
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    """
+@overload
+def conv_transpose1d_backward_weight(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose2d_backward_weight(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv_transpose2d` for `weight`, whose shape will do.
+
+    Returns
+    -------
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    """
+@overload
+def conv_transpose2d_backward_weight(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
+def conv_transpose3d_backward_weight(
+    grad: _Kind, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> _Kind:
+    """The gradient of `conv_transpose3d` for `weight`, whose shape will do.
+
+    Returns
+    -------
+    grad_weight : array
+        The gradient for `weight`, and of its shape, or `None` without one.
+    """
+@overload
+def conv_transpose3d_backward_weight(
+    grad: ArrayLike, x: Any, weight: Any, bias: Any = None, stride: Ints = 1, padding: Padding = 0,
+    output_padding: Ints = 0, groups: Int = 1, dilation: Ints = 1, *,
+    algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
+    deterministic: bool = False, out: Any = None
+) -> NDArray[Any]: ...
+
+@overload
 def batch_norm1d(
     x: _Kind, mean: Any = None, var: Any = None, weight: Any = None, bias: Any = None, *,
     eps: float = 1e-05, clip: Bounds = None, return_stats: Literal[False] = False,
@@ -3095,535 +3626,4 @@ def interpolate3d_backward(
     mode: Resampling = "nearest", align_corners: bool | None = None, *, antialias: bool = False,
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def median_pool1d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The median of each 1-D window: of an even count, the mean of the middle two.
-
-    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
-
-    Returns
-    -------
-    y : array
-        Each window's median.
-    """
-@overload
-def median_pool1d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def median_pool2d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The median of each 2-D window: of an even count, the mean of the middle two.
-
-    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
-
-    Returns
-    -------
-    y : array
-        Each window's median.
-    """
-@overload
-def median_pool2d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def median_pool3d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The median of each 3-D window: of an even count, the mean of the middle two.
-
-    Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
-
-    Returns
-    -------
-    y : array
-        Each window's median.
-    """
-@overload
-def median_pool3d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def median_pool1d_backward(
-    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `median_pool1d` for `x`.
-
-    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def median_pool1d_backward(
-    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def median_pool2d_backward(
-    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `median_pool2d` for `x`.
-
-    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def median_pool2d_backward(
-    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def median_pool3d_backward(
-    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `median_pool3d` for `x`.
-
-    It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def median_pool3d_backward(
-    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def mode_pool1d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The most frequent value of each 1-D window, and of several the smallest.
-
-    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
-    is set.
-
-    Returns
-    -------
-    y : array
-        Each window's mode.
-    """
-@overload
-def mode_pool1d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def mode_pool2d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The most frequent value of each 2-D window, and of several the smallest.
-
-    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
-    is set.
-
-    Returns
-    -------
-    y : array
-        Each window's mode.
-    """
-@overload
-def mode_pool2d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def mode_pool3d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The most frequent value of each 3-D window, and of several the smallest.
-
-    It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
-    is set.
-
-    Returns
-    -------
-    y : array
-        Each window's mode.
-    """
-@overload
-def mode_pool3d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, dilation: Ints = 1, padding_mode: PoolingMode = None,
-    skipna: bool = False, nodata: Number | None = None, min_count: Int | None = None,
-    axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def var_pool1d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The variance of each 1-D window, as by `np.var`. Integers give float64.
-
-    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
-
-    Returns
-    -------
-    y : array
-        Each window's variance.
-    """
-@overload
-def var_pool1d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def var_pool2d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The variance of each 2-D window, as by `np.var`. Integers give float64.
-
-    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
-
-    Returns
-    -------
-    y : array
-        Each window's variance.
-    """
-@overload
-def var_pool2d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def var_pool3d(
-    x: _Kind, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The variance of each 3-D window, as by `np.var`. Integers give float64.
-
-    It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
-
-    Returns
-    -------
-    y : array
-        Each window's variance.
-    """
-@overload
-def var_pool3d(
-    x: ArrayLike, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def var_pool1d_backward(
-    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `var_pool1d` for `x`.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def var_pool1d_backward(
-    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def var_pool2d_backward(
-    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `var_pool2d` for `x`.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def var_pool2d_backward(
-    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def var_pool3d_backward(
-    grad: _Kind, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `var_pool3d` for `x`.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def var_pool3d_backward(
-    grad: ArrayLike, x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    ceil_mode: bool = False, *, ddof: Int = 0, dilation: Ints = 1,
-    padding_mode: PoolingMode = None, skipna: bool = False, nodata: Number | None = None,
-    min_count: Int | None = None, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def max_unpool1d(
-    x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """Put each value of `x` at its index in a 1-D plane of zeros.
-
-    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
-    padding. It may be spatial, or the whole shape. The default is the least size that fits the
-    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
-
-    Returns
-    -------
-    y : array
-        The unpooled planes.
-    """
-@overload
-def max_unpool1d(
-    x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def max_unpool2d(
-    x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """Put each value of `x` at its index in a 2-D plane of zeros.
-
-    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
-    padding. It may be spatial, or the whole shape. The default is the least size that fits the
-    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
-
-    Returns
-    -------
-    y : array
-        The unpooled planes.
-    """
-@overload
-def max_unpool2d(
-    x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def max_unpool3d(
-    x: _Kind, indices: Any, kernel_size: Ints, stride: Ints | None = None, padding: Padding = 0,
-    output_size: Ints | None = None, *, dilation: Ints = 1, duplicates: Duplicates = "last",
-    check_indices: bool = True, axes: Places = None, channels_last: bool = False,
-    deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """Put each value of `x` at its index in a 3-D plane of zeros.
-
-    Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
-    padding. It may be spatial, or the whole shape. The default is the least size that fits the
-    windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
-
-    Returns
-    -------
-    y : array
-        The unpooled planes.
-    """
-@overload
-def max_unpool3d(
-    x: ArrayLike, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def max_unpool1d_backward(
-    grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `max_unpool1d` for `x`, whose shape will do.
-
-    With `duplicates="last"` a value that was overwritten gets none.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def max_unpool1d_backward(
-    grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def max_unpool2d_backward(
-    grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `max_unpool2d` for `x`, whose shape will do.
-
-    With `duplicates="last"` a value that was overwritten gets none.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def max_unpool2d_backward(
-    grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> NDArray[Any]: ...
-
-@overload
-def max_unpool3d_backward(
-    grad: _Kind, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
-) -> _Kind:
-    """The gradient of `max_unpool3d` for `x`, whose shape will do.
-
-    With `duplicates="last"` a value that was overwritten gets none.
-
-    Returns
-    -------
-    grad_x : array
-        The gradient for `x`, and of its shape.
-    """
-@overload
-def max_unpool3d_backward(
-    grad: ArrayLike, x: Any, indices: Any, kernel_size: Ints, stride: Ints | None = None,
-    padding: Padding = 0, output_size: Ints | None = None, *, dilation: Ints = 1,
-    duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
-    channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> NDArray[Any]: ...

@@ -38,10 +38,8 @@ def correlated(problem):
 
 
 def swept(plan, tasks):
-    sizes, merges = (
-        [plan.outer_block * plan.inner_block, *(course.span for course in plan.courses)],
-        0,
-    )
+    sizes = [plan.outer_block * plan.inner_block, *(course.span for course in plan.courses)]
+    merges = 0
     for number, course in enumerate(plan.courses, 1):
         sizes[number] = (
             2 * course.span + course.block if course.saves else course.block * course.taps

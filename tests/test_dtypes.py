@@ -23,10 +23,8 @@ def promised(case):
 
 def with_integers(case, dtype):
     """Over the dtype's whole range where the result is exact, so that a float would show."""
-    rng, is_exact = (
-        np.random.default_rng(0),
-        is_kept(case) or case.operation.name in ("sum_pool", "fold"),
-    )
+    rng = np.random.default_rng(0)
+    is_exact = is_kept(case) or case.operation.name in ("sum_pool", "fold")
     low, high = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     if not is_exact:
         low, high = max(low, -3), min(high, 3)

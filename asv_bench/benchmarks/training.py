@@ -206,10 +206,8 @@ NORMS = [
 
 def norm_step(row, last):
     """With a ReLU, and into arrays that exist, as a copy is."""
-    shape, rng = (
-        (row.shape[0], *row.shape[2:], row.shape[1]) if last else row.shape,
-        np.random.default_rng(0),
-    )
+    shape = (row.shape[0], *row.shape[2:], row.shape[1]) if last else row.shape
+    rng = np.random.default_rng(0)
     x, grad, y, grad_x = (rng.standard_normal(shape, np.float32) for _ in range(4))
     weight, bias = rng.standard_normal((2, row.shape[1]), np.float32)
     name, args = ("group_norm2d", (x, row.groups)) if row.groups else ("batch_norm2d", (x,))

@@ -220,10 +220,8 @@ def _gradients_kernel(build: Build, is_constant: bool, work: Dtype) -> Any:
             shift += affine[channel + n] * sums[first + n]
             slope += affine[channel + n] * sums[other]
         if not is_constant:
-            table[SHIFT * size + at], table[SLOPE * size + at] = (
-                shift * plan.share,
-                slope * plan.share,
-            )
+            table[SHIFT * size + at] = shift * plan.share
+            table[SLOPE * size + at] = slope * plan.share
 
     return each_thread(build.wide, run)
 

@@ -56,10 +56,8 @@ def _taps(wide: bool) -> tuple[Any, Any]:
 def _reading(build: Build, has_marks: bool) -> tuple[Any, Any]:
     """`enter` gives a window and its taps, and `fetch` a tap's index, or -1, and its cell."""
     (narrow, _, _, divide, _), locate = indexing(build.wide), axis_functions(build.wide).locate
-    (taps_of, cell_of), read = (
-        _taps(build.wide),
-        reader(build.dtypes[0], scalar_type(build.dtypes[0])),
-    )
+    taps_of, cell_of = _taps(build.wide)
+    read = reader(build.dtypes[0], scalar_type(build.dtypes[0]))
     read_mark = reader(build.dtypes[1], scalar_type(build.dtypes[1]))
 
     @device
@@ -95,10 +93,8 @@ def _selecting(build: Build, fetch: Any) -> Any:
             # The next pivot on each side is the one with the least hash, so no order is a bad one.
             below, equal, under, over, draws = narrow(0), narrow(0), pivot, pivot, (2**32, 2**32)
             for tap in range(taps):
-                (index, cell), draw = (
-                    fetch(grid, pointers, window, narrow(tap)),
-                    (tap + 1) * 2654435761 & 0xFFFFFFFF,
-                )
+                index, cell = fetch(grid, pointers, window, narrow(tap))
+                draw = (tap + 1) * 2654435761 & 0xFFFFFFFF
                 if index >= 0 and cell < pivot:
                     below = narrow(below + 1)
                     if draw < draws[0] and (not has_low or cell > low):
@@ -163,10 +159,8 @@ def _ranking_kernel(build: Build, job: int, has_marks: bool) -> Any:
     keeps, whole_mean = keeps and not is_float(cells), _whole_mean(kind, is_float(cells))
     is_single = all(dtype.itemsize <= (4 if is_float(dtype) else 2) for dtype in (cells, results))
     work = np.float32 if is_single or job != MEDIAN else np.float64
-    write, write_mean = (
-        writer(results),
-        writer(results) if is_float(results) else rounding_writer(results, work),
-    )
+    write = writer(results)
+    write_mean = writer(results) if is_float(results) else rounding_writer(results, work)
 
     @device
     def run(plan: Each, pointers: Any, number: int) -> None:
@@ -211,13 +205,11 @@ def _merging_kernel(build: Build, is_first: bool, is_last: bool, has_marks: bool
     def run(plan: Merge, pointers: Any, number: int) -> None:
         (rest, channel), source, target = split(number, plan.inner), pointers[0], pointers[2]
         plane, window = split(rest, plan.windows)
-        (first, taps), count, anchor, total, squares = (
-            taps_of(plan.axis, window),
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-        )
+        first, taps = taps_of(plan.axis, window)
+        count = 0.0
+        anchor = 0.0
+        total = 0.0
+        squares = 0.0
         for tap in range(taps):
             cell = plane * plan.axis.size + cell_of(plan.axis, first, tap)
             at = narrow(cell * plan.inner.size + channel)
@@ -236,11 +228,9 @@ def _merging_kernel(build: Build, is_first: bool, is_last: bool, has_marks: bool
                 anchor = anchor if count else new[1]
                 apart = new[1] - anchor
                 moved = new[2] + new[0] * apart
-                count, total, squares = (
-                    count + new[0],
-                    total + moved,
-                    squares + new[3] + apart * (new[2] + moved),
-                )
+                count = count + new[0]
+                total = total + moved
+                squares = squares + new[3] + apart * (new[2] + moved)
         if is_last:
             spread, left = squares - total * (total / count), count - plan.ddof
             spread = math.inf if squares == math.inf and abs(total) < math.inf else spread

@@ -42,10 +42,8 @@ def _fractional_sums(
     every = _sums(
         backend, call, ones, Fit(Window(outer, inner, axes), ones.shape, BY_NOTHING), record
     )
-    finding, level = (
-        call.operation.relative(Part.FORWARD),
-        Arithmetic(backend, ones.dtype).full(ones, 0),
-    )
+    finding = call.operation.relative(Part.FORWARD)
+    level = Arithmetic(backend, ones.dtype).full(ones, 0)
     given = {
         "x": Outline(ones.shape, ones.dtype),
         "samples": call["samples"],

@@ -85,10 +85,8 @@ def _work(call: Call, cells: Dtype, weight: Any, is_whole: bool) -> Dtype:
 
 def _has_lines(call: Call) -> bool:
     """Whether the kernel of `_cpu/convolve/separable` suits the call's shapes."""
-    conv, is_finished = (
-        call.geometry,
-        "add" in call.arrays or math.isfinite(min(map(abs, call.given.get("clip", [math.inf])))),
-    )
+    conv = call.geometry
+    is_finished = "add" in call.arrays or any(map(math.isfinite, call.given.get("clip", ())))
     inner, across = conv.groups if conv.channels_last else 1, conv.axes[2]
     return (
         inner <= _MOST_INNER
@@ -108,10 +106,8 @@ def look_at(call: Call, weight: Any) -> tuple[Filtering, Any] | None:
     cells, is_plain = call[call.operation.arrays[0]].dtype, not is_among_gaps(call.given)
     is_exact = is_plain and not is_float(cells)  # so a tap of 0 can be left out
     is_whole = is_exact and top < 2**53 and bool((weight == np.rint(weight)).all())
-    work, has_integers = (
-        _work(call, cells, weight, is_whole),
-        not (is_float(cells) and is_float(call.result.dtype)),
-    )
+    work = _work(call, cells, weight, is_whole)
+    has_integers = not (is_float(cells) and is_float(call.result.dtype))
     if _has_lines(call):
         is_narrowed = is_forward and work != precise(joint(cells, call["weight"].dtype))
         if has_integers or is_narrowed or math.prod(kernel) > 2 * sum(kernel):
@@ -121,12 +117,8 @@ def look_at(call: Call, weight: Any) -> tuple[Filtering, Any] | None:
         is_flat = kernel[0] == call.geometry.axes[2].stride == 1 and is_forward and not call.setting
         if is_exact and is_flat and (count := np.count_nonzero(weight)) <= _MOST_SPARSE[work]:
             rows, columns = np.nonzero(weight[0])
-            return Filtering(SPARSE, work, int(count)), np.stack(
-                [weight[0, rows, columns], rows, columns], 1
-            ).ravel()
+            table = np.stack([weight[0, rows, columns], rows, columns], 1).ravel()
+            return Filtering(SPARSE, work, int(count)), table
     # Whole numbers take more Fourier transforms in float32, so they keep their usual dtype.
-    return (
-        (Filtering(GENERAL, work), None)
-        if is_forward and work == FLOAT32 and not is_whole
-        else None
-    )
+    is_narrow = is_forward and work == FLOAT32 and not is_whole
+    return (Filtering(GENERAL, work), None) if is_narrow else None

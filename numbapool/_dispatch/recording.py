@@ -72,10 +72,8 @@ def _on_padded_copies(backend: Backend, call: Call, read: Options, results: Opti
     if operation.member.is_separable and is_mostly_copies(window):
         _by_member(ByAxis(backend), call.over(window), read, results)
         return
-    padded, shape = (
-        call.over(window._replace(axes=with_copies(window.axes))),
-        (padded_size(window),),
-    )
+    padded = call.over(window._replace(axes=with_copies(window.axes)))
+    shape = (padded_size(window),)
     for key, array in read.items():
         if call.roles[key] is Role.INPUT:
             read[key] = backend.empty(shape, array.dtype)

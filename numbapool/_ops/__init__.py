@@ -18,21 +18,10 @@ from . import (
     unpool,
 )
 
+_POOLINGS = average, extreme, fractional, lp, statistics, unpool
 OPERATIONS = {
     operation.name: operation
-    for module in (
-        auxiliary,
-        average,
-        conv,
-        extreme,
-        fractional,
-        lp,
-        norm,
-        patches,
-        resize,
-        statistics,
-        unpool,
-    )
+    for module in (*_POOLINGS, auxiliary, conv, norm, patches, resize)
     for family in module.FAMILIES
     for operation in family.operations.values()
 }

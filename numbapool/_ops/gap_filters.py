@@ -121,10 +121,8 @@ class _Filter(Arithmetic):
             lambda a, pad: _with_padding(a) if pad else each_cell(a.size), conv.axes, pads
         )
         size = conv.batch * conv.groups * math.prod(axis.windows for axis in axes)
-        gaps, (minus, one) = (
-            self.minus(self.full(ones, 1), ones),
-            (self.backend.scalar(n, self.work) for n in (-1, 1)),
-        )
+        gaps = self.minus(self.full(ones, 1), ones)
+        minus, one = (self.backend.scalar(n, self.work) for n in (-1, 1))
         padded = self.backend.empty((size,), self.work)
         self.backend.conv(
             gaps, minus, one, padded, conv._replace(axes=axes, filtering=None), Finish()

@@ -114,10 +114,8 @@ class _Layer(Arithmetic):
         """`<a * b>`, at each cell."""
         samples, rows, channels, cells, group = self.norm[:5]
         axes = whole_axis(rows), each_cell(channels // group), whole_axis(group * cells)
-        window, means = (
-            Window(samples, 1, axes),
-            self.backend.empty(self.table.shape[1:], self.work),
-        )
+        window = Window(samples, 1, axes)
+        means = self.backend.empty(self.table.shape[1:], self.work)
         self.backend.window_sum(self.times(a, b), means, window, BY_CELLS, KEEP_NAN)
         self.backend.window_spread(means, out := self.new(), window, BY_NOTHING)
         return out

@@ -138,10 +138,8 @@ class Call:
 
     def expected(self, arrays):
         """For each result by name, channels-first, with NaN for a maximum or mean of nothing."""
-        part, names = (
-            self.operation.part,
-            self.operation.results(self.operation.filled(self.settings)),
-        )
+        part = self.operation.part
+        names = self.operation.results(self.operation.filled(self.settings))
         if part is Part.TANGENT:
             y, indices = self.forward(arrays, return_indices=True)[0]
             lead = y.shape[: -self.rank]

@@ -105,11 +105,9 @@ class Trial:
         }
 
     def check_call(self):
-        expected, dtypes, gaps = (
-            self.call.expected(self.call.arrays),
-            self.dtypes(),
-            self.crossing["gaps"],
-        )
+        expected = self.call.expected(self.call.arrays)
+        dtypes = self.dtypes()
+        gaps = self.crossing["gaps"]
         expected = {n: None if a is None else self.wanted(n, a) for n, a in expected.items()}
         options = {}
         if hold := HOLDERS.get(self.crossing["out"]):

@@ -93,10 +93,8 @@ def test_a_filter_on_a_dataset_and_what_is_refused():
 
 
 def test_a_labelled_filter_names_a_datasets_axes():
-    dataset, weight = (
-        weather(False)[["height"]],
-        xr.DataArray(RNG.random((2, 3)), dims=("lat", "lon")),
-    )
+    dataset = weather(False)[["height"]]
+    weight = xr.DataArray(RNG.random((2, 3)), dims=("lat", "lon"))
     xr.testing.assert_allclose(
         nbp.conv2d(dataset, weight).height, nbp.conv2d(dataset.height, weight)
     )

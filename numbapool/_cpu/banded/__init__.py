@@ -56,10 +56,8 @@ def _across(
     """Along the columns of `lines.size` rows, which are `lines.step` and `lines.pitch` apart."""
     inner, cells, results = plan.inner, region(scratch, 1), region(scratch, 2)
     if not plan.turned_block:
-        first, repeats = (
-            Lines(lines.at, inner, lines.to, inner, inner),
-            Loop(lines.size, lines.step, lines.pitch),
-        )
+        first = Lines(lines.at, inner, lines.to, inner, inner)
+        repeats = Loop(lines.size, lines.step, lines.pitch)
         multiply_lines(source, target, first, matrix, columns, repeats)
         return
     for top in range(0, lines.size, STRIP):

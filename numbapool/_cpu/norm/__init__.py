@@ -51,11 +51,9 @@ def normalise_box(
 ) -> int:
     """Run the plan's stages on one box. It alone writes its part of the arrays and sums."""
     keep_loops()
-    plan, factors, totals = (
-        read_plan(scratch, NormPlan),
-        region(scratch, 0),
-        as_doubles(region(scratch, 1)),
-    )
+    plan = read_plan(scratch, NormPlan)
+    factors = region(scratch, 0)
+    totals = as_doubles(region(scratch, 1))
     box, arrays, room = box_of(plan, task), (x, grad, out), length(totals) // 2
     if plan.stages & SUM:
         clear(factors, 0, room)

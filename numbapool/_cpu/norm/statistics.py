@@ -134,10 +134,8 @@ def settle_moments(
         variance = 0.0 if variance < 0 else variance
         mean, rough = _rounded(centre + offset, work), _rounded(variance, work)
         is_rounded = not is_again or is_ordinary(mean, rough, norm.eps)
-        table[MEAN * size + at], table[VARIANCE * size + at] = (
-            mean,
-            rough if is_rounded else variance,
-        )
+        table[MEAN * size + at] = mean
+        table[VARIANCE * size + at] = rough if is_rounded else variance
         table[REMAINDER * size + at] = 0.0 if is_rounded else centre - mean + offset
 
 

@@ -87,10 +87,8 @@ def pool_fractions(
             d, h = divmod(row, down.windows)
             for c in range(channels):
                 own = first + c * pooling.rank
-                front, top = (
-                    _start(pooling, samples, own, 0, d),
-                    _start(pooling, samples, own, 1, h),
-                )
+                front = _start(pooling, samples, own, 0, d)
+                top = _start(pooling, samples, own, 1, h)
                 tops[c] = (front * down.size + top) * across.size
             c = 0
             for n in range(count):  # each window's first cell, and its place in `x`

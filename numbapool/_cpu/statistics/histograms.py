@@ -44,11 +44,9 @@ def _pass_row(
 ) -> None:
     """Move each column down to a staged row. If `is_full`, list each window's middles and count."""
     (_, down, across), inner = plan.window.axes, plan.window.inner
-    tile, counts, results = (
-        region(scratch, _TILE),
-        region(scratch, _COUNTS),
-        region(scratch, _RESULTS),
-    )
+    tile = region(scratch, _TILE)
+    counts = region(scratch, _COUNTS)
+    results = region(scratch, _RESULTS)
     columns = as_bits(as_bytes(region(scratch, _COLUMNS)))
     steps, narrow = as_bits(as_bytes(region(scratch, _STEPS))), zero_lanes(columns, _BINS)
     window, count, room = lanes_like(narrow, tile), 0, length(results) // 3
@@ -83,10 +81,8 @@ def rank_by_histograms(
     (_, down, across), inner = plan.window.axes, plan.window.inner
     rest, left, width = take_block(task, across.windows, plan.width)
     plane, top, height = take_block(rest, down.windows, plan.height)
-    steps, places = (
-        as_bytes(region(scratch, _STEPS)),
-        Loop(spanned(across, width), 1, left - across.before),
-    )
+    steps = as_bytes(region(scratch, _STEPS))
+    places = Loop(spanned(across, width), 1, left - across.before)
     for n in range(2 * _BINS):
         steps[n] = n >= _BINS  # so the cumulative histogram of one cell is a slice of it
     for row in range(spanned(down, height)):

@@ -79,10 +79,8 @@ def _with_cell(
     zero, gap = splat(0, old[0]), length(source) // MOMENTS
     first = _read(source, at, count, zero)
     if not variant.is_first:
-        anchor, total = (
-            _read(source, at + gap, count, zero),
-            _read(source, at + 2 * gap, count, zero),
-        )
+        anchor = _read(source, at + gap, count, zero)
+        total = _read(source, at + 2 * gap, count, zero)
         return _merged(old, (first, anchor, total, _read(source, at + 3 * gap, count, zero)))
     is_gap = is_nan(_read(marks, at, count, zero) if length(marks) else zero)
     anchor = where(old[0] > zero, old[1], first)

@@ -77,11 +77,9 @@ def _rank_line(
     """Meanwhile it prefetches the next row of `out`, and that of `x` which starts at `ahead`."""
     keep_loops()
     lines, present = region(scratch, _LINES), region(scratch, _PRESENCE)
-    offsets, taps, like = (
-        as_ints(region(scratch, _OFFSETS)),
-        count_to(variant, "taps"),
-        zeros(scratch, 1),
-    )
+    offsets = as_ints(region(scratch, _OFFSETS))
+    taps = count_to(variant, "taps")
+    like = zeros(scratch, 1)
     window = read_plan(scratch, NetworkPlan).window
     for n in range(0, size, lanes(like)):
         prefetch_element(x, ahead + n * window.axes[2].stride)

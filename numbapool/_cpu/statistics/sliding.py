@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from ..._backend import Array
 from ..._geometry.arguments import Triple
-from ..._geometry.axes import Axis, cell_at, each_axis
+from ..._geometry.axes import Axis, cell_at, each_axis, sizes_of
 from ..._geometry.dtypes import computed_as
 from ..._geometry.rounding import ceil_div
 from ..._geometry.shapes import dot, volume
 from ..._geometry.windows import Window
 from ..._jit.compiler import inlined, routine
+from ..memory.copy import Loop, row_major
 from ..runtime.jobs import Job, read_plan, region
 from ..runtime.program import launch
 from ..simd.buffers import Buffer, as_doubles, as_ints, clear, keep_loops, length, section
@@ -102,17 +103,13 @@ def _rank_cells(
 ) -> tuple[int, int]:
     """Stage and sort a tile of the plane at `at`. Gives the ranks where NaN and gaps start."""
     keep_loops()
-    plan, cells, values = (
-        read_plan(scratch, SlidingPlan),
-        as_ints(region(scratch, _CELLS)),
-        region(scratch, _VALUES),
-    )
+    plan = read_plan(scratch, SlidingPlan)
+    cells = as_ints(region(scratch, _CELLS))
+    values = region(scratch, _VALUES)
     keys, items = as_ints(region(scratch, _KEYS)), as_ints(region(scratch, _ITEMS))
-    ranks, (_, down, across), inner = (
-        as_ints(region(scratch, _RANKS)),
-        plan.window.axes,
-        plan.window.inner,
-    )
+    ranks = as_ints(region(scratch, _RANKS))
+    _, down, across = plan.window.axes
+    inner = plan.window.inner
     place, numbers, nans, size = 0, 0, 0, volume(sides)
     for i in range(sides[0]):
         for j in range(sides[1]):
@@ -121,11 +118,9 @@ def _rank_cells(
                 cell = row + cells[2 * plan.longest + k] * inner
                 value = x[cell]
                 is_kept = length(marks) == 0 or marks[cell] == marks[cell]
-                values[place], keys[place], items[numbers] = (
-                    value,
-                    _key(keys, place, value, variant),
-                    place,
-                )
+                values[place] = value
+                keys[place] = _key(keys, place, value, variant)
+                items[numbers] = place
                 numbers += is_kept and value == value
                 if is_kept and value != value:
                     nans += 1
@@ -171,6 +166,80 @@ def _index(plan: SlidingPlan, cells: Buffer, sizes: Triple, place: int) -> int:
     return row * across.size + cells[2 * plan.longest + k]
 
 
+class Tile(NamedTuple):
+    """A sorted tile. The ranks of NaN start at `numbers`, and those of gaps at `present`."""
+
+    ranks: Buffer  # by place
+    items: Buffer  # the place of each rank
+    tally: Buffer
+    numbers: int
+    present: int
+    leaves: int  # of a tournament
+
+
+class Counts(NamedTuple):
+    """Of a window. The last search for a median ended at `word`, before which `below` are set."""
+
+    numbers: int
+    nans: int
+    word: int
+    below: int
+
+
+@inlined
+def _moved(
+    tile: Tile, at: int, face: tuple[Loop, Loop], change: int, counts: Counts, variant: Ranking
+) -> Counts:
+    """One slice of cells across the sliding axis joins the window, or for -1 leaves it."""
+    numbers, nans, word, below = counts
+    for row in range(face[0].trips):
+        for n in range(face[1].trips):
+            rank = tile.ranks[at + row * face[0].step + n * face[1].step]
+            numbers += change * (rank < tile.numbers)
+            if variant.of_floats:
+                nans += change * ((rank >= tile.numbers) & (rank < tile.present))
+            if not variant.is_mode:
+                tile.tally[rank >> 6] ^= 1 << (rank & 63)
+                below += change * (rank >> 6 < word)
+            elif rank < tile.numbers:
+                recount(tile.tally, tile.leaves, rank, change)
+    return Counts(numbers, nans, word, below)
+
+
+@inlined
+def _chosen(tile: Tile, counts: Counts, variant: Ranking) -> tuple[int, int, Counts]:
+    """The places of the window's two middle cells, or of its mode twice; or -1 for no result."""
+    numbers, nans, word, below = counts
+    lower = higher = -1
+    if nans:
+        lower = higher = tile.items[last_rank(tile.tally, tile.present)] if variant.indexed else -1
+    elif numbers and variant.is_mode:
+        lower = higher = tile.items[winner(tile.tally)]
+    elif numbers:
+        rank, word, below = nth_rank(tile.tally, (numbers - 1) >> 1, word, below)
+        lower = higher = tile.items[rank]
+        if numbers & 1 == 0:
+            rank, word, below = nth_rank(tile.tally, numbers >> 1, word, below)
+            higher = tile.items[rank]
+    return lower, higher, Counts(numbers, nans, word, below)
+
+
+@inlined
+def _sorted_tile(
+    scratch: Buffer, x: Buffer, marks: Buffer, at: int, sizes: Triple, variant: Ranking
+) -> Tile:
+    """With an empty tally."""
+    numbers, present = _rank_cells(scratch, x, marks, at, sizes, variant)
+    tally, leaves = as_ints(region(scratch, _TALLY)), 0
+    if variant.is_mode:
+        leaves = max(_join_equals(scratch, numbers), 1)
+        start_tournament(tally, leaves)
+    else:
+        clear(tally, 0, volume(sizes) // 64 + 2)
+    ranks, items = as_ints(region(scratch, _RANKS)), as_ints(region(scratch, _ITEMS))
+    return Tile(ranks, items, tally, numbers, present, leaves)
+
+
 def rank_by_sliding(
     task: int,
     scratch: Buffer,
@@ -191,70 +260,36 @@ def rank_by_sliding(
     if min(deep.windows, down.windows, across.windows) < 1:
         return 0
     sides, sizes = (deep, down, across), (deep.places, down.places, across.places)
-    at = plane * axes[0].size * axes[1].size * axes[2].size * inner + channel
-    numbers, present = _rank_cells(scratch, x, marks, at, sizes, variant)
-    items, ranks = as_ints(region(scratch, _ITEMS)), as_ints(region(scratch, _RANKS))
-    tally, values, one = (
-        as_ints(region(scratch, _TALLY)),
-        region(scratch, _VALUES),
-        zero_lanes(scratch, 1),
-    )
-    leaves = max(_join_equals(scratch, numbers), 1) if variant.is_mode else 0
-    if variant.is_mode:
-        start_tournament(tally, leaves)
-    else:
-        clear(tally, 0, volume(sizes) // 64 + 2)
-    steps = sizes[1] * sizes[2], sizes[2], 1
-    pitches = axes[1].windows * axes[2].windows * inner, axes[2].windows * inner, inner
-    first = (
-        plane * axes[0].windows * pitches[0]
-        + dot((deep.first, down.first, across.first), pitches)
-        + channel
-    )
-    (a, b, c), count, nans, word, below = plan.order, 0, 0, 0, 0
+    at = plane * volume(sizes_of(axes)) * inner + channel
+    tile, counts = _sorted_tile(scratch, x, marks, at, sizes, variant), Counts(0, 0, 0, 0)
+    values, one = region(scratch, _VALUES), zero_lanes(scratch, 1)
+    steps = row_major(sizes, 1)
+    pitches = row_major((axes[0].windows, axes[1].windows, axes[2].windows), inner)
+    first = dot((plane * axes[0].windows + deep.first, down.first, across.first), pitches) + channel
+    a, b, c = plan.order
     slide, side, step, pitch = axes[c], sides[c], steps[c], pitches[c] * axes[c].shift
     for line in range(sides[a].windows * sides[b].windows):
-        (i, j), low, high = divmod(line, sides[b].windows), 0, 0
+        i, j = divmod(line, sides[b].windows)
         (top, bottom), (left, right) = _span(axes[a], sides[a], i), _span(axes[b], sides[b], j)
+        face = Loop(bottom - top, steps[a], 0), Loop(right - left, steps[b], 0)
         to = first + i * axes[a].shift * pitches[a] + j * axes[b].shift * pitches[b]
-        corner, tall, wide = top * steps[a] + left * steps[b], steps[a], steps[b]
-        for window in range(side.windows + 1):  # the last turn only empties the tally
-            start, end = _span(slide, side, window) if window < side.windows else (high, high)
-            leaving = min(high, start) - low
-            for turn in range(leaving + end - max(high, start)):
-                change = -1 if turn < leaving else 1
-                column = low + turn if turn < leaving else max(high, start) + turn - leaving
-                for row in range(bottom - top):
-                    for n in range(right - left):
-                        rank = ranks[corner + column * step + row * tall + n * wide]
-                        count += change * (rank < numbers)
-                        if variant.of_floats:
-                            nans += change * ((rank >= numbers) & (rank < present))
-                        if not variant.is_mode:
-                            tally[rank >> 6] ^= 1 << (rank & 63)
-                            below += change * (rank >> 6 < word)
-                        elif rank < numbers:
-                            recount(tally, leaves, rank, change)
-            low, high, lower, higher = start, end, -1, -1
-            if window == side.windows:
-                break
-            if nans:
-                lower = higher = items[last_rank(tally, present)] if variant.indexed else -1
-            elif count and variant.is_mode:
-                lower = higher = items[winner(tally)]
-            elif count:
-                rank, word, below = nth_rank(tally, (count - 1) >> 1, word, below)
-                lower = higher = items[rank]
-                if count & 1 == 0:
-                    rank, word, below = nth_rank(tally, count >> 1, word, below)
-                    higher = items[rank]
+        corner, low, high = top * steps[a] + left * steps[b], 0, 0
+        for window in range(side.windows):
+            start, end = _span(slide, side, window)
+            for place in range(low, min(high, start)):
+                counts = _moved(tile, corner + place * step, face, -1, counts, variant)
+            for place in range(max(high, start), end):
+                counts = _moved(tile, corner + place * step, face, 1, counts, variant)
+            lower, higher, counts = _chosen(tile, counts, variant)
             if variant.indexed:
                 out[to] = _index(plan, cells, sizes, lower) if lower >= 0 else -1
                 upper[to] = _index(plan, cells, sizes, higher) if lower >= 0 else -1
             else:
                 pair = load(values, max(lower, 0), one), load(values, max(higher, 0), one)
                 store_mean(out, to, 1, pair, one < splat(lower < 0, one), variant)
-            to += pitch
+            low, high, to = start, end, to + pitch
+        for place in range(low, high):
+            counts = _moved(tile, corner + place * step, face, -1, counts, variant)
     return 0
 
 
@@ -278,10 +313,8 @@ def _blocks(window: Window, order: Triple) -> Triple:
     for n in order[:2] * 31:
         if cells() > _MOST_CELLS:
             blocks[n] = ceil_div(blocks[n], 2)
-    while (
-        cells() > max(_MOST_CELLS, 2 * math.prod(_places(axis, 1) for axis in axes))
-        and blocks[order[2]] > 1
-    ):
+    most = max(_MOST_CELLS, 2 * math.prod(_places(axis, 1) for axis in axes))
+    while cells() > most and blocks[order[2]] > 1:
         blocks[order[2]] = ceil_div(blocks[order[2]], 2)
     return each_axis(even_block, limits, blocks)
 
@@ -301,17 +334,9 @@ def run(
     )
     tasks, cells = window.outer * window.inner * math.prod(tiles), volume(sides)
     tally = 16 * (cells + 1) if variant.is_mode else cells // 8 + 24
-    regions = (
-        24 * max(sides),
-        cells * work.itemsize + 8,
-        *[8 * cells + 8] * 3,
-        8 << DIGIT_BITS,
-        tally,
-    )
+    for_cells = cells * work.itemsize + 8, *[8 * cells + 8] * 3
+    regions = 24 * max(sides), *for_cells, 8 << DIGIT_BITS, tally
     moved = math.prod(_places(axes[n], 1) for n in order[:2]) * _step(axes[order[2]])
-    job = Job(
-        tasks, 40 * tasks * cells + out.size * (40 + 8 * min(moved, cells)), work, regions, variant
-    )
-    launch(
-        rank_by_sliding, job, SlidingPlan(window, blocks, max(sides), order), x, marks, out, upper
-    )
+    cycles = 40 * tasks * cells + out.size * (40 + 8 * min(moved, cells))
+    plan = SlidingPlan(window, blocks, max(sides), order)
+    launch(rank_by_sliding, Job(tasks, cycles, work, regions, variant), plan, x, marks, out, upper)

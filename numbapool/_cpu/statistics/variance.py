@@ -89,17 +89,13 @@ def merge_stretches(
     (plan, staged, pitch), like = read_plan(scratch, StretchPlan), zeros(scratch, 1)
     axis, inner, each = plan.axis, plan.inner, ceil_div(plan.axis.windows, plan.block)
     rows, gaps, turned = region(scratch, _ROWS), region(scratch, _MARKS), region(scratch, _TURNED)
-    count, size, results = (
-        min(LANES, plan.outer * each - task * LANES),
-        staged.size * inner,
-        region(scratch, _RESULTS),
-    )
+    count = min(LANES, plan.outer * each - task * LANES)
+    size = staged.size * inner
+    results = region(scratch, _RESULTS)
     for lane in range(count):
         line, stretch = divmod(task * LANES + lane, each)
-        places, at = (
-            Loop(staged.size, 1, stretch * plan.block * axis.stride - axis.before),
-            line * axis.size * inner,
-        )
+        places = Loop(staged.size, 1, stretch * plan.block * axis.stride - axis.before)
+        at = line * axis.size * inner
         row = section(rows, lane * pitch, pitch)
         fetch_row(x, at, axis, places, inner, row, 0.0)
         fetch_marks(marks, at, axis, places, inner, gaps)
@@ -204,14 +200,10 @@ def _fits_tiles(window: Window) -> bool:
 def _by_tiles(x: Array, marks: Array | None, out: Array, window: Window, ddof: float) -> None:
     (deep, down, across), inner = window.axes, window.inner
     group = ceil_div(down.kernel, down.stride)
-    height, width = (
-        min(round_up(16, group), down.windows),
-        even_block(across.windows, max(_STRETCH // inner, 2 * across.kernel)),
-    )
-    pitch, planes = (
-        round_up(spanned(across, width) * inner, 2 * LANES) + LANES,
-        window.outer * deep.size,
-    )
+    height = min(round_up(16, group), down.windows)
+    width = even_block(across.windows, max(_STRETCH // inner, 2 * across.kernel))
+    pitch = round_up(spanned(across, width) * inner, 2 * LANES) + LANES
+    planes = window.outer * deep.size
     tasks = planes * ceil_div(down.windows, height) * ceil_div(across.windows, width)
     regions = _kept_bytes(down, height), MOMENTS * height * pitch * 8
     job = Job(tasks, x.size + out.size * (6 + across.kernel), FLOAT64, regions)
@@ -228,10 +220,8 @@ def _by_tiles(x: Array, marks: Array | None, out: Array, window: Window, ddof: f
 
 def _in_place(outer: int, inner: int, axis: Axis, ddof: float) -> tuple[int, MergePlan]:
     """And its tasks. Wide lines take few windows at a time, so that their cells stay cached."""
-    windows, group = (
-        ceil_div(axis.windows, axis.shift),
-        min(ceil_div(axis.kernel, axis.period), _MOST_GROUP),
-    )
+    windows = ceil_div(axis.windows, axis.shift)
+    group = min(ceil_div(axis.kernel, axis.period), _MOST_GROUP)
     lines = min(
         round_up(even_block(inner, max(STREAM_CELLS // 8 // axis.kernel, 64)), LANES), inner
     )

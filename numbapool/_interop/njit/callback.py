@@ -70,10 +70,8 @@ def _plan(operation: Operation, arguments: Options, request: Any, expected: Any)
 
 
 def _run(operation: Operation, arguments: Options, request: Any, expected: Any) -> None:
-    sizes, slots = (
-        iter(request[KEY + request[COUNT] :].tolist()),
-        request[FIRST_SLOT + 1 :].tolist(),
-    )
+    sizes = iter(request[KEY + request[COUNT] :].tolist())
+    slots = request[FIRST_SLOT + 1 :].tolist()
     names, given = operation.results(arguments), arguments["out"]
     outs = [None] * len(names) if given is None else [*members_of(given)]
     slots = slots[sum(isinstance(arguments[name], np.ndarray) for name in operation.arrays) :]

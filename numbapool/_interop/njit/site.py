@@ -228,10 +228,8 @@ def register(function: Callable[..., Any], operation: Operation) -> None:
         return _result_type(operation, named)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Llvm:
-        site, values = (
-            Site(context, builder, signature.return_type),
-            map(Value, signature.args, args),
-        )
+        site = Site(context, builder, signature.return_type)
+        values = map(Value, signature.args, args)
         given = _by_name(
             operation, values, lambda v: site.members(v) if is_pair(v.type) else [v] * 2
         )

@@ -72,11 +72,9 @@ def _stage_row(
 def _list_taps(scratch: Buffer, plan: FilterPlan, table: Buffer, d: int) -> Taps:
     """Of each axis, but for the offsets that move with the ring. Gives those of the depth."""
     (deep, down, across), count = plan.walks, 0
-    slices, rows, columns = (
-        _taps(scratch, plan, 0, 0),
-        _taps(scratch, plan, 1, 0),
-        _taps(scratch, plan, 2, 0),
-    )
+    slices = _taps(scratch, plan, 0, 0)
+    rows = _taps(scratch, plan, 1, 0)
+    columns = _taps(scratch, plan, 2, 0)
     for tap in range(deep.taps):
         cell = repeated_cell(
             deep.origin + d * deep.stride + tap * deep.dilation, deep.size, deep.mode
@@ -139,10 +137,8 @@ def filter_strip(
     for h in range(height):
         for row in range(max(staged, h * down.stride), h * down.stride + slots):
             cell = repeated_cell(down.origin + top * down.stride + row, down.size, down.mode)
-            line, start = (
-                section(ring, row % slots * plan.pitch, plan.pitch),
-                at + cell * down.source_step,
-            )
+            line = section(ring, row % slots * plan.pitch, plan.pitch)
+            start = at + cell * down.source_step
             if cell < 0 or slices.number == 0:
                 clear(line, 0, places * inner)
             else:
@@ -182,10 +178,8 @@ def _launch(
         width = whole // inner
     strips = planes * deep.results * ceil_div(across.results, width)
     rows = max(min(strips * down.results // (2 * LEAST_TASKS), 64 * slots), 8 * slots, 32)
-    height, pitch = (
-        even_block(down.results, rows),
-        round_up((reach(across, width) + 1) * inner, 32) + 32,
-    )
+    height = even_block(down.results, rows)
+    pitch = round_up((reach(across, width) + 1) * inner, 32) + 32
     sparse = filtering.taps if filtering.method == SPARSE else 0
     room, line = max(deep.taps, down.taps, across.taps, sparse), pitch * work.itemsize
     regions = (

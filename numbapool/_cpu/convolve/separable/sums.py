@@ -31,10 +31,8 @@ def weigh_lines(
 ) -> None:
     """Overwrite `size` elements of `target`, in the dtype of the weights."""
     keep_loops()
-    wide, one = (
-        splat(bias, zeros(taps.weights, REGISTERS)),
-        splat(bias, zero_lanes(taps.weights, 1)),
-    )
+    wide = splat(bias, zeros(taps.weights, REGISTERS))
+    one = splat(bias, zero_lanes(taps.weights, 1))
     if size < lanes(wide):
         for n in range(size):
             store(target, to + n, _sum_at(source, at + n, taps, one))
