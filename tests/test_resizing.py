@@ -57,8 +57,8 @@ def test_long_sums(host, dtype):
 
 
 def test_a_long_axis_takes_the_nearest_cell(host):
-    cells = np.arange(2**24 + 9, dtype="i4")
-    np.testing.assert_array_equal(host.interpolate1d(cells, scale_factor=0.5), cells[:-1:2])
+    cells = np.arange(3 * 6_000_000, dtype="i4")
+    np.testing.assert_array_equal(host.interpolate1d(cells, 6_000_000), cells[::3])
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,8 @@ def test_vmap_keeps_each_calls_statistics_apart(norm):
     stack, weight, bias = map(torch.tensor, (np.stack([X, GRAD + 5]), WEIGHT, BIAS))
     mapped = torch.vmap(lambda x: norm(x, None, None))(stack)
     assert_allclose(mapped[1], norm(GRAD + 5, None, None))
+    with jax.enable_x64(True):
+        assert_allclose(jax.vmap(lambda x: norm(x, None, None))(stack.numpy()), mapped)
     assert_allclose(torch.vmap(lambda x: norm(x, weight, bias))(stack)[0], norm(X, WEIGHT, BIAS))
 
 
