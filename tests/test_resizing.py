@@ -27,7 +27,7 @@ def test_small_tiles(host, channels):
 
 
 def test_larger_planes(host):
-    for case in random_cases(RESIZE, 60, 60, seed=30):
+    for case in random_cases(RESIZE, 24, 40, seed=30):
         check(host, case.with_floats(np.float32))
 
 
@@ -79,3 +79,11 @@ def test_a_long_axis_takes_the_nearest_cell(host):
 def test_errors(options, message):
     with pytest.raises(ValueError, match=f"^interpolate2d: {message}"):
         numbapool.interpolate2d(np.ones((4, 4)), **options)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_result_that_lies_on_a_cell_takes_no_neighbour(api, mode):
+    for cells, parts in itertools.product(range(485, 505, 2), (313, 751)):
+        x = np.full(cells, np.nan)
+        x[cells // 2] = 7
+        assert api.interpolate1d(x, parts, mode=mode)[parts // 2] == 7

@@ -44,10 +44,8 @@ def unmasked(operation: Operation, arguments: Options) -> tuple[Options, Any]:
         return arguments, x
     x = x if isinstance(x, Sequence) else np.asanyarray(x)  # only once, as it may read a file
     plain, mask = host.split_mask(operation.name, "x", x)
-    if (
-        mask is None and arguments["min_count"] and np.ma.isMaskedArray(x)
-    ):  # its result may need one
-        mask = np.zeros(plain.shape, bool)
+    if mask is None and arguments.get("min_count") and np.ma.isMaskedArray(x):
+        mask = np.zeros(plain.shape, bool)  # its result may need one
     return arguments | {"x": plain} | ({} if mask is None else {"mask": mask}), x
 
 

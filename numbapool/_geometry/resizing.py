@@ -21,6 +21,7 @@ METHODS = {
     "area-exact": AREA_EXACT,
 }
 _SMOOTHED = {LINEAR: SMOOTH_LINEAR, CUBIC: SMOOTH_CUBIC}
+_ROUNDING = 2.0**-50  # a bound on the relative error of a position
 _SINGLE_PLACES = 2**22  # on a longer axis, float32 would miss the nearest cell by more than one
 
 
@@ -94,6 +95,9 @@ def weight_of(scale: Scale, result: int, cell: int) -> float:
     distance = abs(cell - (result * scale.step + scale.shift))
     if scale.method > AREA_EXACT:
         distance = abs(cell + 0.5 - (result + 0.5) * scale.step) / max(scale.step, 1.0)
+    whole = float(int(distance + 0.5))
+    if abs(distance - whole) < _ROUNDING * (abs(cell) + 4):
+        distance = whole  # so that a weight of 0 is exact, and lets no NaN through
     if scale.method % 2 == 0:
         return max(1 - distance, 0.0)
     slope = -0.75 if scale.method == CUBIC else -0.5  # of Keys' cubic, at a distance of 1

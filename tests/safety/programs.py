@@ -22,7 +22,7 @@ from ..checks import as_list
 # These only prepare or check small arrays, and have one task in the census's calls.
 ONE_TASK = {
     *("write_number", "list_roots", "transform_filter"),
-    *("find_outside", "pack_groups", "place_taps"),
+    *("find_outside", "pack_groups", "place_taps", "fill_rows", "fill_columns"),
 }
 
 

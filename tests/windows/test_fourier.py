@@ -19,6 +19,11 @@ from ..thresholds import small_transforms
 CELL_BOUND = {"f4": 1e-4, "f8": 1e-12}
 
 
+@pytest.fixture(autouse=True)
+def _no_separable_filters(monkeypatch):
+    monkeypatch.setattr("numbapool._dispatch.filters.LEAST_CELLS", np.inf)
+
+
 @contextlib.contextmanager
 def transformed():
     with small_transforms() as kernels:

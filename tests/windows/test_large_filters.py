@@ -11,6 +11,7 @@ from .. import reference
 from ..plans import watched
 
 FOURIER, DIRECT = "results.correlate_pairs", "direct.sum_deferred"
+SEPARABLE = "separable.filter_strip"
 
 
 def gaussian(side, sigma):
@@ -19,14 +20,16 @@ def gaussian(side, sigma):
 
 
 @pytest.mark.parametrize("side", [17, 31])
-def test_smoothing_a_raster_with_gaps(side):
+@pytest.mark.parametrize("path", [FOURIER, SEPARABLE])
+def test_smoothing_a_raster_with_gaps(side, path):
     rows, columns = np.indices((400, 500))
     is_sea = np.sin(rows / 31) + np.cos(columns / 47) < 0.3
     cells = np.where(is_sea, 288 + np.sin(rows / 9), 0).astype("f4")
     weight = gaussian(side, side / 12).astype("f4")
+    weight[0, 0] *= 1 + (path == FOURIER)  # so it is no outer product
     with watched() as kernels:
         sums, shares = (nbp.conv2d(x, weight) for x in (cells, is_sea))
-    assert FOURIER in kernels
+    assert path in kernels
     right_sums, right_shares = (reference.conv(2, x, weight)[0] for x in (cells, 1.0 * is_sea))
     reached = right_shares > 0
     assert ((shares > 0) == reached).all()
