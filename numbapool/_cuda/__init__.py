@@ -7,7 +7,7 @@ from .._geometry.spans import empty
 from .banded import apply_matrices, resizing_matrix, transposed_matrix
 from .convolve import conv, conv_grad_input, conv_grad_weight
 from .gaps import avoid, choose, clear_gaps, extreme_among_gaps, mark, mark_below, sum_among_gaps
-from .indexed import check_windows, gather, scatter, scatter_add
+from .indexed import gather, scatter
 from .lp import lp_dtype, lp_norm, lp_slope, lp_spread
 from .memory.cellwise import channel_fill, combine, divide_exactly, scalar
 from .memory.limbs import join_whole, split_whole
@@ -19,6 +19,7 @@ from .pool.fractional import check_range, fractional_max
 from .runtime.program import recording
 from .sizes import piece_elements
 from .statistics import window_median, window_middles, window_mode, window_variance
+from .winners import check_windows, scatter_add
 
 __all__ = [
     "apply_matrices", "avoid", "channel_fill", "channel_sum", "check_range", "check_windows",

@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import ADD, Array, Refusal
-from .._geometry.axes import most_windows
-from .._geometry.dtypes import FLOAT64, INT64, Dtype, is_float, is_half
-from .._geometry.padding import repeats
+from .._geometry.dtypes import FLOAT32, FLOAT64, INT64, Dtype, is_float, is_half
 from .._geometry.spans import empty
-from .._geometry.windows import Planes, Window
+from .._geometry.windows import Planes
 from . import sizes
-from .memory.cellwise import clear, combine, convert
+from .memory.cellwise import clear, combine
+from .memory.copying import convert
 from .numbers import Base, Build, base_of, indexing, reader, scalar_type, writer
-from .runtime.threads import Each, Line, each_thread, launch_each
+from .runtime.intrinsics import add_by_swapping, moved
+from .runtime.threads import Line, each_thread, launch_each
 from .runtime.toolkit import carray, cuda, device
-from .windows import Grid, axis_functions, cell_grid, cell_kernel, window_grid
+
+# A float32 atomic sum flushes subnormals. With a term this large, it neither needs nor makes one.
+_LEAST_TERM = np.float32(2.0**-100)
 
 
 class Picks(NamedTuple):
@@ -29,13 +31,6 @@ class Picks(NamedTuple):
     picks: Base
     cells: Base
     size: int  # of all the planes
-
-
-class Strays(NamedTuple):
-    grid: Grid
-    height: Base
-    width: Base
-    cells: int
 
 
 def _picks(threads: int, planes: Planes) -> Picks:
@@ -50,7 +45,17 @@ def _add(build: Build) -> Any:
     def add(x: Any, out: Any, elected: Any, size: int, number: int, pick: int, at: int) -> None:
         cuda.atomic.add(carray(out, size), at, read(x, number))
 
-    return add
+    @device
+    def add_single(
+        x: Any, out: Any, elected: Any, size: int, number: int, pick: int, at: int
+    ) -> None:
+        term = read(x, number)
+        if not abs(term) < _LEAST_TERM:
+            cuda.atomic.add(carray(out, size), at, term)
+        elif term != np.float32(0):
+            add_by_swapping(moved(out, at, 1), term)
+
+    return add_single if build.dtypes[2] == FLOAT32 else add
 
 
 @device
@@ -148,70 +153,6 @@ def _for_each_index(
         clear(error)
     arrays, plan = (*arrays, None, None, None)[:3], _picks(indices.size, planes)
     launch_each(_pick_kernel, flags, plan, indices, *arrays, error, refuse=refuse)
-
-
-def _winners_kernel(build: Build, long: bool) -> Any:
-    work = scalar_type(build.dtypes[2])
-    read, write = reader(build.dtypes[1], work), writer(build.dtypes[2])
-
-    @device
-    def term(plan: Each, pointers: Any, number: int, cell: Any, at: int, window: Any) -> Any:
-        _, down, across = plan.grid.axes
-        won = np.int64(pointers[0][at]) == (cell[1] * down.size + cell[2]) * across.size + cell[3]
-        return read(pointers[1], at) if won else work(0)
-
-    finish = device(lambda plan, pointers, number, _, total: write(pointers[2], number, total))
-    return cell_kernel(build.wide, work, long, term, finish)
-
-
-def _stray_kernel(build: Build) -> Any:
-    narrow, _, split, divide, _ = indexing(build.wide)
-    locate, cells_in, _, _ = axis_functions(build.wide)
-
-    @device
-    def is_tap(axis: Any, window: int, cell: int) -> bool:
-        first, taps = cells_in(axis, window)
-        tap, rest = divide(max(cell - first, 0), axis.dilation)
-        return cell >= first and tap < taps and rest == 0
-
-    @device
-    def run(plan: Strays, pointers: Any, number: int) -> None:
-        (deep, down, across), index = plan.grid.axes, np.int64(pointers[0][number])
-        _, d, h, w, _ = locate(number, plan.grid.inner, plan.grid.counts)
-        is_inside = np.uint64(index) < np.uint64(plan.cells)
-        line, column = split(narrow(index if is_inside else 0), plan.width)
-        front, row = split(line, plan.height)
-        if not is_inside:  # it outranks the others
-            cuda.atomic.max(carray(pointers[1], 1), 0, np.int64(plan.grid.threads + number + 1))
-        elif not (is_tap(deep, d, front) and is_tap(down, h, row) and is_tap(across, w, column)):
-            cuda.atomic.max(carray(pointers[1], 1), 0, np.int64(number + 1))
-
-    return each_thread(build.wide, run)
-
-
-def check_windows(indices: Array, window: Window, refuse: Refusal) -> None:
-    _, down, across = window.axes
-    plan = Strays(
-        window_grid(window), base_of(down.size), base_of(across.size), window.planes.cells
-    )
-    clear(error := empty((1,), INT64))
-    launch_each(_stray_kernel, (), plan, indices, error, refuse=refuse)
-
-
-def scatter_add(
-    grad: Array, indices: Array, out: Array, window: Window, fixed: bool, refuse: Refusal
-) -> None:
-    terms = most_windows(window.axes)
-    if repeats(window.axes):  # a cell's windows are then not side by side
-        scatter(grad, indices, out, window.planes, max(terms, 2), fixed, refuse)
-    elif fixed or is_half(out.dtype) or terms > sizes.SHORT_SUM:
-        flags = (terms > sizes.SHORT_SUM,)
-        launch_each(_winners_kernel, flags, Each(cell_grid(window)), indices, grad, out)
-        if refuse:  # that kernel looks for a cell in its own windows alone
-            check_windows(indices, window, refuse)
-    else:  # even if no windows overlap, since a caller's indices may
-        clear(out)
-        _for_each_index(_add, window.planes, refuse, indices, grad, out)
 
 
 def _elected(indices: Array, planes: Planes, refuse: Refusal) -> Array:

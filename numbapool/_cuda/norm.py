@@ -20,12 +20,15 @@ from .._geometry.views import each_cell
 from .._geometry.windows import BY_NOTHING, Window
 from .numbers import Base, Build, base_of, indexing, reader, scalar_type, writer
 from .pool import window_sum
+from .runtime.intrinsics import moved, runs
 from .runtime.threads import Line, each_thread, launch_each
 from .runtime.toolkit import device
 from .sizes import WARP
 
 _TERMS = 64  # of one thread
-_FACTORS = 6  # of a channel: mean, rate, weight, bias, shift and slope
+# A channel's factors are two runs, in two tables: mean, rate, weight and bias; shift and slope.
+_FIRST, _SECOND = 4, 2
+_load_first, _load_second = runs(_FIRST)[0], runs(_SECOND)[0]
 
 
 class Summing(NamedTuple):
@@ -60,6 +63,7 @@ class Writing(NamedTuple):
     cells: Base
     channels: Base
     rows: Base
+    second: int  # where that table starts
     bounds: tuple[Any, Any]
 
 
@@ -68,9 +72,10 @@ def _normalised(x: Dtype, work: Any) -> Any:
     read = reader(x, work)
 
     @device
-    def normalised(cells: Any, at: int, factors: Any, own: int) -> Any:
-        n = (read(cells, at) - factors[own]) * factors[own + 1]
-        return n, n * factors[own + 2] + factors[own + 3]
+    def normalised(cells: Any, at: int, factors: Any) -> Any:
+        mean, rate, weight, bias = factors
+        n = (read(cells, at) - mean) * rate
+        return n, n * weight + bias
 
     return normalised
 
@@ -138,11 +143,12 @@ def _grad_sums_kernel(build: Build) -> Any:
 
     @device
     def start(plan: Summing, pointers: Any, sample: int, channel: int) -> Any:
-        return True, narrow((sample * plan.channels.size + channel) * _FACTORS)
+        own = narrow(sample * plan.channels.size + channel)
+        return True, _load_first(moved(pointers[2], own, _FIRST))
 
     @device
-    def term(plan: Summing, pointers: Any, at: int, own: int) -> Any:
-        (n, y), (low, high) = normalised(pointers[1], at, pointers[2], own), plan.bounds
+    def term(plan: Summing, pointers: Any, at: int, factors: Any) -> Any:
+        (n, y), (low, high) = normalised(pointers[1], at, factors), plan.bounds
         passed = work(0) if y <= low or y >= high else read(pointers[3], at)
         return np.float64(passed), np.float64(passed * n)
 
@@ -193,13 +199,13 @@ def _factors_kernel(build: Build) -> Any:
 
     @device
     def run(plan: Settling, pointers: Any, number: int) -> None:
-        factors, affine, table, own = pointers[0], pointers[1], pointers[2], number * _FACTORS
+        factors, affine, table, own = pointers[0], pointers[1], pointers[2], number * _FIRST
         at, channel = split(number, plan.group)[0], split(number, plan.channels)[1]
         (rate, excess), slope = excess_of(plan, table, at), table[SLOPE * plan.statistics + at]
         factors[own], factors[own + 1], factors[own + 2] = table[at], rate, affine[channel]
         factors[own + 3] = affine[plan.channels.size + channel] - excess * affine[channel]
-        factors[own + 4] = table[SHIFT * plan.statistics + at] - excess * slope
-        factors[own + 5] = slope
+        own = plan.grid.threads * _FIRST + number * _SECOND
+        factors[own], factors[own + 1] = table[SHIFT * plan.statistics + at] - excess * slope, slope
 
     return each_thread(build.wide, run)
 
@@ -235,16 +241,17 @@ def _writing_kernel(build: Build, is_backward: bool, is_constant: bool) -> Any:
     @device
     def run(plan: Writing, pointers: Any, at: int) -> None:
         rest, channel = split(split(at, plan.cells)[0], plan.channels)
-        own = narrow((split(rest, plan.rows)[0] * plan.channels.size + channel) * _FACTORS)
-        factors, (low, high) = pointers[2], plan.bounds
-        n, y = normalised(pointers[1], at, factors, own)
+        own = narrow(split(rest, plan.rows)[0] * plan.channels.size + channel)
+        factors, (low, high) = _load_first(moved(pointers[2], own, _FIRST)), plan.bounds
+        n, y = normalised(pointers[1], at, factors)
         if not is_backward:
             write(pointers[0], at, low if y < low else high if y > high else y)
             return
-        result = (work(0) if y <= low or y >= high else read(pointers[3], at)) * factors[own + 2]
+        result = (work(0) if y <= low or y >= high else read(pointers[3], at)) * factors[2]
         if not is_constant:  # or else a NaN in `x` has no say
-            result -= n * factors[own + 5] + factors[own + 4]
-        write(pointers[0], at, result * factors[own + 1])
+            shift, slope = _load_second(moved(pointers[2], narrow(plan.second + own * _SECOND), 1))
+            result -= n * slope + shift
+        write(pointers[0], at, result * factors[1])
 
     return each_thread(build.wide, run)
 
@@ -285,7 +292,7 @@ class _Steps:
 
     def factors(self) -> Array:
         count = self.norm.samples * self.norm.channels
-        factors = empty((count * _FACTORS,), self.work)
+        factors = empty((count * (_FIRST + _SECOND),), self.work)
         self.settle(_factors_kernel, (), count, factors, self.affine)
         return factors
 
@@ -293,7 +300,7 @@ class _Steps:
         norm = self.norm
         bases = base_of(norm.cells), base_of(norm.channels), base_of(norm.rows)
         flags = grad is not None, grad is not None and norm.source == CONSTANT
-        plan = Writing(Line(out.size), *bases, self.bounds)
+        plan = Writing(Line(out.size), *bases, norm.samples * norm.channels * _FIRST, self.bounds)
         launch_each(_writing_kernel, flags, plan, out, self.x, self.factors(), grad)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._geometry.dtypes import BOOL, FLOAT16, Dtype, computed_as, is_half
+from .._geometry.dtypes import BOOL, FLOAT16, Dtype, computed_as, is_half, unsigned
 from .runtime.intrinsics import from_bfloat16, from_half, magic_quotient, to_bfloat16, to_half
 from .runtime.toolkit import device
 
@@ -70,6 +70,11 @@ def indexing(wide: bool) -> Indexing:
 def scalar_type(dtype: Dtype) -> Any:
     """The scalar type that a stored dtype has in registers."""
     return computed_as(dtype).type
+
+
+def pointee_of(dtype: Dtype) -> Dtype:
+    """What a kernel's pointer to that dtype points to."""
+    return unsigned(dtype) if dtype == BOOL or is_half(dtype) else dtype
 
 
 @functools.cache

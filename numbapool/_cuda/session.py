@@ -14,9 +14,11 @@ from .._geometry.programs import Slot, Use, spans_of
 from .._geometry.results import check_out, too_large
 from .._geometry.views import reach_of
 from .arrays import View, library_of, steps_of, view_of
-from .memory.cellwise import copy_box, write_number
+from .memory.cellwise import write_number
+from .memory.copying import copy_box
 from .runtime import toolkit
 from .runtime.program import Program, recording
+from .sizes import RUN_BYTES
 
 _ELSEWHERE = "{} must be on the same device as the other arrays, got {}"
 _MOST_BYTES = 2**48
@@ -57,9 +59,9 @@ class Session:
         if len(devices) > 1:
             bad_type(name, "all arrays must be on the same device, got {}", sorted(devices))
         self.device = devices.pop() if devices else 0
-        gpu = toolkit.gpus()[self.device]
-        self.context, (self.stream, *self.others) = gpu.get_primary_context(), streams
+        self.context, (self.stream, *self.others) = toolkit.context_of(self.device), streams
         self.capability = self.context.device.compute_capability
+        self.has_tensor_cores = self.capability >= (8, 0)  # older ones lack `cp.async`
 
     def __enter__(self) -> "Session":
         toolkit.checked(toolkit.binding.cuCtxPushCurrent(self.context.handle))
@@ -102,7 +104,19 @@ class Session:
         program.check([array.phantom() for array in arrays])
         size = program.arena_bytes
         arena = self.allocate(self.name, (size,), UINT8) if size else self.lead
-        program.run([arena.address, *[a.address for a in arrays]], self.stream, self.capability)
+        addresses, copies = [arena.address, *[array.address for array in arrays]], []
+        for slot in program.aligned_slots:
+            if (array := arrays[slot - 1]).address % RUN_BYTES:
+                copy = self.allocate(self.name, array.shape, array.dtype)
+                addresses[slot] = copy.address
+                copies.append((copy, array, program.slots[slot - 1].use))
+        for copy, array, use in copies:
+            if use is Use.READ:
+                self.copy(array, copy)
+        program.run(addresses, self.stream, self.capability)
+        for copy, array, use in copies:
+            if use is Use.WRITTEN:
+                self.copy(copy, array)
 
     def memory_of(self, array: Any) -> Any:
         return (array if isinstance(array, View) else self.views[id(array)]).phantom()

@@ -49,8 +49,9 @@ class Plan:
 
     def __init__(self, call: Call) -> None:
         self.call = call
+        self._device_programs: dict[bool, Any] = {}
 
-    def _recorded(self, backend: Backend, keep: Keep | None = None) -> Any:
+    def _recorded(self, backend: Backend, keep: Keep | None = None, **traits: bool) -> Any:
         call = self.call
         uses = {key: Use.READ if key in call.reads else Use.NONE for key in call.arrays}
         slots = [Slot(a.shape, a.dtype, uses[key]) for key, a in call.arrays.items()]
@@ -63,15 +64,21 @@ class Plan:
             keep.slot = len(slots) + 1
             for key in read.keys() & call.operation.fixed:
                 read[key].memory.keep, keep.room = keep, keep.room + 4 * read[key].nbytes
-        with keeping_subnormals(), backend.recording(call.frame.name, slots) as program:
+        with keeping_subnormals(), backend.recording(call.frame.name, slots, **traits) as program:
             record(backend, call, read, results)
         return _logged(call, program)
 
     program = on_first_use(lambda self: self._recorded(_cpu))
-    device_program = on_first_use(lambda self: self._recorded(_device()))
+
+    def device_program(self, has_tensor_cores: bool) -> Any:
+        if has_tensor_cores not in self._device_programs:
+            program = self._recorded(_device(), has_tensor_cores=has_tensor_cores)
+            self._device_programs.setdefault(has_tensor_cores, program)
+        return self._device_programs[has_tensor_cores]
 
     def run(self, place: Any, arrays: tuple[Any, ...]) -> None:
-        place.run(self.program if place is host else self.device_program, arrays)
+        is_host = place is host
+        place.run(self.program if is_host else self.device_program(place.has_tensor_cores), arrays)
 
     @on_first_use
     def masked(self) -> "Plan":
@@ -120,25 +127,27 @@ class KeepingPlan(Plan):
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
-        self._setups: dict[bool, Any] = {}  # by whether they are for the host
+        self._setups: dict[bool | None, Any] = {}  # by `has_tensor_cores`, or `None` for the host
         self._kept: dict[Any, Any] = {}  # by device. Threads that race store equal values.
 
-    def _recorded(self, backend: Backend, keep: Keep | None = None) -> Any:
-        program = super()._recorded(backend, keep := Keep(0, _KEPT_BYTES))
+    def _recorded(self, backend: Backend, keep: Keep | None = None, **traits: bool) -> Any:
+        program = super()._recorded(backend, keep := Keep(0, _KEPT_BYTES), **traits)
         slots = [*program.slots, Slot((keep.nbytes,), UINT8, Use.WRITTEN)]
         once: list[Any] = []
         always: list[Any] = []
         for step in program.launches:
             (once if all(a.memory.keep for a in step.arrays if a) else always).append(step)
-        self._setups[backend is _cpu] = replace(program, slots=slots, launches=once, arena_bytes=0)
+        setup = replace(program, slots=slots, launches=once, arena_bytes=0)
+        self._setups[traits.get("has_tensor_cores")] = setup
         return replace(program, slots=slots, launches=always)
 
     def run(self, place: Any, arrays: tuple[Any, ...]) -> None:
-        program = self.program if place is host else self.device_program
+        kind = None if place is host else place.has_tensor_cores
+        program = self.program if kind is None else self.device_program(kind)
         if (packed := self._kept.get(place.device)) is None:
             packed = place.lasting(program.slots[-1].nbytes)
             with keeping_subnormals():
-                place.run(self._setups[place is host], (*arrays, packed))
+                place.run(self._setups[kind], (*arrays, packed))
             place.wait()  # later calls may be on any stream
             self._kept[place.device] = packed
         place.run(program, (*arrays, packed))

@@ -29,7 +29,7 @@ Resampling: TypeAlias = Literal[
     "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "cubic", "bicubic", "area",
     "area-exact",
 ]  # fmt: skip
-Algorithm: TypeAlias = Literal["auto", "direct", "fast"]
+Algorithm: TypeAlias = Literal["auto", "direct", "fast", "tf32"]
 Duplicates: TypeAlias = Literal["last", "sum"]
 
 LIMIT = 2**31

@@ -49,6 +49,7 @@ class Weights(NamedTuple):
 
 NO_TRANSFORMS, LOCAL_TRANSFORMS, ANY_TRANSFORMS = range(3)
 _ALLOWED = {"direct": NO_TRANSFORMS, "auto": LOCAL_TRANSFORMS, "fast": ANY_TRANSFORMS}
+_ALLOWED["tf32"] = _ALLOWED["auto"]
 
 
 class Correlation(NamedTuple):

@@ -63,8 +63,8 @@ class Recorded:
 
     @classmethod
     @contextlib.contextmanager
-    def recording(cls, name: str, slots: Sequence[Slot]) -> Iterator[Self]:
-        token = current.set(program := cls(name, slots))
+    def recording(cls, name: str, slots: Sequence[Slot], **traits: Any) -> Iterator[Self]:
+        token = current.set(program := cls(name, slots, **traits))
         try:
             yield program
         finally:

@@ -43,7 +43,9 @@ _PARAMETERS = {
     ),
     "algorithm": (
         "`'auto'` may use transforms, where each result's error stays in proportion to the cells "
-        "under its own window. `'fast'` uses them without that check, and `'direct'` never."
+        "under its own window. `'fast'` uses them without that check, and `'direct'` never. "
+        "`'tf32'` is `'auto'`, but lets a GPU's tensor cores round float32 operands to TF32, for a "
+        "relative error of 1e-3."
     ),
     "duplicates": "Where indices repeat, the `'last'` value stays, or they `'sum'`.",
     "skipna": "Leave NaN cells, and the masked cells of a masked array, out of their windows.",

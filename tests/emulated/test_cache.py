@@ -33,7 +33,7 @@ def test_a_later_process_compiles_only_what_is_missing_or_damaged(tmp_path):
         return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip()
 
     assert [run(tmp_path), run(tmp_path)] == ["[3. 3.] 1", "[3. 3.] 0"]
-    (entry,) = tmp_path.glob("*/*/*")
+    (entry,) = tmp_path.glob("*/*")
     entry.write_bytes(entry.read_bytes()[:-1024] + bytes(1024))
     assert [run(tmp_path), run(tmp_path)] == ["[3. 3.] 1", "[3. 3.] 0"]
     assert run(entry / "no folder") == "[3. 3.] 1"

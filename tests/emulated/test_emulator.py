@@ -103,10 +103,10 @@ def atomic_sums(call, *args, **options):
     return as_list(call(*args, **options))[0], variable("atomic_sums").value - before
 
 
-def test_one_atomic_for_each_window():
+def test_one_atomic_for_each_window_that_overlaps():
     x = np.random.default_rng(0).normal(size=(6, 6))
     with emulated() as api:
-        for stride, count in (2, 9), (1, 25):
+        for stride, count in (2, 0), (1, 25):
             grad = api.max_pool2d(x, 2, stride)
             assert atomic_sums(api.max_pool2d_backward, grad, x, 2, stride)[1] == count
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ from numba import cuda
 
 import numbapool
 
-from ..checks import as_list
-from ..emulator import watched
+from ..checks import as_list, assert_close
+from ..emulator import traced, watched
 from ..operations import OPERATIONS, calls_of, random_cases
 from ..test_arrays import HOLDERS, read_only
 from . import stand_ins
@@ -208,3 +209,29 @@ numbapool.max_pool1d(types.SimpleNamespace(__cuda_array_interface__={}), 2)
     error = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
     assert "ImportError: numbapool needs numba-cuda" in error
     assert "numbapool[cuda13]" in error
+
+
+def test_a_first_call_on_another_gpu_leaves_the_current_context():
+    program = """
+from tests.emulated.stand_ins import Exporter
+from numbapool._cuda.runtime.toolkit import cuda, driver
+import numbapool, numpy
+cuda.current_context()
+before = int(driver.cuCtxGetCurrent())
+numbapool.max_pool1d(Exporter(numpy.ones(4), device=1), 2)
+assert int(driver.cuCtxGetCurrent()) == before != 0
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_one_layer_serves_gpus_with_tensor_cores_and_without():
+    x, weight = (
+        np.random.default_rng(0).normal(size=s).astype("f2") for s in ((16, 9), (32, 16, 3))
+    )
+    layer = numbapool.prepare(numbapool.conv1d, weight)
+    for device, path in (0, "tensor"), (2, "gemm"), (0, "tensor"):
+        with traced(10**9) as traces:
+            y = layer(Exporter(x, device=device))
+        assert path in str(traces[-1][0])
+        with cuda.gpus[device]:
+            assert_close(y.copy_to_host(), layer(x))

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 
 enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_CONTEXT = 201, FAULT = 700, UNSUPPORTED = 801 };
-enum { MAJOR_CAPABILITY = 75, FIRST_CONTEXT = 8, DEVICES = 2, LEGACY_STREAM = 1 };
+enum { MAJOR_CAPABILITY = 75, MINOR_CAPABILITY, FIRST_CONTEXT = 8, DEVICES = 3, LEGACY_STREAM = 1 };
 
 /* Set from Python */
 Kernel *(*find_kernel)(const char *name);
@@ -41,9 +41,10 @@ CALL(cuDeviceGet, (int *device, int number), *device = number)
 CALL(cuDeviceGetName, (char *name), strcpy(name, "emulator"))
 CALL(cuDeviceGetUuid, (char *uuid, int device), memset(uuid, device, 16))
 
-/* Device 0 is sm_90, and device 1 is sm_80. */
+/* The devices are sm_90, sm_80 and sm_75. */
 CALL(cuDeviceGetAttribute, (int *value, int attribute, int device),
-     *value = attribute == MAJOR_CAPABILITY ? 9 - device : 0)
+     *value = attribute == MAJOR_CAPABILITY ? 9 - device
+              : attribute == MINOR_CAPABILITY && device == 2 ? 5 : 0)
 
 CALL(cuDevicePrimaryCtxRetain, (u64 *context, int device), *context = FIRST_CONTEXT + device)
 CALL(cuDevicePrimaryCtxRelease, (), )

@@ -4,14 +4,16 @@ import contextlib
 import ctypes
 import functools
 import threading
+from types import SimpleNamespace
 from unittest import mock
 
 from numba.cuda.codegen import CUDACodeLibrary
 from numba.cuda.cudadrv.driver import CudaAPIError
 
 from numbapool._cuda.runtime import kernels, program
+from numbapool._jit import store
 
-from .library import FOLDER, build, last_fault, twin_of, variable
+from .library import build, last_fault, twin_of, variable
 from .ptx import translate
 
 
@@ -81,7 +83,48 @@ def watched():
         hook.value = 0
 
 
-stamp, unchecked_fire = kernels._stamp, program.Launch.fire
-kernels._stamp = lambda: f"{FOLDER.name}/{stamp()}"
+class Traffic(ctypes.Structure):
+    """Of global memory: the bytes that warps asked for, and the bytes of those sectors."""
+
+    _fields_ = (("wanted", ctypes.c_uint64), ("moved", ctypes.c_uint64))
+
+
+class Trace(ctypes.Structure):
+    _fields_ = (
+        *((kind, Traffic) for kind in ("loads", "stores", "atomics")),
+        ("bank_conflicts", ctypes.c_uint64),
+        ("blocks", ctypes.c_uint64),  # that ran
+    )
+
+
+@contextlib.contextmanager
+def traced(accesses=300_000):
+    """Yield a list that gets a launch and its `Trace` for each, from its first few blocks."""
+    length, traces, fire = variable("trace_length"), [], program.Launch.fire
+
+    def noted(launch, *rest):
+        fire(launch, *rest)
+        traces.append((launch, last_trace()))
+
+    length.value = accesses
+    try:
+        with mock.patch.object(program.Launch, "fire", noted):
+            yield traces
+    finally:
+        length.value = 0
+
+
+def last_trace():
+    return Trace.from_buffer_copy(variable("trace", Trace))
+
+
+def read_with_twin(stamp, key):
+    """The cache is the one that a GPU would use, but here a kernel needs its twin too."""
+    entry = store.read(stamp, key)
+    return entry if entry and twin_of(entry.partition(b"\0")[0].decode()).exists() else None
+
+
+unchecked_fire = program.Launch.fire
+kernels.store = SimpleNamespace(read=read_with_twin, write=store.write)
 CUDACodeLibrary.get_cubin = with_twin(CUDACodeLibrary.get_cubin)
 program.Launch.fire = within_its_arrays(unchecked_fire)

@@ -1,17 +1,18 @@
 """Build and load the stand-in driver, and the twins of kernels."""
 
 import ctypes
-import hashlib
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 
+from numbapool._jit import stamps
 from numbapool._jit.store import folder
 
 HERE = Path(__file__).parent
 SOURCES = b"".join((HERE / name).read_bytes() for name in ("device.h", "ptx.py"))
+PARTS = "memory", "traffic", "threads", "warps", "driver"
 GCC = "gcc -O1 -march=native -w -fwrapv -fno-strict-aliasing -ffp-contract=off -U_FORTIFY_SOURCE"
 
 
@@ -24,13 +25,12 @@ def build(source, library, *options):
     return unfinished.replace(library)
 
 
-# A cached kernel is of no use here without its twin, so the two have a stamp of their own.
-FOLDER = folder() / f"emulated-{hashlib.sha256(SOURCES).hexdigest()[:12]}"
+FOLDER = folder() / f"emulated-{stamps.digest(SOURCES, stamps.SHARED, stamps.sources('_cuda'))}"
 FOLDER.mkdir(parents=True, exist_ok=True)
 
 
 def twin_of(name):
-    return FOLDER / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.so"
+    return FOLDER / f"{stamps.digest(name)}.so"
 
 
 def ptx_of(name):
@@ -44,7 +44,7 @@ def find_kernel(name):
 
 driver = ctypes.CDLL(
     build(
-        '#include "memory.c"\n#include "driver.c"',
+        "".join(f'#include "{name}.c"\n' for name in PARTS),
         FOLDER / "libcuda.so",
         "-O2",
         "-Wl,-soname,libcuda.so.1",

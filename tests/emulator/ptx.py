@@ -1,11 +1,12 @@
 """Translate a kernel's PTX to C, one statement for each instruction.
 
-An instruction that is not known here raises. Approximate and flushing arithmetic is done exactly.
+An instruction that is not known here raises. Approximate arithmetic is done exactly.
 """
 
 import re
 from typing import NamedTuple
 
+OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|\[[^]]*\]|[^,\s]+")
 WIDTH = "(8 * sizeof a)"
 FIELD = "((1ull << d) - 1 << c)"
 ARITHMETIC = {
@@ -53,6 +54,11 @@ ORDERED = {"eq": "==", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 COMPARISONS = {name: f"a {sign} b" for name, sign in ORDERED.items()} | {"ne": "a < b | a > b"}
 COMPARISONS |= {f"{name}u": f"({test}) | a != a | b != b" for name, test in COMPARISONS.items()}
 COMPARISONS |= {"nan": "a != a | b != b", "num": "a == a & b == b"}
+PRODUCTS = {
+    "m16n8k16.row.col.f32.f16.f16.f32": "FLOAT16",
+    "m16n8k16.row.col.f32.bf16.bf16.f32": "BFLOAT16",
+    "m16n8k8.row.col.f32.tf32.tf32.f32": "TF32",
+}
 ROUNDINGS = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 
 
@@ -75,7 +81,7 @@ def parse(opcode, text):
     name, *modifiers = opcode.split(".")
     sized = ("u8" if word == "pred" else word for word in modifiers)
     types = [word.replace("b", "u") for word in sized if re.fullmatch(r"[bsuf]\d+", word)]
-    return Instruction(name, modifiers, types, re.findall(r"\{[^}]*\}|\([^)]*\)|[^,\s]+", text))
+    return Instruction(name, modifiers, types, OPERAND.findall(text))
 
 
 def members(operand):
@@ -123,14 +129,22 @@ def move(step):
 
 
 def convert(step):
+    if "tf32" in step.modifiers:  # to nearest, and away from 0 on a tie
+        rounded = "VALUE(f32, {1}) == VALUE(f32, {1}) ? (u32){1} + 0x1000 & ~0x1fff : 0x7fffe000"
+        return f"{{0}} = {rounded};".format(*step.operands)
     value = next((f"__builtin_{ROUNDINGS[m]}(a)" for m in step.modifiers if m in ROUNDINGS), "a")
     return computed(step, step.types[0], value)
 
 
+def address_of(place, is_shared):
+    """A shared address has 32 bits."""
+    return f"SHARED + (u32)({place[1:-1]})" if is_shared else place[1:-1]
+
+
 def pointer(step, place, count, access):
-    """Declare `p`. Parameters are on the host, and a shared address has 32 bits."""
-    address = f"SHARED + (u32)({place[1:-1]})" if "shared" in step.modifiers else place[1:-1]
-    checked = f"touch({address}, {step.bits // 8}, {count}, {access})"
+    """Declare `p`. Parameters are on the host."""
+    address = address_of(place, "shared" in step.modifiers)
+    checked = f"touch(__LINE__, {address}, {step.bits // 8}, {count}, {access})"
     return f"{step.kind} *p = (void *)({address if 'param' in step.modifiers else checked});"
 
 
@@ -147,16 +161,51 @@ def store(step):
 
 
 def atomic(step):
-    *target, place, source = step.operands
-    (formula,) = (INTEGER[word] for word in step.modifiers if word in INTEGER)
+    """On global memory, a float32 sum flushes its subnormal operands and result to zero."""
+    *target, place, source = step.operands[: 3 if "cas" in step.modifiers else None]
+    if "cas" in step.modifiers:
+        formula = f"a == b ? {step.operands[3]} : a"
+    else:
+        (formula,) = (INTEGER[word] for word in step.modifiers if word in INTEGER)
+    if step.kind == "f32" and "shared" not in step.modifiers:
+        formula = "FLUSHED(FLUSHED(a) + FLUSHED(b))"
     update = f"{step.kind} a = *p, b = VALUE({step.kind}, {source}); *p = {formula};"
     old = "".join(stored(register, step.kind, "a") for register in target)
-    return (
-        pointer(step, place, 1, "ATOMIC")
-        + update
-        + old
-        + "atomic_sums++;" * ("add" in step.modifiers)
-    )
+    counted = "atomic_sums++;" * ("add" in step.modifiers)
+    return pointer(step, place, 1, "ATOMIC") + update + old + counted
+
+
+def shuffle(step):
+    target, value, lane, *whole_warp = step.operands
+    assert (step.modifiers[1], whole_warp) == ("idx", ["31", "-1"]), step
+    return f"{target} = shuffle(__LINE__, {value}, {lane});"
+
+
+def load_matrices(step):
+    targets, row = members(step.operands[0]), address_of(step.operands[1], True)
+    arguments = f"{row}, {len(targets)}, {int('trans' in step.modifiers)}, r"
+    moves = (f"{target} = r[{n}];" for n, target in enumerate(targets))
+    return f"u32 r[4]; load_matrices(__LINE__, {arguments});" + "".join(moves)
+
+
+def multiply_matrices(step):
+    kind = PRODUCTS[".".join(step.modifiers[2:])]
+    targets, left, right, sums = map(members, step.operands)
+    start = ", ".join(f"VALUE(f32, {register})" for register in sums)
+    factors = ", ".join(f"(u32[]){{{', '.join(side)}}}" for side in (left, right))
+    moves = (stored(target, "f32", f"s[{n}]") for n, target in enumerate(targets))
+    call = f"multiply_matrices(__LINE__, {kind}, {factors}, s);"
+    return f"f32 s[] = {{{start}}}; {call}" + "".join(moves)
+
+
+def copy(step):
+    if "commit_group" in step.modifiers:
+        return "commit_copies();"
+    if "wait_group" in step.modifiers:
+        return f"wait_for_copies({step.operands[0]});"
+    target, source, *sizes = step.operands
+    places = f"{address_of(target, True)}, {address_of(source, False)}"
+    return f"copy_later(__LINE__, {places}, {sizes[0]}, {sizes[-1]});"
 
 
 def address_space(step):
@@ -180,9 +229,13 @@ STATEMENTS = {
     "atom": atomic,
     "red": atomic,
     "call": call,
+    "shfl": shuffle,
+    "ldmatrix": load_matrices,
+    "mma": multiply_matrices,
+    "cp": copy,
     "setp": lambda step: computed(step, "u8", COMPARISONS[step.modifiers[0]]),
     "selp": lambda step: "{0} = {3} & 1 ? {1} : {2};".format(*step.operands),
-    "bra": lambda step: f"goto {step.operands[0]};",
+    "bra": lambda step: f"if (trace_length) keep_in_step(__LINE__); goto {step.operands[0]};",
     "bar": lambda step: "barrier(__LINE__);",
     "ret": lambda step: "return;",
 }
@@ -235,4 +288,5 @@ def translate(ptx):
             name = re.search(r"([$\w]+)\s*\(", head)[1]
             lines.append(f"static void {name}(u64 {', u64 '.join(parameters)})")
         lines.append(f"{{ {body_of(text)} }}")
-    return "\n".join([*lines, f"Kernel kernel = {{thread, {end}, {int('bar.sync' in ptx)}}};"])
+    waits = ".sync" in ptx
+    return "\n".join([*lines, f"Kernel kernel = {{thread, {end}, {int(waits)}}};"])

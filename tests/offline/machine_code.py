@@ -73,8 +73,8 @@ def code_of(kernel, architecture="sm_90"):
 def layer_launches_of(function, *args, add, **options):
     operation, arguments = bind("layer", function, args, options)
     call = checked(operation.finishing, arguments | {"add": add, "clip": (0.0, 6.0)})
-    return KeepingPlan(call).device_program.launches
+    return KeepingPlan(call).device_program(True).launches
 
 
 def launches_of(function, *args, **options):
-    return plan_of(function, *args, **options).device_program.launches
+    return plan_of(function, *args, **options).device_program(True).launches

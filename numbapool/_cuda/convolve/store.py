@@ -38,20 +38,20 @@ def finisher(build: Build, finishes: bool) -> Any:
     return finished
 
 
-def _kernel(build: Build) -> Any:
-    dtype, finished = build.dtypes[3], finisher(build, True)
-    read, write = reader(dtype, scalar_type(dtype)), writer(dtype)
+def _kernel(build: Build, finishes: bool) -> Any:
+    read = reader(build.dtypes[0], scalar_type(build.dtypes[3]))
+    finished, write = finisher(build, finishes), writer(build.dtypes[3])
 
     @device
     def run(plan: Apart, pointers: Any, number: int) -> None:
-        _, _, _, out, added = pointers
-        write(out, number, finished(read(out, number), added, number, plan.bounds))
+        sums, _, _, out, added = pointers
+        write(out, number, finished(read(sums, number), added, number, plan.bounds))
 
     return each_thread(build.wide, run)
 
 
-def finish_apart(out: Array, finish: Finish) -> None:
-    """For a result that no one kernel stores whole."""
-    if finish != Finish():
+def finish_apart(sums: Array, out: Array, finish: Finish) -> None:
+    """For a result that no one kernel stores whole. The `sums` may be in `out` already."""
+    if finish != Finish() or sums is not out:
         plan = Apart(Line(out.size), bounds_of(finish, out))
-        launch_each(_kernel, (), plan, None, None, None, out, finish.add)
+        launch_each(_kernel, (finish != Finish(),), plan, sums, None, None, out, finish.add)

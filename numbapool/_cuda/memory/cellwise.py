@@ -1,11 +1,10 @@
-"""Copies, fills and cell-by-cell arithmetic: a bare device array has none of its own."""
+"""Fills and cell-by-cell arithmetic: a bare device array has none of its own."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._backend import ADD, DIVIDE, MASK, MULTIPLY, SIGN, SUBTRACT, Array
-from ..._geometry.arguments import Shape
 from ..._geometry.dtypes import FLOAT64, Dtype, bits_of, is_float
 from ..._geometry.rounding import ceil_div
 from ..._geometry.spans import as_unsigned, empty
@@ -16,15 +15,6 @@ from ..runtime.threads import Each, Line, each_thread, launch_each
 from ..runtime.toolkit import device
 
 _CLEARED = 4  # by a thread
-
-
-class Copy(NamedTuple):
-    """`loops` are `(trips, source step, target step)`, the fastest first."""
-
-    grid: Line
-    at: int
-    to: int
-    loops: tuple[tuple[Base, int, int], ...]
 
 
 class Fill(NamedTuple):
@@ -41,43 +31,6 @@ class Clear(NamedTuple):
 class Scalar(NamedTuple):
     grid: Line
     bits: np.uint64
-
-
-def _copy_kernel(build: Build) -> Any:
-    (narrow, _, split, _, _), (source, target) = indexing(build.wide), build.dtypes[:2]
-    read, write = reader(source, scalar_type(target)), writer(target)
-
-    @device
-    def run(plan: Copy, pointers: Any, number: int) -> None:
-        at, to = narrow(plan.at), narrow(plan.to)
-        for trips, step, pitch in plan.loops:
-            number, index = split(number, trips)
-            at, to = narrow(at + index * step), narrow(to + index * pitch)
-        write(pointers[1], to, read(pointers[0], at))
-
-    return each_thread(build.wide, run)
-
-
-def copy_box(
-    source: tuple[Array, int, Shape], target: tuple[Array, int, Shape], trips: Shape
-) -> None:
-    """A side `(array, at, steps)` has the cell `at + index . steps` for an index below `trips`."""
-    (_, at, steps), (_, to, pitches) = source, target
-    loops, count = [(1, 0, 0)], 1
-    for size, step, pitch in zip(trips[::-1], steps[::-1], pitches[::-1], strict=True):
-        count, (inner, inner_step, inner_pitch) = count * size, loops[-1]
-        if inner == 1:
-            loops[-1] = size, step, pitch
-        elif (step, pitch) == (inner * inner_step, inner * inner_pitch):
-            loops[-1] = inner * size, inner_step, inner_pitch
-        elif size != 1:
-            loops.append((size, step, pitch))
-    plan = Copy(Line(count), at, to, tuple((base_of(size), *rest) for size, *rest in loops))  # type: ignore[misc]
-    launch_each(_copy_kernel, (), plan, source[0], target[0])
-
-
-def convert(source: Array, target: Array) -> None:
-    copy_box((source, 0, (1,)), (target, 0, (1,)), (source.size,))
 
 
 def _fill_kernel(build: Build) -> Any:

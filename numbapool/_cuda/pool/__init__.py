@@ -27,7 +27,11 @@ def reduce(
 ) -> None:
     """Only cheap reductions are unrolled: a power for each tap would make a huge kernel."""
     if arrays.out and arrays.out.size:
-        window = window._replace(axes=joined(window.axes, 2**62))
+        deep, down, across = joined(window.axes, 2**62)
+        for _ in range(2):  # threads stand side by side along the last axis, so it should be long
+            if tiles.is_single(across):
+                deep, down, across = across, deep, down
+        window = window._replace(axes=(deep, down, across))
         is_tiled = isinstance(reduction, Extreme | Total) and tiles.fits(window)
         (tiles if is_tiled else sweeps).run(window, spreads, reduction, numbers, arrays)
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from ..._geometry.dtypes import BOOL, is_half, unsigned
 from ..._jit import notice, stamps, store
-from ..numbers import Build
+from ..numbers import Build, pointee_of
 from .toolkit import binding, driver, versions
 
 _SOURCES = stamps.sources("_cuda")
@@ -50,7 +49,7 @@ def _compile(kernel: Kernel, key: str) -> bytes:
     """For the current device. Raw pointers take no more registers than they must."""
     dispatcher = kernel.factory(kernel.build, *kernel.flags)
     dispatcher.py_func.__qualname__ = f"{kernel.factory.__name__.strip('_')}_{key}"
-    names = ((unsigned(d) if d == BOOL or is_half(d) else d).name for d in kernel.build.dtypes)
+    names = (pointee_of(dtype).name for dtype in kernel.build.dtypes)
     pointers = (types.CPointer(getattr(types, name)) for name in names)
     built = dispatcher.compile((kernel.plan_type, *pointers))
     return built.entry_name.encode() + b"\0" + built.library.get_cubin().code

@@ -4,7 +4,7 @@ import ctypes
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class _Arguments:
         ]
         self.list = self.words.ctypes.data + 8 * np.arange(len(self.words), dtype=np.uint64)
         self.address, self.config = self.list.ctypes.data, binding.CUlaunchConfig()
-        self.config.gridDimX, self.config.blockDimX = launch.blocks, sizes.THREADS
+        self.config.gridDimX, self.config.blockDimX = launch.blocks, launch.block_size
         self.config.gridDimY = self.config.gridDimZ = 1
         self.config.blockDimY = self.config.blockDimZ = 1
         self.functions: dict[tuple[int, int], Any] = {}
@@ -57,6 +57,7 @@ class Launch:
 
     kernel: Kernel
     blocks: int
+    block_size: int
     plan: Any
     arrays: tuple[Span | None, ...] = field(repr=False)
     refuse: Refusal
@@ -66,7 +67,9 @@ class Launch:
     def __str__(self) -> str:
         factory, _, flags, _ = self.kernel
         path = factory.__module__.partition("_cuda.")[2]
-        return f"{path}.{factory.__name__}{flags}: {self.blocks} blocks of {sizes.THREADS} threads"
+        return (
+            f"{path}.{factory.__name__}{flags}: {self.blocks} blocks of {self.block_size} threads"
+        )
 
     def fire(self, slots: Sequence[int], stream: int, capability: tuple[int, int]) -> None:
         packed = self.arguments
@@ -85,8 +88,11 @@ def _item(span: Any, position: int, slots: Sequence[int], stream: int) -> Any:
     return toolkit.read(address, (), span.dtype, stream)[()]
 
 
+@dataclass
 class Program(Recorded):
     ALIGNMENT = 256
+    has_tensor_cores: bool = False  # the GPUs that it is for
+    aligned_slots: set[int] = field(default_factory=set)  # to `RUN_BYTES`, or else they are copied
 
     def run(self, slots: Sequence[int], stream: int, capability: tuple[int, int]) -> None:
         """`slots` are the addresses of the arena, and of arrays that have passed `check`."""
@@ -100,6 +106,18 @@ class Program(Recorded):
 recording = Program.recording
 
 
+def has_tensor_cores() -> bool:
+    return cast(Program, current.get()).has_tensor_cores
+
+
+def aligned(*arrays: Span) -> bool:
+    """Whether a kernel may take them in runs. The program then holds its callers to that."""
+    if any(array.start % sizes.RUN_BYTES for array in arrays):
+        return False
+    cast(Program, current.get()).aligned_slots |= {array.memory.slot for array in arrays} - {0}
+    return True
+
+
 def launch(
     factory: Factory,
     flags: tuple[Any, ...],
@@ -107,11 +125,12 @@ def launch(
     plan: Any,
     *arrays: Span | None,
     refuse: Refusal = None,
+    block_size: int = sizes.THREADS,
 ) -> None:
     """Add a launch of at least `threads` threads, in whole blocks, to the program."""
     if not threads:
         return
-    if (blocks := ceil_div(threads, sizes.THREADS)) > _MOST_BLOCKS:
+    if (blocks := ceil_div(threads, block_size)) > _MOST_BLOCKS:
         raise ValueError(f"numbapool: an array is too large for one launch, of {blocks} blocks")
     extent = max(threads, *(array.size for array in arrays if array))
     greatest = max(abs(number) for number in _numbers(plan) if isinstance(number, int))
@@ -119,4 +138,4 @@ def launch(
     dtypes = [array.dtype if array else UINT8 for array in (*arrays, *[None] * POINTERS)]
     build = Build(wide, tuple(dtypes[:POINTERS]))
     kernel = Kernel(factory, build, flags, kernels.plan_type(plan, wide))
-    current.get().launches.append(Launch(kernel, blocks, plan, arrays, refuse))
+    current.get().launches.append(Launch(kernel, blocks, block_size, plan, arrays, refuse))

@@ -58,6 +58,19 @@ def gpus() -> list[Any]:
     return [*cuda.gpus]
 
 
+def context_of(device: int) -> Any:
+    """Its primary context. Left to itself, Numba's first look at one drops the current one."""
+    gpu = gpus()[device]
+    if gpu.primary_context is None:
+        driver.cuCtxPushCurrent(driver.cuDevicePrimaryCtxRetain(device))
+        try:
+            gpu.get_primary_context()
+        finally:
+            driver.cuCtxPopCurrent()
+            driver.cuDevicePrimaryCtxRelease(device)
+    return gpu.primary_context
+
+
 def device_of(address: int) -> int:
     if len(gpus()) == 1:
         return 0
