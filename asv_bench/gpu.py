@@ -1,83 +1,106 @@
-"""Time training steps on a GPU beside PyTorch, at 8 times the batch, in under five minutes.
-
-    python asv_bench/gpu.py [--rows NAME ...] [--device cpu]
+"""The timings of `card.py`: training steps beside PyTorch and cuDNN, at 8 times the batch.
 
 Data is made and compared on the GPU. A row that fails is reported, and the rest go on.
-`--device cpu` only rehearses this script.
 """
 
 import argparse
+import contextlib
 import functools
-import itertools
+import importlib
 import multiprocessing
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 import peers
 import torch
 from benchmarks.workloads import CONVOLUTION, GPU_BATCH_FACTOR, POOLING, TINY, Workload
 from report import Line, print_table
 
-import numbapool
-
-SECONDS = 280
-MOST_COMPILERS = 12
-TABLES = {"Pooling step": POOLING, "float32 convolution step": CONVOLUTION}
+MOST_COMPILERS = 14
 
 
-def least_time(call, device, rounds=3, repeat=5):
-    wait, times = torch.get_device_module(device).synchronize, []
-    for _ in range(rounds + 1):
-        wait()
-        began = time.perf_counter()
+class Table(NamedTuple):
+    title: str
+    rows: list
+    peer: str
+    dtype: str = "float32"
+    tf32: bool = False
+
+
+TABLES = [
+    Table("Pooling step", POOLING, "PyTorch"),
+    Table("float32 convolution step", CONVOLUTION, "cuDNN, TF32 off"),
+    Table("float16 convolution step", CONVOLUTION, "cuDNN", "float16"),
+    Table("TF32 convolution step", CONVOLUTION, "cuDNN, TF32 on", tf32=True),
+    Table("Tiny steps, with the host's time", TINY, "PyTorch"),
+]
+
+
+class HostEvent:
+    """Stands in for a CUDA event in a rehearsal."""
+
+    def record(self):
+        self.time = time.perf_counter()
+
+    def synchronize(self):
+        pass
+
+    def elapsed_time(self, later):
+        return 1e3 * (later.time - self.time)
+
+
+def least_time(call, device, with_host=False, rounds=3, repeat=5):
+    """Between two events. The calls queue up behind a long product, so Python is not timed."""
+    event = (
+        functools.partial(torch.cuda.Event, enable_timing=True) if device == "cuda" else HostEvent
+    )
+    side = 8192 if device == "cuda" and not with_host else 1
+    delay, times = torch.ones((side, side), device=device), []
+    for _ in range(rounds):
+        start, end = event(), event()
+        torch.mm(delay, delay)
+        start.record()
         for _ in range(repeat):
             call()
-        wait()
-        times.append((time.perf_counter() - began) / repeat)
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) / 1e3 / repeat)
     return min(times)
 
 
-def workload(device, row, last, batch_factor=GPU_BATCH_FACTOR):
+def workload(table, row, last, normal, batch_factor):
+    work = Workload(row, last, batch_factor=1 if row in TINY else batch_factor, normal=normal)
+    work.options |= {"algorithm": "tf32"} if table.tf32 else {}
+    return work
+
+
+def compile_step(device, table, row, last):
+    emulator = device == "cpu" and importlib.import_module("tests.emulator")
+    from numba import cuda
+
+    with emulator.stubbed() if emulator else contextlib.nullcontext():
+        unset = functools.partial(cuda.device_array, dtype=table.dtype)
+        workload(table, row, last, unset, GPU_BATCH_FACTOR).step()
+
+
+def measure(device, table, row, last):
     torch.manual_seed(0)
-    normal = functools.partial(torch.randn, device=device)
-    return Workload(row, last, batch_factor=batch_factor, normal=normal)
-
-
-def cudnn(tf32):
-    return torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=tf32)
-
-
-def compile_step(device, row, last):
-    workload(device, row, last).step()
-
-
-def step(device, row, last):
-    """A line against each peer."""
-    work = workload(device, row, last)
-    theirs = peers.pytorch(work, True)
-    with cudnn(False):
+    normal = functools.partial(torch.randn, device=device, dtype=getattr(torch, table.dtype))
+    work = workload(table, row, last, normal, GPU_BATCH_FACTOR if device == "cuda" else 1)
+    theirs, bound = peers.pytorch(work, True), 1e-3 if table.dtype == "float32" else 1e-2
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=table.tf32):
         for mine, other in zip(work.step(), peers.in_our_layout(work, theirs()), strict=True):
-            error = float((mine - other.reshape(mine.shape)).norm() / other.norm())
-            assert error < 1e-3, f"the results differ by {error:.1e}"
-    ours = least_time(work.step, device)
-    if not row.filters:
-        halves = torch.zeros((2, work.bytes[True] // 2), dtype=torch.uint8, device=device)
-        share = least_time(lambda: halves[0].copy_(halves[1]), device) / ours
-        return [Line(row.name, ours, least_time(theirs, device), "PyTorch", share)]
-    lines = []
-    for tf32, peer in (False, "cuDNN, TF32 off"), (True, "cuDNN, TF32 on"):
-        with cudnn(tf32):
-            lines.append(Line(row.name, ours, least_time(theirs, device), peer, None))
-    return lines
-
-
-def tiny(device, row, last):
-    work = workload(device, row, last, 1)
-    times = (
-        least_time(call, device, 3, 500) for call in (work.forward, peers.pytorch(work, False))
-    )
-    return [Line(row.name, *times, "PyTorch", None)]
+            mine, other = mine.double(), other.reshape(mine.shape).double()
+            error = float((mine - other).norm() / other.norm())
+            assert error < bound, f"the results differ by {error:.1e}"
+        ours, peer = (least_time(call, device, row in TINY) for call in (work.step, theirs))
+    if row not in POOLING:
+        return Line(row.name, ours, peer, table.peer, None)
+    halves = torch.zeros((2, work.bytes[True] // 2), dtype=torch.uint8, device=device)
+    copying = least_time(lambda: halves[0].copy_(halves[1]), device)
+    return Line(row.name, ours, peer, table.peer, copying / ours)
 
 
 def processes(count):
@@ -89,48 +112,49 @@ class Runner:
 
     def __init__(self, device):
         self.device, self.pool, self.failures = device, processes(1), 0
-        self.deadline = time.monotonic() + SECONDS
 
-    def compile(self, cases):
-        """Fill the disk cache on many cores. What fails here fails again when it is measured."""
-        with processes(min(multiprocessing.cpu_count(), MOST_COMPILERS)) as pool:
-            for case in cases:
-                pool.submit(compile_step, self.device, *case)
-
-    def lines(self, measure, row, last):
+    def result(self, future, table, row, last):
         try:
-            if time.monotonic() > self.deadline:
-                raise TimeoutError("no time is left; name it with --rows")
-            return self.pool.submit(measure, self.device, row, last).result()
+            return future.result()
         except Exception as error:
-            print(f"FAILED {row.name}, channels_last={last}: {error!r}", flush=True)
+            print(f"FAILED {table.title}, {row.name}, channels_last={last}: {error!r}")
             self.pool.shutdown()
             self.pool, self.failures = processes(1), self.failures + 1
-            return []
+            return None
 
-    def report(self, title, measure, rows, last):
-        lines = [line for row in rows for line in self.lines(measure, row, last)]
-        for peer in dict.fromkeys(line.peer for line in lines):
-            print_table(f"{title}, against {peer}", [line for line in lines if line.peer == peer])
+    def compile(self, cases):
+        """Fill the disk cache on many cores."""
+        with processes(min(multiprocessing.cpu_count(), MOST_COMPILERS)) as pool:
+            futures = [pool.submit(compile_step, self.device, *case) for case in cases]
+        for future, case in zip(futures, cases, strict=True):
+            self.result(future, *case)
+
+    def line(self, *case):
+        return self.result(self.pool.submit(measure, self.device, *case), *case)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", nargs="+", help="only the rows of these names")
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--rows", nargs="*", default=[])
+    parser.add_argument("--emulator", action="store_true", help="compile there, and time the CPU")
     given = parser.parse_args()
-    numbapool.show_config()
-    if not torch.get_device_module(given.device).is_available():
+    if not given.emulator and not torch.cuda.is_available():
         sys.exit("PyTorch sees no GPU")
+    if unknown := {*given.rows} - {row.name for table in TABLES for row in table.rows}:
+        sys.exit(f"no row is named {min(unknown)!r}")
+    print("A rehearsal: these are CPU times." if given.emulator else torch.cuda.get_device_name())
 
-    def chosen(rows):
-        return [row for row in rows if not given.rows or row.name in given.rows]
-
-    runner = Runner(given.device)
-    runner.compile(itertools.product(chosen(POOLING + CONVOLUTION), (False, True)))
-    for (title, rows), layout in itertools.product(TABLES.items(), ("first", "last")):
-        runner.report(f"{title}, channels-{layout}", step, chosen(rows), layout == "last")
-    runner.report("Tiny calls", tiny, chosen(TINY), False)
+    runner = Runner("cpu" if given.emulator else "cuda")
+    chosen = {
+        t.title: [r for r in t.rows if r.name in given.rows or not given.rows] for t in TABLES
+    }
+    runner.compile(
+        [(t, row, last) for t in TABLES for row in chosen[t.title] for last in (False, True)]
+    )
+    for table in TABLES:
+        for layout, last in ("first", False), ("last", True):
+            if lines := [*filter(None, (runner.line(table, r, last) for r in chosen[table.title]))]:
+                print_table(f"{table.title}, channels-{layout}", lines)
     sys.exit(f"{runner.failures} rows failed" if runner.failures else 0)
 
 

@@ -62,8 +62,13 @@ class Pooling(NamedTuple):
 
 
 class Backend(Protocol):
-    def recording(self, name: str, slots: Sequence[Slot]) -> AbstractContextManager[Any]:
-        """Yield the program that primitives add their launches to. Errors go by its `name`."""
+    def recording(
+        self, name: str, slots: Sequence[Slot], **traits: bool
+    ) -> AbstractContextManager[Any]:
+        """Yield the program that primitives add their launches to. Errors go by its `name`.
+
+        `traits` are those of the devices that it is for.
+        """
 
     def empty(self, shape: Shape, dtype: Dtype) -> Array:
         """A temporary."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import hashlib
 import os
 import subprocess
 import sys
@@ -13,8 +14,7 @@ from ml_dtypes import bfloat16
 from numba import cuda
 
 from .. import emulator
-from ..emulator.library import address_of, build, driver, last_fault
-from ..emulator.ptx import translate
+from ..emulator.library import address_of, driver, last_fault, ptx_file
 
 
 class Config(ctypes.Structure):
@@ -33,25 +33,25 @@ def triton_ptx(tmp_path_factory):
     return compiled
 
 
-def product_by(ptx, dtype, folder):
+def product_by(ptx, dtype):
     """Whether that kernel's product is right, and its fault. Small whole numbers are exact."""
     rng, out = np.random.default_rng(0), np.zeros((32, 64), "f4")
     left, right = rng.integers(-9, 9, (32, 96)), rng.integers(-9, 9, (96, 64))
     arrays = left.astype(dtype), right.astype(dtype), out
     words = np.uint64([*(address_of(array, 0) for array in arrays), 0, 0])
     parameters = np.uint64(words.ctypes.data + 8 * np.arange(len(words)))
-    kernel = ctypes.c_char.in_dll(ctypes.CDLL(build(translate(ptx), folder / "twin.so")), "kernel")
+    ptx_file(name := hashlib.sha256(ptx.encode()).hexdigest()).write_text(ptx)
     with cuda.gpus[0]:
         config = Config((1, 1, 1, 128, 1, 1, 0))
-        driver.cuLaunchKernelEx(ctypes.byref(config), ctypes.byref(kernel), parameters.ctypes)
+        driver.cuLaunchKernelEx(ctypes.byref(config), name.encode(), parameters.ctypes)
     return np.array_equal(out, left @ right), last_fault().partition(":")[0]
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("fp16", "f2"), ("bf16", bfloat16), ("fp32", "f4")])
-def test_tritons_product_is_right(triton_ptx, name, dtype, tmp_path):
+def test_tritons_product_is_right(triton_ptx, name, dtype):
     ptx = triton_ptx(name)
     assert all(word in ptx for word in ("mma.sync", "ldmatrix", "cp.async"))
-    assert product_by(ptx, dtype, tmp_path) == (True, "")
+    assert product_by(ptx, dtype) == (True, "")
 
 
 @pytest.mark.parametrize(
@@ -60,13 +60,13 @@ def test_tritons_product_is_right(triton_ptx, name, dtype, tmp_path):
         (".trans", "", ""),
         ("cp.async.wait_group", "cp.async.wait_group 9; //", ""),
         ("cp.async.commit_group;", "", ""),
-        ("bar.sync", "// ", "race"),
+        ("bar.sync", "// ", "unwritten shared memory"),
         ("mma.sync", "setp.lt.u32 %few, %tid.x, 9; @%few mma.sync", "divided warp"),
     ],
 )
-def test_a_fault_that_is_planted_in_it_shows(triton_ptx, right, wrong, fault, tmp_path):
+def test_a_fault_that_is_planted_in_it_shows(triton_ptx, right, wrong, fault):
     ptx = triton_ptx("fp16").replace(right, wrong)
-    assert product_by(ptx, "f2", tmp_path) == (False, fault)
+    assert product_by(ptx, "f2") == (False, fault)
 
 
 def strided(out, x, step):

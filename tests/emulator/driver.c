@@ -108,7 +108,7 @@ CALL(cuStreamSynchronize, (u64 stream), log_event("host waits", stream, 0))
 CALL(cuStreamDestroy, (), )
 
 CALL(cuLibraryLoadData, (u64 *library), *library = handles++)
-CALL(cuLibraryGetKernel, (Kernel **kernel, u64 library, char *name), *kernel = find_kernel(name))
+CALL(cuLibraryGetKernel, (char **kernel, u64 library, char *name), *kernel = strdup(name))
 CALL(cuLibraryUnload, (), )
 CALL(cuKernelGetAttribute, (int *value), *value = 0)
 
@@ -117,11 +117,13 @@ typedef struct {
   u64 stream;
 } Config;
 
-int cuLaunchKernelEx(const Config *config, const Kernel *kernel, void **parameters) {
+int cuLaunchKernelEx(const Config *config, const char *name, void **parameters) {
   if (!contexts[top]) return NO_CONTEXT;
   if (!config->blocks[0] || config->threads[0] > MOST_THREADS) return INVALID_VALUE;
   log_event("launch", config->stream, current_device());
   if (is_stubbed) return SUCCESS;
+  const Kernel *kernel = find_kernel(name);
+  if (!kernel) return UNSUPPORTED;
   run_grid(kernel, parameters, config->blocks[0], config->threads[0], current_device());
   return *fault ? FAULT : SUCCESS;
 }

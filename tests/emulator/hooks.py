@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import os
 import threading
 from types import SimpleNamespace
 from unittest import mock
@@ -13,17 +14,18 @@ from numba.cuda.cudadrv.driver import CudaAPIError
 from numbapool._cuda.runtime import kernels, program
 from numbapool._jit import store
 
-from .library import build, last_fault, twin_of, variable
-from .ptx import translate
+from .library import last_fault, ptx_file, variable
 
 
-def with_twin(get_cubin):
+def keeping_ptx(get_cubin):
     @functools.wraps(get_cubin)
     def build_both(library, cc=None):
         if not library._cubin_cache:
-            ptx, twin = library.get_lto_ptx(cc), twin_of(library._entry_name)
-            twin.with_suffix(".ptx").write_text(ptx)
-            build(translate(ptx), twin)
+            ptx, file = library.get_lto_ptx(cc), ptx_file(library._entry_name)
+            assert ".local" not in ptx, "an array that should be in registers is in memory"
+            unfinished = file.with_suffix(f".{os.getpid()}")
+            unfinished.write_text(ptx)
+            unfinished.replace(file)
         return get_cubin(library, cc)
 
     return build_both
@@ -118,13 +120,13 @@ def last_trace():
     return Trace.from_buffer_copy(variable("trace", Trace))
 
 
-def read_with_twin(stamp, key):
-    """The cache is the one that a GPU would use, but here a kernel needs its twin too."""
+def read_with_ptx(stamp, key):
+    """The cache is the one that a GPU would use, but here a kernel needs its PTX too."""
     entry = store.read(stamp, key)
-    return entry if entry and twin_of(entry.partition(b"\0")[0].decode()).exists() else None
+    return entry if entry and ptx_file(entry.partition(b"\0")[0].decode()).exists() else None
 
 
 unchecked_fire = program.Launch.fire
-kernels.store = SimpleNamespace(read=read_with_twin, write=store.write)
-CUDACodeLibrary.get_cubin = with_twin(CUDACodeLibrary.get_cubin)
+kernels.store = SimpleNamespace(read=read_with_ptx, write=store.write)
+CUDACodeLibrary.get_cubin = keeping_ptx(CUDACodeLibrary.get_cubin)
 program.Launch.fire = within_its_arrays(unchecked_fire)

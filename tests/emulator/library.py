@@ -1,6 +1,7 @@
 """Build and load the stand-in driver, and the twins of kernels."""
 
 import ctypes
+import functools
 import os
 import subprocess
 from pathlib import Path
@@ -10,10 +11,12 @@ import numpy as np
 from numbapool._jit import stamps
 from numbapool._jit.store import folder
 
+from .ptx import translate
+
 HERE = Path(__file__).parent
 SOURCES = b"".join((HERE / name).read_bytes() for name in ("device.h", "ptx.py"))
 PARTS = "memory", "traffic", "threads", "warps", "driver"
-GCC = "gcc -O1 -march=native -w -fwrapv -fno-strict-aliasing -ffp-contract=off -U_FORTIFY_SOURCE"
+GCC = "gcc -Og -march=native -w -fwrapv -fno-strict-aliasing -ffp-contract=off -U_FORTIFY_SOURCE"
 
 
 def build(source, library, *options):
@@ -29,17 +32,19 @@ FOLDER = folder() / f"emulated-{stamps.digest(SOURCES, stamps.SHARED, stamps.sou
 FOLDER.mkdir(parents=True, exist_ok=True)
 
 
-def twin_of(name):
-    return FOLDER / f"{stamps.digest(name)}.so"
-
-
-def ptx_of(name):
-    return twin_of(name).with_suffix(".ptx").read_text()
+def ptx_file(name):
+    return FOLDER / f"{stamps.digest(name)}.ptx"
 
 
 @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
+@functools.cache
 def find_kernel(name):
-    return ctypes.addressof(ctypes.c_char.in_dll(ctypes.CDLL(twin_of(name.decode())), "kernel"))
+    """A twin is built when its kernel first runs: many are only disassembled."""
+    ptx = ptx_file(name.decode())
+    twin = ptx.with_suffix(".so")
+    if not twin.exists():
+        build(translate(ptx.read_text()), twin)
+    return ctypes.addressof(ctypes.c_char.in_dll(ctypes.CDLL(twin), "kernel"))
 
 
 driver = ctypes.CDLL(

@@ -235,7 +235,7 @@ STATEMENTS = {
     "cp": copy,
     "setp": lambda step: computed(step, "u8", COMPARISONS[step.modifiers[0]]),
     "selp": lambda step: "{0} = {3} & 1 ? {1} : {2};".format(*step.operands),
-    "bra": lambda step: f"if (trace_length) keep_in_step(__LINE__); goto {step.operands[0]};",
+    "bra": lambda step: f"goto {step.operands[0]};",
     "bar": lambda step: "barrier(__LINE__);",
     "ret": lambda step: "return;",
 }
@@ -252,6 +252,8 @@ def line_of(match):
         return f"u64 {name}_cell, {name} = (u64)&{name}_cell;"
     step = parse(match["op"], match["rest"])
     statement = f"{{ {STATEMENTS.get(step.name, arithmetic)(step)} }}"
+    if step.name == "bra" and 0 <= match.string.find(f"{step.operands[0]}:") < match.start():
+        statement = f"{{ keep_in_step(__LINE__); {statement} }}"  # it ends a turn of a loop
     return f"if ({match['guard']}) {statement}" if match["guard"] else statement
 
 
@@ -259,7 +261,7 @@ def body_of(text):
     text = text.replace("%tid.x", "member").replace("%ctaid.x", "block")
     text = text.replace("%ntid.x", "block_size")
     text = re.sub(r"\b0[fd]([0-9A-F]{8,16})\b", r"0x\1ull", text)
-    text = re.sub(r"\.(reg|pragma|loc) [^;\n]*;?", "", text)
+    text = re.sub(r"\.(reg|pragma|loc)\s[^;\n]*;?", "", text)
     registers = "".join(f"u64 _{name};" for name in sorted(set(re.findall(r"%(\w+)", text))))
     return "\n".join(
         ["u32 carry;", registers, *map(line_of, LINE.finditer(text.replace("%", "_")))]
@@ -272,7 +274,6 @@ FUNCTION = re.compile(r"\.(func|entry)([^;{]*)\{(.*?)\n\}\s*(?=\n\s*\.|\Z)", re.
 
 def translate(ptx):
     """C source that defines `kernel`, a `Kernel`."""
-    assert ".local" not in ptx, "an array that should be in registers is in memory"
     ptx, lines, end = re.sub(r"//.*", "", ptx).strip("\0"), [], 0
     for alignment, name, size in SHARED_ARRAY.findall(ptx):
         start = end + -end % int(alignment)

@@ -1,6 +1,6 @@
 /* Blocks run one after another, and a block's warps take turns from one barrier to the next.
 
-   A thread runs until it must wait for others. In a trace it also waits at each access and jump,
+   A thread runs until it must wait for others. In a trace it also waits at each access and loop,
    and the lanes that are furthest behind go first, so that a warp keeps in step as on a GPU. */
 #include <setjmp.h>
 #include <ucontext.h>
@@ -31,7 +31,10 @@ static void wait_at(int reason, int site, Access access) {
 }
 
 void barrier(int site) { wait_at(AT_BARRIER, site, (Access){0}); }
-void keep_in_step(int site) { wait_at(AT_STEP, 2 * site, (Access){0}); }
+
+void keep_in_step(int site) {
+  if (trace_length) wait_at(AT_STEP, 2 * site, (Access){0});
+}
 
 /* Wait for the whole warp. Unlike a barrier, that orders no memory. */
 static void meet(int site) { wait_at(AT_MEETING, site, (Access){0}); }

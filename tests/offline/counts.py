@@ -1,13 +1,11 @@
-"""Count what stands in for speed on sm_90: `python -m tests.offline.counts`.
-
-The rows are the benchmark's, in float32, at the batch that it gives a GPU.
-"""
+"""Count what stands in for speed: `python -m tests.offline.counts > docs/gpu-counts.md`."""
 
 import functools
 import math
 import timeit
 
 from .. import emulator  # isort: skip
+from llvmlite.binding import get_host_cpu_name
 from numba import cuda
 
 import numbapool as nbp
@@ -18,11 +16,15 @@ from asv_bench.benchmarks.workloads import (
     TINY,
     Row,
     Workload,
+    conv_row,
 )
-from numbapool._cuda.convolve import gemm, stencil
+from numbapool._cuda.convolve import gemm, tensor
+from numbapool._cuda.convolve.stencil import kernels as stencil
 from numbapool._cuda.sizes import THREADS
+from numbapool._geometry.rounding import round_up
 
 from ..plans import unmade
+from . import traffic
 from .machine_code import code_of, launches_of, sum_of
 
 STENCILS = [row for row in CONVOLUTION if "groups" in row.options]
@@ -32,6 +34,8 @@ SMALL_WINDOWS = [
     for row in POOLING
     if row.options.get("kernel_size") in (2, 3) and "unpool" not in row.operation
 ]
+
+DEEP = conv_row("512 to 512, 3x3, on one 7x7 image", (1, 512, 7, 7), 512, 3, padding=1)
 
 # Shapes that cost more than the benchmark's. They are printed, but held to no bound.
 DEPTHWISE, PADDED = {"padding": 1, "groups": 144}, {"kernel_size": 3, "padding": 1}
@@ -51,15 +55,16 @@ OTHER_WINDOWS = [
 ]
 
 
-def calls_of(row, last):
+def calls_of(row, last, dtype="f4", batch_factor=GPU_BATCH_FACTOR, **more_options):
     """For each direction: the launches, and the sizes of the input, the result and a filter."""
     name, (batch, channels, *sizes) = f"{row.operation}{row.rank}d", row.shape
     shape = (*sizes, channels) if last else (channels, *sizes)
-    args = [unmade(batch * GPU_BATCH_FACTOR, *shape)]
-    options = row.options | {"channels_last": last}
+    array = functools.partial(unmade, dtype=dtype)
+    args = [array(batch * batch_factor, *shape)]
+    options = row.options | {"channels_last": last} | more_options
     if row.filters:
         lead = row.filters, channels // options.get("groups", 1)
-        args.append(unmade(*lead[:: -1 if "transpose" in name else 1], *[row.kernel] * row.rank))
+        args.append(array(*lead[:: -1 if "transpose" in name else 1], *[row.kernel] * row.rank))
     y = nbp.output_shape(getattr(nbp, name), *args, **options)
     extra = {"": {}, "_backward_input": {}, "_backward_weight": {}}
     if not row.filters:
@@ -67,7 +72,7 @@ def calls_of(row, last):
     if row.operation == "max_pool":
         extra = {"": {"return_indices": True}, "_backward": {"indices": unmade(*y, dtype="i8")}}
     for suffix, more in extra.items():
-        grad, function = [unmade(*y)] * bool(suffix), getattr(nbp, name + suffix)
+        grad, function = [array(*y)] * bool(suffix), getattr(nbp, name + suffix)
         sizes = map(math.prod, (args[0].shape, y, args[-1].shape[1:]))
         yield launches_of(function, *grad, *args, **options, **more), *sizes
 
@@ -76,14 +81,22 @@ def of_module(launches, module):
     return [step for step in launches if step.kernel.factory.__module__ == module.__name__]
 
 
-def products(row, last):
-    """For each direction that is a matrix product, its kernel's code."""
-    steps = (of_module(launches, gemm) for launches, *_ in calls_of(row, last))
-    return [code_of(found[0].kernel) if found else None for found in steps]
+def products(row, last, module=gemm, **how):
+    """For each direction, the first launch of that matrix product, if it has one."""
+    steps = (of_module(launches, module) for launches, *_ in calls_of(row, last, **how))
+    return [found[0] if found else None for found in steps]
 
 
-def share_of_fmas(code):
-    return code.hottest_loop()["FFMA"] / sum_of(code.hottest_loop())
+def useful_rows(row, last, module=gemm, **how):
+    """Of the weight gradient's tiles. Channels that only fill up a run are of no use."""
+    step = products(row, last, module, **how)[2]
+    height = step.kernel.flags[1].size[0]
+    return math.prod(row.weight_shape[1:]) / round_up(step.plan.rows, height)
+
+
+def share_of_fmas(step):
+    loop = code_of(step.kernel).hottest_loop()
+    return loop["FFMA"] / sum_of(loop)
 
 
 def instructions_an_fma(row, last):
@@ -103,7 +116,7 @@ def _on_finite_cells(kernel):
     code = code_of(kernel)
     if kernel.factory.__module__.endswith("overflow"):
         return code.opcodes.index("EXIT", code.opcodes.index("LDG.E")) + 1
-    assert not code.loops
+    assert len(code.loops) == ("atom.global.cas" in code.ptx)  # which only tiny terms enter
     return code.executed(1)
 
 
@@ -133,31 +146,73 @@ def host_times(row):
         yield host_microseconds(functools.partial(call, out=call()))
 
 
-def print_table(title, rows, measure):
-    print(f"\n| {title} | Channels-first | Channels-last |\n|---|--:|--:|")
+def print_table(heading, title, rows, measure):
+    print(f"\n## {heading}\n\n| {title} | Channels-first | Channels-last |\n|---|--:|--:|")
     for row in rows:
-        print(
-            f"| {row.name} | {', '.join(measure(row, False))} | {', '.join(measure(row, True))} |"
-        )
+        first, last = (", ".join(measure(row, last)) for last in (False, True))
+        print(f"| {getattr(row, 'name', row)} | {first} | {last} |", flush=True)
+
+
+def percent(share):
+    return "-" if share is None else f"{share:.0%}"
+
+
+def least_uses(traces):
+    return [percent(traffic.least_use(traces, kind)) for kind in ("loads", "stores")]
 
 
 def main():
+    print("# GPU counts\n\n`python -m tests.offline.counts` writes this page, without a GPU.")
+    print("The rows are the benchmark's, for sm_90, in float32 unless a table says otherwise.")
+    print("[GPU](gpu.md#what-the-counts-show) explains them.")
+    sectors, traced = "Least use of a kernel: loads, stores", traffic.step_traces
+    directions = "Forward, input gradient, weight gradient"
+    for heading, rows in ("convolution", CONVOLUTION), ("pooling", POOLING):
+        print_table(f"Sectors, {heading}", sectors, rows, lambda *k: least_uses(traced(*k)))
     print_table(
-        "FMAs in the main loop",
-        PRODUCTS,
-        lambda *key: [f"{share_of_fmas(code):.0%}" if code else "-" for code in products(*key)],
+        "Sectors, float16 convolution",
+        sectors,
+        CONVOLUTION,
+        lambda *k: least_uses(traced(*k, "f2")),
     )
     print_table(
-        "Instructions an FMA",
+        "Sectors, other operations",
+        sectors,
+        traffic.LAYERS,
+        lambda *key: least_uses(traffic.layer_traces(*key)),
+    )
+    print_table(
+        "Useful rows in the weight gradient's tiles",
+        "float32, float16",
+        PRODUCTS,
+        lambda *key: map(percent, (useful_rows(*key), useful_rows(*key, tensor, dtype="f2"))),
+    )
+    print_table(
+        "Blocks of a deep layer",
+        directions,
+        [DEEP],
+        lambda *key: [str(step.blocks) for step in products(*key, batch_factor=1)],
+    )
+    print_table(
+        "Multiply-adds in a matrix product's main loop",
+        directions,
+        PRODUCTS,
+        lambda *key: [percent(step and share_of_fmas(step)) for step in products(*key)],
+    )
+    print_table(
+        "A stencil's instructions for each multiply-add",
+        directions,
         STENCILS + OTHER_STENCILS,
         lambda *key: map("{:.1f}".format, instructions_an_fma(*key)),
     )
     print_table(
-        "Instructions a result",
+        "Pooling's instructions for each cell that it writes",
+        "Forward, backward",
         SMALL_WINDOWS + OTHER_WINDOWS,
         lambda *key: map("{:.0f}".format, instructions_a_result(*key)),
     )
-    print("\n| Host time, us (launches) | Forward | With `out` | Backward | With `out` |")
+    print(f"\n## The host's time\n\nWith kernels stubbed out, on one `{get_host_cpu_name()}` core.")
+    print("\n| Microseconds (launches) | Forward | With `out` | Backward | With `out` |")
     print("|---|--:|--:|--:|--:|")
     for row in TINY:
         print(f"| {row.name} | {' | '.join(host_times(row))} |")

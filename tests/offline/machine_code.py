@@ -67,7 +67,7 @@ def code_of(kernel, architecture="sm_90"):
                 loops.append(range(labels[target[0]], len(opcodes) + 1))
             opcodes.append(found[2].removesuffix(".reuse"))
     sizes = (int(re.search(rf"{key}:(\d+)", usage)[1]) for key in ("REG", "STACK", "SHARED"))
-    return Code(emulator.library.ptx_of(name.decode()), opcodes, loops, *sizes)
+    return Code(emulator.library.ptx_file(name.decode()).read_text(), opcodes, loops, *sizes)
 
 
 def layer_launches_of(function, *args, add, **options):

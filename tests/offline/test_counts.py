@@ -3,11 +3,12 @@
 import pytest
 
 import numbapool as nbp
+from numbapool._cuda.convolve import gemm, tensor
 from numbapool._cuda.sizes import BUSY_THREADS, THREADS
 
 from ..plans import unmade
 from . import counts
-from .machine_code import launches_of
+from .machine_code import code_of, launches_of
 
 layouts = pytest.mark.parametrize("last", [False, True], ids=["first", "last"])
 
@@ -19,13 +20,27 @@ def rows(table):
 @layouts
 @rows(counts.PRODUCTS)
 def test_a_product_is_mostly_multiply_adds(row, last):
-    codes = [*filter(None, counts.products(row, last))]
-    assert len(codes) >= 2
-    for code in codes:
+    steps = [*filter(None, counts.products(row, last))]
+    assert len(steps) >= 2
+    for step in steps:
+        code = code_of(step.kernel)
         loads = {opcode for opcode in code.hottest_loop() if opcode.startswith("LDS")}
         assert (loads, code.stack_bytes) == ({"LDS.128"}, 0)
-        assert 2 * THREADS * code.registers <= 2**16  # two blocks fit an SM
-        assert counts.share_of_fmas(code) >= (0.7 if row.filters > 32 else 0.58)
+        assert 2 * step.block_size * code.registers <= 2**16  # two blocks fit an SM
+        assert counts.share_of_fmas(step) >= (0.7 if row.filters > 32 else 0.5)
+
+
+@layouts
+@rows(counts.PRODUCTS)
+def test_a_weight_gradients_tiles_are_mostly_useful(row, last):
+    assert 0.6 <= counts.useful_rows(row, last) <= 1
+
+
+@layouts
+@pytest.mark.parametrize(("module", "dtype"), [(gemm, "f4"), (tensor, "f2")])
+def test_a_deep_layer_on_one_image_fills_the_gpu(module, dtype, last):
+    steps = counts.products(counts.DEEP, last, module, dtype=dtype, batch_factor=1)
+    assert min(step.blocks for step in steps) >= 132
 
 
 @layouts

@@ -48,14 +48,14 @@ class Tile(NamedTuple):
 
 
 def tile_for(rows: int | None, filters: int, dtype: Dtype, terms_adjacent: bool = False) -> Tile:
-    """If `rows` are given, they are few. float64 sums take two registers each."""
+    """`rows` are given where they may be few. float64 sums take two registers each."""
     is_single = precise(dtype).itemsize == 4
     columns = 8 if filters > 32 and is_single else 4
     across = 16 if filters > 8 * columns else 8
-    height = 8 * THREADS // across
+    depth = 16 if terms_adjacent and is_single else 8  # eight pixels would straddle sectors
+    height = min(8 * THREADS // across, 2048 // depth)  # more would spill its loads
     if rows:
         height = best_height(rows, [side for side in (256, 128, 64, 32) if side <= height])
-    depth = 16 if terms_adjacent and is_single else 8  # eight pixels would straddle sectors
     own = 8 if height > 32 else 4
     return Tile(height // own, across, own, columns, depth)
 
