@@ -1,13 +1,16 @@
-"""Write `numbapool/__init__.pyi` from the families' records: `python .ci/write_stub.py`."""
+"""Write `numbapool/__init__.pyi`, and what the docstrings' examples print."""
 
 import textwrap
 import typing
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import DTypeLike
 
+import numbapool
 from numbapool._dispatch.functions import PUBLIC
 from numbapool._geometry import arguments
+from numbapool._ops.examples import lines_of
 from numbapool._ops.family import Part
 
 HEAD = """\
@@ -103,7 +106,7 @@ def definitions(function, operation):
         is_optional = operation.defaults["weight"] is None
         results = {"": "tuple[{0}, {0}" + " | None" * is_optional + ", {0} | None]"}
     prose, _, rest = function.__doc__.partition("\n\nParameters")
-    returns = rest[rest.index("Returns\n") : rest.index("\n\nExamples")]
+    returns = rest[rest.index("Returns\n") : rest.index("\n\nRaises")]
     body = "\n" + textwrap.indent(f'''"""{prose}\n\n{returns}\n"""''', "    ")
     for first, kind in ("_Kind", "_Kind"), ("ArrayLike", "NDArray[Any]"):
         for indexed, result in results.items():
@@ -118,5 +121,19 @@ def stub():
     return "\n".join([HEAD, *blocks])
 
 
+def output_of(operation):
+    *setup, shown = lines_of(operation)
+    exec("\n".join(setup), scope := vars(numbapool) | {"np": np})
+    return repr(eval(shown, scope)).replace("\n\n", "\n")  # a doctest ends at an empty line
+
+
+def outputs():
+    entries = (f'    "{op.name}": """\\\n{output_of(op)}""",\n' for op in PUBLIC.values())
+    head = '"""What the examples print. Written by .ci/write_stub.py."""'
+    return f"{head}\n\nOUTPUTS = {{\n{''.join(entries)}}}\n"
+
+
 if __name__ == "__main__":
-    (Path(__file__).parents[1] / "numbapool" / "__init__.pyi").write_text(stub())
+    package = Path(__file__).parents[1] / "numbapool"
+    (package / "__init__.pyi").write_text(stub())
+    (package / "_ops" / "example_outputs.py").write_text(outputs())

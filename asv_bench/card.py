@@ -46,7 +46,7 @@ def stages(given):
     describe = "import tests.emulator; " * given.emulator + DESCRIBE
     return [
         Stage("machine", 0.04, [sys.executable, "-c", describe]),
-        Stage("card", 0.16, pytest(["numba"], "tests/card")),
+        Stage("card", 0.16, pytest(["numba"], "tests/gpu_hardware")),
         Stage("kernels", 0.25, pytest(["numba"], PATHS, "tests/test_reference.py")),
         Stage("memcheck", 0.07, sanitized("memcheck")),
         Stage("racecheck", 0.07, sanitized("racecheck")),

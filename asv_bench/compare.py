@@ -1,6 +1,6 @@
 """Time numbapool beside its peers on the CPU, and print the comparison as Markdown.
 
-    python asv_bench/compare.py [--tables NAME ...] [--rows NAME ...] [--chart FILE]
+    python asv_bench/compare.py [--tables NAME ...] [--rows NAME ...] [--docs FOLDER]
 
 Each result is checked first. Contestants then take turns over several rounds, with a pause for
 idle threads to stop spinning, and each keeps its least time. A ratio is the peer's time over ours.
@@ -12,6 +12,7 @@ import itertools
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import models
 import numba
@@ -23,7 +24,7 @@ import twins
 from benchmarks import compiled, everyday, images, locality, networks, resizing, training
 from benchmarks.start import FIRST_STEP, Start, seconds_of
 from benchmarks.workloads import CONVOLUTION, POOLING, SINGLE, TINY, Workload
-from report import Line, check, draw, print_table
+from report import Line, check, draw, print_table, summary_of, table_of
 
 import numbapool
 from numbapool.torch import enable
@@ -334,13 +335,35 @@ UNCHARTED = {
 }
 
 
+ROWS_PAGE = """# Every row
+
+`asv_bench/compare.py` writes this page. [Performance](performance.md) has the command, the machine
+and the method. A ratio is the peer's time over ours.
+"""
+
+
+def publish(results, folder):
+    """And print the summary, for the page on performance."""
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    tables = (table_of(title, lines) + "\n" for title, lines in results.items())
+    (folder / "performance-rows.md").write_text(ROWS_PAGE + "".join(tables))
+    charted = {title: results[title] for title, *_ in TABLES.values() if title in results}
+    draw(charted, folder / "images" / "speed.png")
+    of_images = (results.get(TABLES[name][0], []) for name in ("images", "everyday", "statistics"))
+    if together := [line for lines in of_images for line in lines]:
+        charted["Images, everyday filters and statistics together"] = together
+    print("\n| Work | Geometric mean | Worst row |\n|---|--:|---|")
+    for title, lines in charted.items():
+        print("| {} | {} | {} |".format(title, *summary_of(lines)))
+
+
 def main():
     tables = TABLES | UNCHARTED
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--rows", nargs="+", help="only the rows of these names")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--chart", help="draw the ratios into this file")
+    parser.add_argument("--docs", type=Path, help="write the page of rows and the chart there")
     given = parser.parse_args()
     torch.set_num_threads(numba.get_num_threads())
     numbapool.show_config()
@@ -350,11 +373,8 @@ def main():
             row for row in rows if not given.rows or getattr(row, "name", row) in given.rows
         ]:
             results[title] = print_table(title, (measure(row, given.rounds) for row in chosen))
-    if given.chart:
-        draw(
-            {title: results[title] for title, *_ in TABLES.values() if title in results},
-            given.chart,
-        )
+    if given.docs:
+        publish(results, given.docs)
 
 
 if __name__ == "__main__":

@@ -33,23 +33,36 @@ def milliseconds(seconds):
     return f"{float(f'{seconds * 1e3:.3g}'):g}"
 
 
-def print_table(title, lines):
-    print(f"\n### {title}\n")
-    kept = []
+def two_digits(ratio):
+    rounded = float(f"{ratio:.2g}")
+    return f"{rounded:.{0 if rounded >= 10 else 1 if rounded >= 1 else 2}f}"
+
+
+def table_of(title, lines):
+    has_limit = lines[0].share_of_limit is not None
+    rows = [
+        f"\n## {title}\n",
+        "| Row | numbapool, ms | Peer, ms | Peer | Ratio |" + " Of the limit |" * has_limit,
+        "|---|--:|--:|---|--:|" + "--:|" * has_limit,
+    ]
     for line in lines:
-        has_limit = line.share_of_limit is not None
-        if not kept:
-            print(
-                "| Row | numbapool, ms | Peer, ms | Peer | Ratio |" + " Of the limit |" * has_limit
-            )
-            print("|---|--:|--:|---|--:|" + "--:|" * has_limit)
         limit = f" {line.share_of_limit:.0%} |" if has_limit else ""
         times = f"{milliseconds(line.ours)} | {milliseconds(line.theirs)}"
-        print(f"| {line.name} | {times} | {line.peer} | {line.ratio:.2f} |{limit}", flush=True)
-        kept.append(line)
-    worst = min(kept, key=lambda line: line.ratio)
-    print(f"\nGeometric mean {mean_ratio(kept):.2f}; worst row {worst.ratio:.2f}, {worst.name}.")
-    return kept
+        rows.append(f"| {line.name} | {times} | {line.peer} | {two_digits(line.ratio)} |{limit}")
+    return "\n".join(rows)
+
+
+def summary_of(lines):
+    """The geometric mean, and the worst row."""
+    worst = min(lines, key=lambda line: line.ratio)
+    return two_digits(mean_ratio(lines)), f"{two_digits(worst.ratio)}, {worst.name}"
+
+
+def print_table(title, lines):
+    lines = list(lines)
+    print(table_of(title, lines))
+    print("\nGeometric mean {}; worst row {}.".format(*summary_of(lines)), flush=True)
+    return lines
 
 
 def draw(results, path):

@@ -8,7 +8,7 @@ from ._dispatch.functions import output_shape
 from ._dispatch.layers import prepare
 from ._interop import njit as _njit  # noqa: F401
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The families in `_ops` declare the operations, and `__init__.pyi` spells them out for editors.
 globals().update({function.__name__: function for function in _PUBLIC})

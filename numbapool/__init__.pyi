@@ -134,8 +134,6 @@ def avg_pool1d_backward(
 ) -> _Kind:
     """The gradient of `avg_pool1d` for `x`.
 
-    Without `skipna` or `nodata`, the shape of `x` will do.
-
     Returns
     -------
     grad_x : array
@@ -160,8 +158,6 @@ def avg_pool2d_backward(
 ) -> _Kind:
     """The gradient of `avg_pool2d` for `x`.
 
-    Without `skipna` or `nodata`, the shape of `x` will do.
-
     Returns
     -------
     grad_x : array
@@ -185,8 +181,6 @@ def avg_pool3d_backward(
     axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `avg_pool3d` for `x`.
-
-    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -277,8 +271,6 @@ def sum_pool1d_backward(
 ) -> _Kind:
     """The gradient of `sum_pool1d` for `x`.
 
-    Without `skipna` or `nodata`, the shape of `x` will do.
-
     Returns
     -------
     grad_x : array
@@ -301,8 +293,6 @@ def sum_pool2d_backward(
 ) -> _Kind:
     """The gradient of `sum_pool2d` for `x`.
 
-    Without `skipna` or `nodata`, the shape of `x` will do.
-
     Returns
     -------
     grad_x : array
@@ -324,8 +314,6 @@ def sum_pool3d_backward(
     axes: Places = None, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `sum_pool3d` for `x`.
-
-    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -414,8 +402,6 @@ def adaptive_avg_pool1d_backward(
 ) -> _Kind:
     """The gradient of `adaptive_avg_pool1d` for `x`.
 
-    Without `skipna` or `nodata`, the shape of `x` will do.
-
     Returns
     -------
     grad_x : array
@@ -436,8 +422,6 @@ def adaptive_avg_pool2d_backward(
 ) -> _Kind:
     """The gradient of `adaptive_avg_pool2d` for `x`.
 
-    Without `skipna` or `nodata`, the shape of `x` will do.
-
     Returns
     -------
     grad_x : array
@@ -457,8 +441,6 @@ def adaptive_avg_pool3d_backward(
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
     """The gradient of `adaptive_avg_pool3d` for `x`.
-
-    Without `skipna` or `nodata`, the shape of `x` will do.
 
     Returns
     -------
@@ -2129,7 +2111,7 @@ def max_unpool1d_backward(
     duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `max_unpool1d` for `x`, whose shape will do.
+    """The gradient of `max_unpool1d` for `x`.
 
     With `duplicates="last"` a value that was overwritten gets none.
 
@@ -2153,7 +2135,7 @@ def max_unpool2d_backward(
     duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `max_unpool2d` for `x`, whose shape will do.
+    """The gradient of `max_unpool2d` for `x`.
 
     With `duplicates="last"` a value that was overwritten gets none.
 
@@ -2177,7 +2159,7 @@ def max_unpool3d_backward(
     duplicates: Duplicates = "last", check_indices: bool = True, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `max_unpool3d` for `x`, whose shape will do.
+    """The gradient of `max_unpool3d` for `x`.
 
     With `duplicates="last"` a value that was overwritten gets none.
 
@@ -2202,7 +2184,7 @@ def conv1d(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """1-D cross-correlation of `(..., C, *spatial)` with `K` filters.
+    """1-D cross-correlation of `C` channels with `K` filters.
 
     The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
     image with float32 filters gives float32.
@@ -2232,7 +2214,7 @@ def conv2d(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """2-D cross-correlation of `(..., C, *spatial)` with `K` filters.
+    """2-D cross-correlation of `C` channels with `K` filters.
 
     The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
     image with float32 filters gives float32.
@@ -2262,7 +2244,7 @@ def conv3d(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """3-D cross-correlation of `(..., C, *spatial)` with `K` filters.
+    """3-D cross-correlation of `C` channels with `K` filters.
 
     The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
     image with float32 filters gives float32.
@@ -2292,7 +2274,7 @@ def conv1d_backward(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv1d` for `x`, `weight` and `bias`, whose shape will do.
+    """The gradients of `conv1d` for `x`, `weight` and `bias`.
 
     Returns
     -------
@@ -2320,7 +2302,7 @@ def conv2d_backward(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv2d` for `x`, `weight` and `bias`, whose shape will do.
+    """The gradients of `conv2d` for `x`, `weight` and `bias`.
 
     Returns
     -------
@@ -2348,7 +2330,7 @@ def conv3d_backward(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv3d` for `x`, `weight` and `bias`, whose shape will do.
+    """The gradients of `conv3d` for `x`, `weight` and `bias`.
 
     Returns
     -------
@@ -2376,7 +2358,7 @@ def conv1d_backward_input(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv1d` for `x`, whose shape will do.
+    """The gradient of `conv1d` for `x`.
 
     Returns
     -------
@@ -2400,7 +2382,7 @@ def conv2d_backward_input(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv2d` for `x`, whose shape will do.
+    """The gradient of `conv2d` for `x`.
 
     Returns
     -------
@@ -2424,7 +2406,7 @@ def conv3d_backward_input(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv3d` for `x`, whose shape will do.
+    """The gradient of `conv3d` for `x`.
 
     Returns
     -------
@@ -2448,7 +2430,7 @@ def conv1d_backward_weight(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv1d` for `weight`, whose shape will do.
+    """The gradient of `conv1d` for `weight`.
 
     Returns
     -------
@@ -2472,7 +2454,7 @@ def conv2d_backward_weight(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv2d` for `weight`, whose shape will do.
+    """The gradient of `conv2d` for `weight`.
 
     Returns
     -------
@@ -2496,7 +2478,7 @@ def conv3d_backward_weight(
     min_count: Int | None = None, dtype: DTypeLike | None = None, axes: Places = None,
     channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv3d` for `weight`, whose shape will do.
+    """The gradient of `conv3d` for `weight`.
 
     Returns
     -------
@@ -2591,7 +2573,7 @@ def conv_transpose1d_backward(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv_transpose1d` for `x`, `weight` and `bias`, whose shape will do.
+    """The gradients of `conv_transpose1d` for `x`, `weight` and `bias`.
 
     Returns
     -------
@@ -2617,7 +2599,7 @@ def conv_transpose2d_backward(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv_transpose2d` for `x`, `weight` and `bias`, whose shape will do.
+    """The gradients of `conv_transpose2d` for `x`, `weight` and `bias`.
 
     Returns
     -------
@@ -2643,7 +2625,7 @@ def conv_transpose3d_backward(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> tuple[_Kind, _Kind, _Kind | None]:
-    """The gradients of `conv_transpose3d` for `x`, `weight` and `bias`, whose shape will do.
+    """The gradients of `conv_transpose3d` for `x`, `weight` and `bias`.
 
     Returns
     -------
@@ -2669,7 +2651,7 @@ def conv_transpose1d_backward_input(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv_transpose1d` for `x`, whose shape will do.
+    """The gradient of `conv_transpose1d` for `x`.
 
     Returns
     -------
@@ -2691,7 +2673,7 @@ def conv_transpose2d_backward_input(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv_transpose2d` for `x`, whose shape will do.
+    """The gradient of `conv_transpose2d` for `x`.
 
     Returns
     -------
@@ -2713,7 +2695,7 @@ def conv_transpose3d_backward_input(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv_transpose3d` for `x`, whose shape will do.
+    """The gradient of `conv_transpose3d` for `x`.
 
     Returns
     -------
@@ -2735,7 +2717,7 @@ def conv_transpose1d_backward_weight(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv_transpose1d` for `weight`, whose shape will do.
+    """The gradient of `conv_transpose1d` for `weight`.
 
     Returns
     -------
@@ -2757,7 +2739,7 @@ def conv_transpose2d_backward_weight(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv_transpose2d` for `weight`, whose shape will do.
+    """The gradient of `conv_transpose2d` for `weight`.
 
     Returns
     -------
@@ -2779,7 +2761,7 @@ def conv_transpose3d_backward_weight(
     algorithm: Algorithm = "auto", axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `conv_transpose3d` for `weight`, whose shape will do.
+    """The gradient of `conv_transpose3d` for `weight`.
 
     Returns
     -------
@@ -2804,16 +2786,17 @@ def batch_norm1d(
 
     The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`. Unless both are given,
     `mean` and the biased `var` are each channel's own, over all other axes of `x`, which is
-    `(..., C, *spatial)`. No running statistics are kept.
+    `(..., C, *spatial)`. No running statistics are kept. Features of shape `(N, C)` need a spatial
+    axis: pass `x[..., None]` to the 1-D function.
 
     Returns
     -------
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
+        With `return_stats`: each mean, of shape `(C,)`.
     var : array
-        The biased variance, likewise. Both are float32 for half precision.
+        Each biased variance, likewise. Both are float32 for half precision.
     """
 @overload
 def batch_norm1d(
@@ -2856,16 +2839,17 @@ def batch_norm2d(
 
     The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`. Unless both are given,
     `mean` and the biased `var` are each channel's own, over all other axes of `x`, which is
-    `(..., C, *spatial)`. No running statistics are kept.
+    `(..., C, *spatial)`. No running statistics are kept. Features of shape `(N, C)` need a spatial
+    axis: pass `x[..., None]` to the 1-D function.
 
     Returns
     -------
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
+        With `return_stats`: each mean, of shape `(C,)`.
     var : array
-        The biased variance, likewise. Both are float32 for half precision.
+        Each biased variance, likewise. Both are float32 for half precision.
     """
 @overload
 def batch_norm2d(
@@ -2908,16 +2892,17 @@ def batch_norm3d(
 
     The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`. Unless both are given,
     `mean` and the biased `var` are each channel's own, over all other axes of `x`, which is
-    `(..., C, *spatial)`. No running statistics are kept.
+    `(..., C, *spatial)`. No running statistics are kept. Features of shape `(N, C)` need a spatial
+    axis: pass `x[..., None]` to the 1-D function.
 
     Returns
     -------
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
+        With `return_stats`: each mean, of shape `(C,)`.
     var : array
-        The biased variance, likewise. Both are float32 for half precision.
+        Each biased variance, likewise. Both are float32 for half precision.
     """
 @overload
 def batch_norm3d(
@@ -3044,9 +3029,9 @@ def group_norm1d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
+        With `return_stats`: each mean, of shape `(..., num_groups)`.
     var : array
-        The biased variance, likewise. Both are float32 for half precision.
+        Each biased variance, likewise. Both are float32 for half precision.
     """
 @overload
 def group_norm1d(
@@ -3095,9 +3080,9 @@ def group_norm2d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
+        With `return_stats`: each mean, of shape `(..., num_groups)`.
     var : array
-        The biased variance, likewise. Both are float32 for half precision.
+        Each biased variance, likewise. Both are float32 for half precision.
     """
 @overload
 def group_norm2d(
@@ -3146,9 +3131,9 @@ def group_norm3d(
     y : array
         The normalised cells, in the dtype of `x`, or float64 for integers.
     mean : array
-        With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.
+        With `return_stats`: each mean, of shape `(..., num_groups)`.
     var : array
-        The biased variance, likewise. Both are float32 for half precision.
+        Each biased variance, likewise. Both are float32 for half precision.
     """
 @overload
 def group_norm3d(
@@ -3324,7 +3309,7 @@ def unfold1d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, dilation: Ints = 1, padding: Padding = 0,
     stride: Ints = 1, *, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `unfold1d` for `x`, whose shape will do.
+    """The gradient of `unfold1d` for `x`.
 
     Returns
     -------
@@ -3342,7 +3327,7 @@ def unfold2d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, dilation: Ints = 1, padding: Padding = 0,
     stride: Ints = 1, *, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `unfold2d` for `x`, whose shape will do.
+    """The gradient of `unfold2d` for `x`.
 
     Returns
     -------
@@ -3360,7 +3345,7 @@ def unfold3d_backward(
     grad: _Kind, x: Any, kernel_size: Ints, dilation: Ints = 1, padding: Padding = 0,
     stride: Ints = 1, *, channels_last: bool = False, deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `unfold3d` for `x`, whose shape will do.
+    """The gradient of `unfold3d` for `x`.
 
     Returns
     -------
@@ -3383,7 +3368,7 @@ def fold1d(
     Returns
     -------
     y : array
-        The planes that the columns add up to.
+        `(..., C, *output_size)`: the planes that the columns add up to.
     """
 @overload
 def fold1d(
@@ -3401,7 +3386,7 @@ def fold2d(
     Returns
     -------
     y : array
-        The planes that the columns add up to.
+        `(..., C, *output_size)`: the planes that the columns add up to.
     """
 @overload
 def fold2d(
@@ -3419,7 +3404,7 @@ def fold3d(
     Returns
     -------
     y : array
-        The planes that the columns add up to.
+        `(..., C, *output_size)`: the planes that the columns add up to.
     """
 @overload
 def fold3d(
@@ -3433,7 +3418,7 @@ def fold1d_backward(
     padding: Padding = 0, stride: Ints = 1, *, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `fold1d` for `x`, whose shape will do.
+    """The gradient of `fold1d` for `x`.
 
     Returns
     -------
@@ -3453,7 +3438,7 @@ def fold2d_backward(
     padding: Padding = 0, stride: Ints = 1, *, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `fold2d` for `x`, whose shape will do.
+    """The gradient of `fold2d` for `x`.
 
     Returns
     -------
@@ -3473,7 +3458,7 @@ def fold3d_backward(
     padding: Padding = 0, stride: Ints = 1, *, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `fold3d` for `x`, whose shape will do.
+    """The gradient of `fold3d` for `x`.
 
     Returns
     -------
@@ -3569,7 +3554,7 @@ def interpolate1d_backward(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `interpolate1d` for `x`, whose shape will do. It is the exact transpose.
+    """The gradient of `interpolate1d` for `x`. It is the exact transpose.
 
     Returns
     -------
@@ -3591,7 +3576,7 @@ def interpolate2d_backward(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `interpolate2d` for `x`, whose shape will do. It is the exact transpose.
+    """The gradient of `interpolate2d` for `x`. It is the exact transpose.
 
     Returns
     -------
@@ -3613,7 +3598,7 @@ def interpolate3d_backward(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """The gradient of `interpolate3d` for `x`, whose shape will do. It is the exact transpose.
+    """The gradient of `interpolate3d` for `x`. It is the exact transpose.
 
     Returns
     -------

@@ -1,6 +1,7 @@
 """The public names and signatures, which no release may change, and their docstrings."""
 
 import ast
+import contextlib
 import doctest
 import inspect
 import pickle
@@ -13,6 +14,8 @@ import numpy as np
 import pytest
 
 import numbapool
+from numbapool._dispatch.functions import PUBLIC
+from numbapool._ops.examples import lines_of
 
 EXTREME = "x, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False"
 CONV = "x, weight, bias=None, stride=1, padding=0"
@@ -120,7 +123,9 @@ def test_docstring_example(function):
     example = doctest.DocTestParser().get_doctest(
         function.__doc__, scope, function.__name__, None, 0
     )
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
+    failed, attempted = doctest.DocTestRunner(
+        optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    ).run(example)
     assert attempted
     assert not failed
 
@@ -130,6 +135,26 @@ def test_a_docstring_says_what_is_returned(name):
     text = getattr(numbapool, name).__doc__
     assert "Returns\n" in text
     assert ("`None` means `kernel_size`" in text) == ("stride=None" in PINNED[name][0])
+
+
+@pytest.mark.parametrize("function", PUBLIC, ids=lambda function: function.__name__)
+def test_a_docstring_is_true_of_its_own_function(function):
+    """A shape stands in for an array just where it says so, and the example has the right rank."""
+    operation, text = PUBLIC[function], " ".join(function.__doc__.split())
+    assert len(str(inspect.signature(function))) < 400
+    assert ("IndexError For" in text) == ("check_indices" in operation.defaults)
+    *setup, last = lines_of(operation)
+    call = next(line for line in (last, *setup) if f"{operation.name}(" in line)
+    exec("\n".join(setup), scope := vars(numbapool) | {"np": np})
+    assert min(scope["x"].shape[-operation.rank :]) > 1
+    scope[operation.name] = lambda *args, **options: operation.signature.bind(*args, **options)
+    given = eval(call.removesuffix(".round(2)").rpartition(" = ")[2], scope).arguments
+    given.pop("clip", None)
+    for name in given.keys() & operation.stand_ins:
+        entry = re.search(rf"\n{name}\n((?:    .*\n)+)", function.__doc__)[1]
+        is_promised = "Its shape will do" in " ".join(entry.split())
+        with contextlib.nullcontext() if is_promised else pytest.raises(TypeError):
+            function(**given | {name: given[name].shape})
 
 
 def test_importing_compiles_nothing_and_loads_no_extra():

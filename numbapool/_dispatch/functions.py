@@ -55,6 +55,7 @@ def _enter(name: str, arrays: tuple[Any, ...], options: tuple[Any, ...], out: An
 
 
 def _define(operation: Operation) -> Public:
+    """Its types are in the stub alone: spelled out, they would bury the signature in `help`."""
     signature = operation.signature
     bare = signature.replace(
         parameters=[p.replace(annotation=p.empty) for p in signature.parameters.values()]
@@ -69,7 +70,6 @@ def _define(operation: Operation) -> Public:
     function = scope[operation.name]
     function.__module__ = "numbapool"
     function.__doc__ = docstring(operation)
-    function.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
     return function
 
 

@@ -110,7 +110,7 @@ def prepare(f: Callable[..., Any], *args: Any, clip: Any = None, **options: Any)
     layer : callable
         `layer(x, *, add=None, out=None)` gives `np.clip(f(x, *args, **options) + add, *clip)` in
         one pass, in the dtype of `f`'s result, whose shape `add` has. It holds its own copy of
-        the arrays, and their packing for the last eight kinds of input. It takes host and device
+        the arrays, and their packing for the most recent kinds of input. It takes host and device
         arrays and plain tensors, is safe from any thread, and pickles. It has no derivative, and
         is not for Dask or `@njit`.
 

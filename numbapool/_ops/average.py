@@ -108,30 +108,13 @@ _AVERAGE = """The mean of each $rank window. Integers give float64, unless `dtyp
 
 With `skipna` each NaN cell lowers the divisor by one, unless that is overridden, and a window
 with no cell left gives NaN. With `count_include_pad=False` too, that is `np.nanmean`.
-
->>> $f(np.array([1.0, 3.0, np.nan, 6.0])$lift, $two, skipna=True).ravel().tolist()
-[2.0, 6.0]
 """
-_SUM = """The sum of each $rank window. Integers and bool widen as in `np.sum`.
-
->>> $f(np.array([200, 100, 7, 1], np.uint8)$lift, $two).ravel().tolist()
-[300, 8]
-"""
+_SUM = "The sum of each $rank window. Integers and bool widen as in `np.sum`."
 _ADAPTIVE = """$rank average pooling to a given size. `None` keeps an axis.
 
 Window `i` of `m` runs from `floor(i * n / m)` up to `ceil((i + 1) * n / m)`.
-
->>> $f(np.arange(5.0)$lift, $three).ravel().tolist()
-[0.5, 2.0, 3.5]
 """
-_BACKWARD = """The gradient of `$f` for `x`.
-
-Without `skipna` or `nodata`, the shape of `x` will do.
-
->>> x, grad = np.zeros(3)$lift, np.array([2.0, 4.0])$lift
->>> ${f}_backward(grad, x.shape, $two$step).ravel().tolist()
-$spread
-"""
+_BACKWARD = """The gradient of `$f` for `x`."""
 
 
 _DERIVATIVES = {
@@ -141,16 +124,11 @@ _DERIVATIVES = {
 
 
 def _family(
-    name: str,
-    settle: Callable[..., Fit],
-    doc: str,
-    dtype: Any,
-    words: dict[str, str],
-    **fields: Any,
+    name: str, settle: Callable[..., Fit], doc: str, dtype: Any, result: str = "mean", **fields: Any
 ) -> Family:
     members = _DERIVATIVES | {Part.BACKWARD: _DERIVATIVES[Part.BACKWARD]._replace(doc=_BACKWARD)}
     members = {Part.FORWARD: Member(sums.forward, reading("x"), doc, _pooling, True)} | members
-    words = {"y": "Each window's mean", "step": ", 1", "spread": "[1.0, 3.0, 2.0]"} | words
+    words = {"y": f"Each window's {result}"}
     return Family(name, settle, members, dtype, words=words, **fields)
 
 
@@ -174,23 +152,17 @@ _MEANS = Family(
 MEAN = _MEANS.operations[Part.FORWARD, 0]
 
 FAMILIES = [
-    _family("avg_pool", _average, _AVERAGE, mean_dtype, {}, chunking=Chunking.WINDOWS),
+    _family("avg_pool", _average, _AVERAGE, mean_dtype, chunking=Chunking.WINDOWS),
     _family(
         "sum_pool",
         _sum,
         _SUM,
         lambda given: widened(given["x"].dtype),
-        {"y": "Each window's sum", "spread": "[2.0, 6.0, 4.0]"},
+        "sum",
         chunking=Chunking.WINDOWS,
     ),
     _family(
-        "adaptive_avg_pool",
-        _adaptive,
-        _ADAPTIVE,
-        mean_dtype,
-        {"step": ""},
-        chunking=Chunking.WINDOWS,
-        sums=_SUMS,
+        "adaptive_avg_pool", _adaptive, _ADAPTIVE, mean_dtype, chunking=Chunking.WINDOWS, sums=_SUMS
     ),
     _SUMS,
     _MEANS,

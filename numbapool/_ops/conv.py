@@ -185,46 +185,39 @@ def _backward(
         _for_bias(backend, call, results[2], grad)
 
 
-_ORDINARY = """$rank cross-correlation of `(..., C, *spatial)` with `K` filters.
+_ORDINARY = """$rank cross-correlation of `C` channels with `K` filters.
 
 The kernel is not flipped. The floating arrays among `x` and `weight` set the dtype, so a uint8
 image with float32 filters gives float32.
 
 A bare filter without negative weights may skip gaps. The weights that are left are then scaled
 up to the whole filter's sum, and with none left the result is a gap.
-
->>> x, weight = np.array([1.0, 2.0, 3.0])$planes, np.array([1.0, 10.0])$planes
->>> $f(x, weight).ravel().tolist()
-[21.0, 32.0]
 """
 _TRANSPOSED = """The transpose of `conv$Nd`: each cell of `x` adds its filters to the result.
 
 `'same'` padding gives `stride` results for each cell. Those that no tap reaches hold the bias.
-
->>> x, weight = np.array([1.0, 2.0])$planes, np.array([1.0, 10.0])$planes
->>> $f(x, weight).ravel().tolist()
-[1.0, 12.0, 20.0]
 """
-_EXAMPLE = """
-
->>> x, weight = np.array($cells)$planes, np.array([1.0, 10.0])$planes
->>> grad = np.ones_like($f(x, weight))
->>> """
-_BACKWARD = (
-    "The gradients of `$f` for `x`, `weight` and `bias`, whose shape will do."
-    + _EXAMPLE
-    + "[part.ravel().tolist() for part in ${f}_backward(grad, x, weight, (1,))]\n[$dx, $dw, $db]"
-)
-_FOR_INPUT = (
-    "The gradient of `$f` for `x`, whose shape will do."
-    + _EXAMPLE
-    + "${f}_backward_input(grad, x.shape, weight).ravel().tolist()\n$dx"
-)
-_FOR_WEIGHT = (
-    "The gradient of `$f` for `weight`, whose shape will do."
-    + _EXAMPLE
-    + "${f}_backward_weight(grad, x, weight.shape).ravel().tolist()\n$dw"
-)
+_BACKWARD = "The gradients of `$f` for `x`, `weight` and `bias`."
+_FOR_INPUT = "The gradient of `$f` for `x`."
+_FOR_WEIGHT = "The gradient of `$f` for `weight`."
+_BARE = " A weight of shape `($taps)` is one *bare* filter, which goes over each plane alone."
+_WORDS = {
+    "y": "A plane for each filter, or for each plane of `x` if the filter is bare",
+    "x": "`(..., C, $axes)`, or for a bare filter `(..., $axes)`.",
+    "weight": "`(K, C / groups, $taps)`, in both layouts." + _BARE,
+    "bias": "`(K,)`, a scalar for a bare filter, or `None`.",
+    "padding_mode": (
+        "What fills the padding: `'zeros'`, or copies of input cells under `'reflect'`, "
+        "`'symmetric'`, `'replicate'` and `'circular'`. With `None` and a bare filter, the padding "
+        "is skipped as a gap is. A sequence has a mode for each axis."
+    ),
+    "axes": "For a bare filter: the spatial axes, in place of the last ones, or their names.",
+}
+_TRANSPOSED_WORDS = _WORDS | {
+    "weight": "`(C, K / groups, $taps)`, in both layouts." + _BARE,
+    "stride": "The step in the result from one cell's filter to the next cell's.",
+    "padding": "Cells removed from both ends of the result: $spellings",
+}
 
 
 def _or_among_gaps(part: Part, plain: Member) -> Member:
@@ -254,7 +247,7 @@ _AMONG_GAPS = Family(
 
 
 def _family(
-    name: str, settle: Callable[..., Fit], doc: str, chunking: Chunking, **words: str
+    name: str, settle: Callable[..., Fit], doc: str, chunking: Chunking, words: dict[str, str]
 ) -> Family:
     members = {
         Part.FORWARD: Member(_forward, reading(*_ARRAYS), doc),
@@ -267,7 +260,6 @@ def _family(
     among_gaps = _AMONG_GAPS if settle is _ordinary else None
     if among_gaps:
         members = {part: _or_among_gaps(part, member) for part, member in members.items()}
-    words["y"] = "A plane for each filter, or for each plane of `x` if the filter is bare"
     return Family(
         name, settle, members, _dtype, _ARRAYS,
         tuple(_ARRAYS), Linearity.BILINEAR, chunking=chunking, among_gaps=among_gaps,
@@ -277,12 +269,6 @@ def _family(
 
 FAMILIES = [
     _AMONG_GAPS,
-    _family(
-        "conv", _ordinary, _ORDINARY, Chunking.WINDOWS,
-        cells="[1.0, 2.0, 3.0]", dx="[1.0, 11.0, 10.0]", dw="[3.0, 5.0]", db="[2.0]",
-    ),
-    _family(
-        "conv_transpose", _transposed, _TRANSPOSED, Chunking.TRANSPOSED,
-        cells="[1.0, 2.0]", dx="[11.0, 11.0]", dw="[3.0, 3.0]", db="[3.0]",
-    ),
-]  # fmt: skip
+    _family("conv", _ordinary, _ORDINARY, Chunking.WINDOWS, _WORDS),
+    _family("conv_transpose", _transposed, _TRANSPOSED, Chunking.TRANSPOSED, _TRANSPOSED_WORDS),
+]

@@ -1,35 +1,33 @@
-"""Complete a member's docstring for one rank, with its parameters and results in common words."""
+"""Complete a member's docstring for one rank: its parameters, results, errors and example."""
 
 import functools
 import textwrap
 from string import Template
-from typing import Any
 
+from .examples import example_of
 from .family import Operation, Part
 
+_SPELLINGS = (
+    "an int, or for each axis an int or a `(before, after)` pair; or `'valid'`, `'same'`, "
+    "`'same_lower'` or `'full'`."
+)
+
+# A family's own `words` replace these.
 _PARAMETERS = {
-    "grad": "The gradient of the forward function's result, and of its shape.",
-    "grad_grad": "A gradient of the backward function's result, so of the shape of `x`.",
-    "x": "The input. Its last axes are spatial, and any number may come before them.",
-    "weight": (
-        "`(K, C / groups, *kernel)`, or `(C, K / groups, *kernel)` for a transposed convolution, "
-        "in both layouts. With spatial axes alone it is one bare filter, applied to every plane."
-    ),
-    "bias": "`(K,)`, a scalar for a bare filter, or `None`.",
-    "indices": "Flat positions within the spatial axes, as pooling returns them.",
+    "grad": "The gradient of the result of `$f`, and of its shape.",
+    "grad_grad": "A gradient of the result of `${f}_backward`, so of the shape of `x`.",
+    "x": "`(..., $axes)`, with any number of leading axes, or none.",
+    "indices": "As `$f` returned them. With `None`, the winners are found again.",
     "norm_type": "The power `p`: above 0, or infinity.",
-    "kernel_size": "The window's taps: an int, or one for each axis.",
+    "kernel_size": "The number of cells, or *taps*, in a window: an int, or one for each axis.",
     "stride": "The step from one window to the next: an int, or one for each axis.",
-    "padding": (
-        "Cells added on both sides: an int, or for each axis an int or a `(before, after)` pair. "
-        "Or `'valid'`, `'same'`, `'same_lower'` or `'full'`."
-    ),
+    "padding": "Cells added at both ends of each axis: $spellings",
     "dilation": "The step from one tap to the next.",
     "ceil_mode": "Add a last, partial window where the stride leaves a remainder.",
     "return_indices": "Return the winners' int64 indices as well.",
     "count_include_pad": "Count padding in the divisor. The `ceil_mode` overhang never counts.",
     "divisor_override": "A non-zero int to divide by instead.",
-    "output_size": "The spatial size of the forward function's result.",
+    "output_size": "The pooled size: an int, or for each axis an int or `None` to keep it.",
     "output_ratio": "The result's size over the input's: a number, or one for each axis.",
     "samples": (
         "Numbers in `[0, 1)` that shift the windows. They broadcast to the axes of `x` that are "
@@ -55,10 +53,9 @@ _PARAMETERS = {
     ),
     "ddof": "The divisor is the number of cells less this. With so few, a window has no result.",
     "dtype": (
-        "That of the forward result. An integer one rounds half to even and clips, and has no "
-        "derivative. Backward functions ignore it."
+        "That of the result. An integer one rounds half to even and clips, and has no derivative."
     ),
-    "size": "The spatial size of the forward function's result: an int, or one for each axis.",
+    "size": "The spatial size after resizing: an int, or one for each axis.",
     "scale_factor": "A number, or one for each axis. An axis of `n` cells gets `int(n * factor)`.",
     "mode": (
         "`'nearest'`, `'nearest-exact'`, `'linear'` (or `'bilinear'`, `'trilinear'`), `'cubic'` "
@@ -79,35 +76,30 @@ _PARAMETERS = {
         "`(mean, var)` as the forward function returned them for this `x`, to spare a pass. They "
         "are ignored beside a given `mean` and `var`."
     ),
-    "axes": (
-        "The spatial axes, in place of the last ones; for an `xarray.DataArray`, "
-        "their names. A convolution needs a bare filter for this."
-    ),
-    "channels_last": "The last axis is channels, and the spatial axes come before it.",
+    "axes": "The spatial axes, in place of the last ones; for an `xarray.DataArray`, their names.",
+    "channels_last": "`x` is `(..., $axes, C)`, and the result likewise.",
     "deterministic": "On a GPU, sum in a fixed order. The CPU always does.",
     "check_indices": "Raise `IndexError` for an index outside its plane, rather than skip it.",
-    "out": "An array to overwrite with the result; for several, a tuple of arrays or `None`.",
+    "out": "An array to overwrite with the result.",
 }
 _RESULTS = {
     "indices": "With `return_indices`, the result is a pair: `y`, and each winner's flat position.",
     "x": "The gradient for `x`, and of its shape.",
-    "saved_mean": "With `return_stats`: `(C,)` in batch norm, or else `(..., num_groups)`.",
-    "saved_var": "The biased variance, likewise. Both are float32 for half precision.",
+    "saved_var": "Each biased variance, likewise. Both are float32 for half precision.",
     "weight": "The gradient for `weight`, and of its shape, or `None` without one.",
     "bias": "The gradient for `bias`, or `None` without one. The three come as a tuple.",
 }
 
 
-def _lift(rank: int) -> dict[str, str]:
-    """Examples are written for one axis. These fields give them unit axes in front."""
-    return {
+def _fields(operation: Operation) -> dict[str, str]:
+    rank = operation.rank
+    return operation.family.words | {
+        "f": operation.relative(Part.FORWARD).name,
         "Nd": f"{rank}d",
         "rank": f"{rank}-D",
-        "lift": ".reshape(" + "1, " * (rank - 1) + "-1)" if rank > 1 else "",
-        "planes": ".reshape(" + "1, " * (rank + 1) + "-1)",
-        "two": repr((1,) * (rank - 1) + (2,)) if rank > 1 else "2",
-        "four": repr((1,) * (rank - 1) + (4,)) if rank > 1 else "4",
-        "three": repr((1,) * (rank - 1) + (3,)) if rank > 1 else "3",
+        "axes": ("L", "H, W", "D, H, W")[rank - 1],
+        "taps": ("kL", "kH, kW", "kD, kH, kW")[rank - 1],
+        "spellings": _SPELLINGS,
     }
 
 
@@ -116,34 +108,69 @@ def _entry(name: str, text: str) -> str:
     return f"{name}\n{textwrap.indent(textwrap.fill(text, 84), '    ')}"
 
 
-def _parameter(operation: Operation, name: str, default: Any) -> str:
-    """A family's own words come first."""
-    text = operation.family.words.get(name) if name in operation.roles else None
-    follows = name == "stride" and default is None
-    return _entry(name, text or _PARAMETERS[name]) + "\n    `None` means `kernel_size`." * follows
-
-
-def _result(operation: Operation, name: str) -> str:
-    if name != "y":
-        shown = name.removeprefix("saved_") if name in operation.family.saved else f"grad_{name}"
-        return _entry(f"{shown} : array", _RESULTS[name])
-    is_forward = operation.part is Part.FORWARD
-    return _entry(
-        "y : array", operation.family.words["y"] + "." if is_forward else "The gradient for `grad`."
+def _remark(operation: Operation, name: str) -> str:
+    """What is true of a parameter in this function alone."""
+    defaults = operation.defaults
+    if name == "stride" and defaults[name] is None:
+        return " `None` means `kernel_size`."
+    if name == "out" and len(operation.all_results) > 1:
+        return " For several results, it is a tuple with an array or `None` for each."
+    if name not in operation.stand_ins:
+        return ""
+    if operation.family.picks:
+        return " With `indices`, its shape will do, unless gaps are skipped."
+    if name in operation.member.reads(defaults | {"clip": None}):
+        return ""
+    if name != "bias" and "skipna" in defaults:
+        return " Its shape will do, unless gaps are skipped."
+    return (
+        " Its shape will do, unless there is a `clip`."
+        if "clip" in defaults
+        else " Its shape will do."
     )
 
 
+def _parameter(operation: Operation, name: str, fields: dict[str, str]) -> str:
+    if name == "dtype" and operation.part is not Part.FORWARD:
+        return _entry(name, "Ignored: gradients have the dtype of the first argument.")
+    text = operation.family.words.get(name) or _PARAMETERS[name]
+    return _entry(name, Template(text).substitute(fields) + _remark(operation, name))
+
+
+def _result(operation: Operation, name: str) -> str:
+    words = operation.family.words
+    if name in operation.family.saved:
+        return _entry(f"{name.removeprefix('saved_')} : array", words.get(name) or _RESULTS[name])
+    if name != "y":
+        return _entry(f"grad_{name} : array", _RESULTS[name])
+    is_forward = operation.part is Part.FORWARD
+    return _entry("y : array", f"{words['y']}." if is_forward else "The gradient for `grad`.")
+
+
+def _errors(operation: Operation) -> list[str]:
+    defaults = operation.defaults
+    values = ["an option is out of range", "shapes do not fit each other"]
+    if "padding_mode" in defaults and "kernel_size" in defaults:
+        values.append("a window holds no input cell")
+    if "nodata" in defaults:
+        values.append("`nodata` does not fit the dtype")
+    masks = "masked cells that `skipna` does not skip" if "skipna" in defaults else "masked cells"
+    errors = {
+        "ValueError": f"If {', '.join(values[:-1])}, or {values[-1]}.",
+        "TypeError": f"For an unsupported dtype, arrays on different devices, or {masks}.",
+    }
+    if "check_indices" in defaults:
+        errors["IndexError"] = "For an index outside its plane, unless `check_indices` is off."
+    return [_entry(*pair) for pair in errors.items()]
+
+
 def docstring(operation: Operation) -> str:
-    words = _lift(operation.rank) | operation.family.words
-    text = Template(operation.member.doc).substitute(words, f=operation.relative(Part.FORWARD).name)
-    prose, _, example = text.partition("\n\n>>>")
+    fields = _fields(operation)
     sections = {
-        "Parameters": [
-            _parameter(operation, p.name, p.default)
-            for p in operation.signature.parameters.values()
-        ],
+        "Parameters": [_parameter(operation, n, fields) for n in operation.signature.parameters],
         "Returns": [_result(operation, name) for name in operation.all_results],
-        "Examples": [f">>>{example}"],
+        "Raises": _errors(operation),
+        "Examples": [example_of(operation)],
     }
     parts = ("\n".join([title, "-" * len(title), *lines]) for title, lines in sections.items())
-    return "\n\n".join([prose, *parts])
+    return "\n\n".join([Template(operation.member.doc).substitute(fields).strip(), *parts]) + "\n"

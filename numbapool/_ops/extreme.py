@@ -47,53 +47,21 @@ _FORWARD = """The $extreme of each $rank window.
 
 The first in row-major order wins a tie, and padding wins only with a `padding_mode`. A window
 with NaN gives NaN, indexed at its last NaN, unless `skipna` is set.
-
->>> x = np.array([1.0, 3.0, 2.0])$lift
->>> y, indices = $f(x, $two, 1, return_indices=True)
->>> y.ravel().tolist(), indices.ravel().tolist()
-$found
 """
 _BACKWARD = """The gradient of `$f` for `x`.
 
 Each window's gradient goes to its winner alone, and a cell that wins several gets their sum.
 With saved `indices`, and without `skipna` or `nodata`, the shape of `x` will do; otherwise the
 winners are found again.
-
->>> x, grad = np.array([1.0, 3.0, 2.0])$lift, np.array([10.0, 20.0])$lift
->>> ${f}_backward(grad, x, $two, 1).ravel().tolist()
-$routed
 """
-_DOUBLE_BACKWARD = """The gradient of `${f}_backward` for `grad`: `grad_grad` at each winner.
-
->>> x, grad_grad = np.array([1.0, 3.0, 2.0])$lift, np.array([4.0, 5.0, 6.0])$lift
->>> ${f}_double_backward(grad_grad, x, $two, 1).ravel().tolist()
-[5.0, 5.0]
-"""
+_DOUBLE_BACKWARD = "The gradient of `${f}_backward` for `grad`: `grad_grad` at each winner."
 _ADAPTIVE = """$rank max pooling to a given size. `None` keeps an axis.
 
 Window `i` of `m` runs from `floor(i * n / m)` up to `ceil((i + 1) * n / m)`.
-
->>> $f(np.arange(5.0)$lift, $three).ravel().tolist()
-[1.0, 3.0, 4.0]
 """
-_ADAPTIVE_BACKWARD = """The gradient of `$f` for `x`, routed as by `max_pool${Nd}_backward`.
-
->>> x, grad = np.arange(5.0)$lift, np.array([10.0, 20.0, 30.0])$lift
->>> ${f}_backward(grad, x, $three).ravel().tolist()
-[0.0, 10.0, 0.0, 20.0, 30.0]
-"""
-_MAX = {
-    "y": "Each window's maximum",
-    "extreme": "maximum",
-    "found": "([3.0, 3.0], [1, 1])",
-    "routed": "[0.0, 30.0, 0.0]",
-}
-_MIN = {
-    "y": "Each window's minimum",
-    "extreme": "minimum",
-    "found": "([1.0, 2.0], [0, 2])",
-    "routed": "[10.0, 0.0, 20.0]",
-}
+_ADAPTIVE_BACKWARD = "The gradient of `$f` for `x`, routed as by `max_pool${Nd}_backward`."
+_MAX = {"y": "Each window's maximum", "extreme": "maximum"}
+_MIN = {"y": "Each window's minimum", "extreme": "minimum"}
 
 FAMILIES = [
     picking(

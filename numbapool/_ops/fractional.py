@@ -75,17 +75,8 @@ with a sample `u` and `a = (n - kernel) / (m - 1)`, window `i` starts at
 `int((i + u) * a) - int(u * a)`, and the last at `n - kernel`.
 
 Ties and NaN are as in `max_pool$Nd`.
-
->>> x = np.arange(7.0)$lift
->>> [$f(x, $two, $three, samples=u).ravel().tolist() for u in (0.0, 0.3)]
-[[1.0, 3.0, 6.0], [1.0, 4.0, 6.0]]
 """
-_BACKWARD = """The gradient of `$f` for `x`, routed as by `max_pool${Nd}_backward`.
-
->>> x, grad = np.arange(7.0)$lift, np.array([1.0, 2.0, 3.0])$lift
->>> ${f}_backward(grad, x, $two, $three, samples=0.3).ravel().tolist()
-[0.0, 1.0, 0.0, 0.0, 2.0, 0.0, 3.0]
-"""
+_BACKWARD = "The gradient of `$f` for `x`, routed as by `max_pool${Nd}_backward`."
 
 FAMILIES = [
     picking(
@@ -94,6 +85,9 @@ FAMILIES = [
         [_FORWARD, _BACKWARD],
         _Search,
         arrays={"x": Role.INPUT, "samples": Role.PER_PLANE},
-        words={"y": "Each window's maximum"},
+        words={
+            "y": "Each window's maximum",
+            "output_size": "The spatial size of the pooled planes: an int, or one for each axis.",
+        },
     )
 ]

@@ -122,17 +122,8 @@ def _form(backend: Backend, call: Call, y: Array, grad_grad: Array, other: Array
     backend.combine(diagonal, outer, y, MULTIPLY)
 
 
-_FORWARD = """The norm of each $rank window, `sum(abs(x) ** p) ** (1 / p)`, without overflow.
-
->>> $f(np.array([3.0, -4.0])$lift, 2, $two).ravel().tolist()
-[5.0]
-"""
-_BACKWARD = """The gradient of `$f` for `x`. It is 0 at a zero cell.
-
->>> x, grad = np.array([3.0, -4.0])$lift, np.array([10.0])$lift
->>> ${f}_backward(grad, x, 2, $two).ravel().tolist()
-[6.0, -8.0]
-"""
+_FORWARD = "The norm of each $rank window, `sum(abs(x) ** p) ** (1 / p)`, without overflow."
+_BACKWARD = "The gradient of `$f` for `x`. It is 0 at a zero cell."
 _member = functools.partial(Member, reads=reading("x"), holds=lambda given: Holds.CELLS)
 _MEMBERS = {
     Part.FORWARD: _member(_forward, doc=_FORWARD, is_separable=True),

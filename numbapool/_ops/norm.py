@@ -77,33 +77,30 @@ _BATCH = """Normalise each channel of a $rank batch, then scale, shift and clip 
 
 The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`. Unless both are given,
 `mean` and the biased `var` are each channel's own, over all other axes of `x`, which is
-`(..., C, *spatial)`. No running statistics are kept.
-
->>> y, mean, var = $f(np.array([1.0, 5.0])$planes, eps=0, return_stats=True)
->>> y.ravel().tolist(), mean.tolist(), var.tolist()
-([-1.0, 1.0], [3.0], [4.0])
+`(..., C, *spatial)`. No running statistics are kept. Features of shape `(N, C)` need a spatial
+axis: pass `x[..., None]` to the 1-D function.
 """
 _GROUP = """Normalise each sample's groups of $rank channels, then scale, shift and clip.
 
 `x` is `(..., C, *spatial)`. The result is `clip((x - mean) / sqrt(var + eps) * weight + bias)`,
 with each group's own mean and biased variance. `num_groups=C` is instance norm.
-
->>> $f(np.array([1.0, 5.0])$planes, 1, eps=0, clip=(0, None)).ravel().tolist()
-[0.0, 1.0]
 """
 _BACKWARD = """The gradients of `$f` for `x`, `weight` and `bias`.
 
 A cell at or beyond a bound of `clip` passes no gradient back.
-
->>> x, grad = np.array([1.0, 5.0])$planes, np.array([2.0, 3.0])$planes
->>> gradients = ${f}_backward(grad, x, ${groups}weight=np.ones(1), bias=np.zeros(1), eps=0)
->>> [part.ravel().tolist() for part in gradients]
-[[0.0, 0.0], [1.0], [5.0]]
 """
 
 
+_WORDS = {
+    "y": "The normalised cells, in the dtype of `x`, or float64 for integers",
+    "x": "`(..., C, $axes)`, with any number of axes before the channels, or none.",
+    "weight": "`(C,)`: a factor for each channel. `None` means 1.",
+    "bias": "`(C,)`: added to each channel. `None` means 0.",
+}
+
+
 def _family(
-    name: str, settle: Callable[..., Fit], doc: str, stats: Role, *constants: str, **words: str
+    name: str, settle: Callable[..., Fit], doc: str, stats: Role, *constants: str
 ) -> Family:
     members = {
         part: Member(
@@ -115,13 +112,8 @@ def _family(
         normalising.forward, lambda given: ("x", "weight", "bias"), doc, has_copies=True
     )
     arrays = {"x": Role.INPUT} | dict.fromkeys((*constants, "weight", "bias"), Role.PER_CHANNEL)
-    words["y"] = "The normalised cells, in the dtype of `x`, or float64 for integers"
-    words["x"] = (
-        "`(..., C, *spatial)`, with any number of axes before the channels, or none. Features of "
-        "shape `(N, C)` need a spatial axis for that: pass `x[..., None]` to the 1-D function."
-    )
-    words["weight"] = "`(C,)`: a factor for each channel. `None` means 1."
-    words["bias"] = "`(C,)`: added to each channel. `None` means 0."
+    shape = "`(C,)`" if stats is Role.PER_CHANNEL else "`(..., num_groups)`"
+    words = _WORDS | {"saved_mean": f"With `return_stats`: each mean, of shape {shape}."}
     return Family(
         name,
         settle,
@@ -137,6 +129,6 @@ def _family(
 
 
 FAMILIES = [
-    _family("batch_norm", _batch, _BATCH, Role.PER_CHANNEL, "mean", "var", groups=""),
-    _family("group_norm", _group, _GROUP, Role.PER_GROUP, groups="1, "),
+    _family("batch_norm", _batch, _BATCH, Role.PER_CHANNEL, "mean", "var"),
+    _family("group_norm", _group, _GROUP, Role.PER_GROUP),
 ]

@@ -47,27 +47,10 @@ def _fold(backend: Backend, call: Call, out: Array, **one: Array) -> None:
 _UNFOLD = """Each $rank window's taps as a column: `(..., C * taps, windows)`.
 
 `x` needs a channel axis. With `channels_last` the result's last two axes are swapped.
-
->>> $f(np.array([1, 2, 3])$planes, $two).tolist()
-[[[1, 2], [2, 3]]]
 """
-_UNFOLD_BACKWARD = """The gradient of `$f` for `x`, whose shape will do.
-
->>> x = np.zeros(3)$planes
->>> ${f}_backward(np.ones((1, 2, 2)), x.shape, $two).ravel().tolist()
-[1.0, 2.0, 1.0]
-"""
-_FOLD = """Add columns, laid out as `unfold$Nd` gives them, into $rank planes.
-
->>> $f(np.array([[1, 2], [2, 3]]), $three, $two).ravel().tolist()
-[1, 4, 3]
-"""
-_FOLD_BACKWARD = """The gradient of `$f` for `x`, whose shape will do.
-
->>> grad = np.array([1.0, 2.0, 3.0])$planes
->>> ${f}_backward(grad, (1, 2, 2), $three, $two).tolist()
-[[[1.0, 2.0], [2.0, 3.0]]]
-"""
+_UNFOLD_BACKWARD = "The gradient of `$f` for `x`."
+_FOLD = "Add columns, laid out as `unfold$Nd` gives them, into $rank planes."
+_FOLD_BACKWARD = "The gradient of `$f` for `x`."
 
 FAMILIES = [
     Family(
@@ -80,7 +63,12 @@ FAMILIES = [
         lambda given: given["x"].dtype,
         has_axes=False,
         patches=Role.RESULT,
-        words={"y": "The columns"},
+        words={
+            "y": "The columns",
+            "x": "`(..., C, $axes)`.",
+            "padding": "Zeros added at both ends of each axis: $spellings",
+            "channels_last": "`x` is `(..., $axes, C)`, and `y` is `(..., windows, C * taps)`.",
+        },
     ),
     Family(
         "fold",
@@ -92,6 +80,12 @@ FAMILIES = [
         lambda given: widened(given["x"].dtype),
         has_axes=False,
         patches=Role.INPUT,
-        words={"y": "The planes that the columns add up to"},
+        words={
+            "y": "`(..., C, *output_size)`: the planes that the columns add up to",
+            "x": "The columns, `(..., C * taps, windows)`.",
+            "output_size": "The spatial size of the planes: an int, or one for each axis.",
+            "padding": "Cells removed from both ends of the planes: $spellings",
+            "channels_last": "`x` is `(..., windows, C * taps)`, and the planes `(..., $axes, C)`.",
+        },
     ),
 ]

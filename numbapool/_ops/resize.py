@@ -92,17 +92,8 @@ _FORWARD = """Resize $rank planes, with the coordinates and values of PyTorch's 
 
 Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
 integers give float64 unless `dtype` is given.
-
->>> x = np.array([0.0, 4.0])$lift
->>> $f(x, $four).ravel().tolist(), $f(x, $four, mode="linear").ravel().tolist()
-([0.0, 0.0, 4.0, 4.0], [0.0, 1.0, 3.0, 4.0])
 """
-_BACKWARD = """The gradient of `$f` for `x`, whose shape will do. It is the exact transpose.
-
->>> x, grad = np.zeros(2)$lift, np.array([1.0, 4.0, 8.0, 1.0])$lift
->>> ${f}_backward(grad, x.shape, $four, mode="linear").ravel().tolist()
-[6.0, 8.0]
-"""
+_BACKWARD = "The gradient of `$f` for `x`. It is the exact transpose."
 
 FAMILIES = [
     Family(

@@ -196,39 +196,21 @@ def _variance_derivative(
 _MEDIAN = """The median of each $rank window: of an even count, the mean of the middle two.
 
 Integers give float64, unless `dtype` is given. NaN gives NaN, unless `skipna` is set.
-
->>> $f(np.array([1.0, 9.0, 2.0, 3.0])$lift, $three, 1).ravel().tolist()
-[2.0, 3.0]
 """
 _MEDIAN_BACKWARD = """The gradient of `$f` for `x`.
 
 It goes to each window's middle cell, or half to each of two. Ties are ordered row-major.
-
->>> x, grad = np.array([1.0, 9.0, 2.0, 3.0])$lift, np.array([10.0, 20.0])$lift
->>> ${f}_backward(grad, x, $three, 1).ravel().tolist()
-[0.0, 0.0, 10.0, 20.0]
 """
 _MODE = """The most frequent value of each $rank window, and of several the smallest.
 
 It keeps the dtype, so it suits labels. It has no derivative. NaN gives NaN, unless `skipna`
 is set.
-
->>> $f(np.array([7, 2, 7, 5, 4, 9])$lift, $three).ravel().tolist()
-[7, 4]
 """
 _VARIANCE = """The variance of each $rank window, as by `np.var`. Integers give float64.
 
 It is accurate to its own size at any offset, never negative, and exactly 0 for equal cells.
-
->>> $f(np.array([1.0, 5.0, 1e9, 1e9 + 2])$lift, $two).ravel().tolist()
-[4.0, 1.0]
 """
-_VARIANCE_BACKWARD = """The gradient of `$f` for `x`.
-
->>> x, grad = np.array([1.0, 5.0])$lift, np.array([10.0])$lift
->>> ${f}_backward(grad, x, $two).ravel().tolist()
-[-20.0, 20.0]
-"""
+_VARIANCE_BACKWARD = "The gradient of `$f` for `x`."
 _forward = functools.partial(Member, reads=reading("x"), is_bare=True)
 _derivative = functools.partial(Member, reads=reading("x"), holds=lambda given: Holds.CELLS)
 _family = functools.partial(Family, chunking=Chunking.WINDOWS)

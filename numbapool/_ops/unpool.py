@@ -64,24 +64,24 @@ _FORWARD = """Put each value of `x` at its index in a $rank plane of zeros.
 Pass `output_size`, the size that was pooled, whenever pooling left a remainder or used `'same'`
 padding. It may be spatial, or the whole shape. The default is the least size that fits the
 windows, and then in 2-D and 3-D an index outside its own window is a `ValueError`.
-
->>> x, indices = np.array([10.0, 20.0])$lift, np.array([1, 1])$lift
->>> $f(x, indices, $two, 1).ravel().tolist()
-[0.0, 20.0, 0.0]
->>> $f(x, indices, $two, 1, duplicates="sum").ravel().tolist()
-[0.0, 30.0, 0.0]
 """
-_BACKWARD = """The gradient of `$f` for `x`, whose shape will do.
+_BACKWARD = """The gradient of `$f` for `x`.
 
 With `duplicates="last"` a value that was overwritten gets none.
-
->>> grad, indices = np.array([1.0, 2.0, 3.0])$lift, np.array([1, 1])$lift
->>> ${f}_backward(grad, indices.shape, indices, $two, 1).ravel().tolist()
-[0.0, 2.0]
 """
 _MEMBERS = {
     Part.FORWARD: Member(_forward, reading("x"), _FORWARD),
     Part.BACKWARD: Member(_backward, doc=_BACKWARD),
+}
+
+_WORDS = {
+    "y": "The unpooled planes",
+    "x": "`(..., $axes)`: the values that pooling returned.",
+    "indices": "Of the shape of `x`: each value's flat position in its plane of the result.",
+    "kernel_size": "That of the pooling which this undoes: an int, or one for each axis.",
+    "stride": "That of the pooling.",
+    "padding": "That of the pooling, so cells removed from both ends of the result: $spellings",
+    "output_size": "The spatial size that was pooled, or that array's whole shape.",
 }
 
 FAMILIES = [
@@ -93,6 +93,6 @@ FAMILIES = [
         dict.fromkeys(("x", "indices"), Role.INPUT),
         chunking=Chunking.SCATTERED,
         whole_shapes=("output_size",),
-        words={"y": "The unpooled planes"},
+        words=_WORDS,
     )
 ]

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
-from ..stack.forced import assert_alike, forced
+from ..libraries.forced import assert_alike, forced
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

@@ -15,10 +15,9 @@ import numbapool
 from numbapool._cpu import arrays
 from numbapool._cpu.runtime import running
 
-from .. import census
+from .. import census, test_fourier, test_large_arrays
 from ..operations import OPERATIONS, Dice, calls_of, random_cases
 from ..test_arrays import poisoned
-from ..windows import test_fourier, test_large
 
 PAGE = mmap.PAGESIZE
 
@@ -133,7 +132,7 @@ def test_fourier_tiles(host, at_end):
 @ends
 def test_lines(at_end):
     dice = Dice(0)
-    with test_large.by_lines():
+    with test_large_arrays.by_lines():
         for stride, channels in [(1, 1), (2, 3), (5, 6)] * 4:
-            case = test_large.long_rows(dice, "avg_pool", stride, channels, skipna=True)
+            case = test_large_arrays.long_rows(dice, "avg_pool", stride, channels, skipna=True)
             check_flush(case.with_floats(np.float32), at_end)

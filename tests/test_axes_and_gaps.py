@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 
 import numbapool as nbp
 
-from ..checks import as_list, assert_close, random_like
-from ..operations import BY_NAME, OPERATIONS, calls_of, random_cases
+from .checks import as_list, assert_close, random_like
+from .operations import BY_NAME, OPERATIONS, calls_of, random_cases
 
 WITH_AXES = [operation for operation in OPERATIONS if operation.has_axes]
 with_gaps = pytest.mark.parametrize("operation", [op for op in OPERATIONS if op.skips_nan], ids=str)

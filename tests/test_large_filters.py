@@ -7,8 +7,8 @@ import pytest
 
 import numbapool as nbp
 
-from .. import reference
-from ..plans import watched
+from . import reference
+from .plans import watched
 
 FOURIER, DIRECT = "results.correlate_pairs", "direct.sum_deferred"
 SEPARABLE = "separable.filter_strip"

@@ -16,7 +16,7 @@ import numbapool
 from ..checks import as_list, assert_close, random_like
 from ..operations import OPERATIONS, calls_of, random_cases
 from ..plans import threads_offered
-from ..windows.test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
+from ..test_axes_and_gaps import WITH_AXES, calls_along_axes, check_gaps, holed
 
 every_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=str)
 
@@ -247,7 +247,7 @@ def test_blocks_of_another_kind_of_array_give_a_meta_of_that_kind():
 
 def test_with_query_planning():
     program = """
-from tests.stack.test_dask import *
+from tests.libraries.test_dask import *
 assert da.array_expr_enabled()
 for operation in OPERATIONS:
     for case in random_cases(operation, 3, 2):

@@ -112,7 +112,9 @@ def test_an_array_with_dlpack_alone(tensors, is_real):
     class Lender:
         __dlpack__, __dlpack_device__ = tensors[0].__dlpack__, tensors[0].__dlpack_device__
 
-    lender = Lender() if is_real else importlib.import_module("tests.emulated.stand_ins").Lender(X)
+    lender = (
+        Lender() if is_real else importlib.import_module("tests.gpu_runtime.stand_ins").Lender(X)
+    )
     np.testing.assert_array_equal(nbp.max_pool2d(lender, 2).copy_to_host(), nbp.max_pool2d(X, 2))
 
 

@@ -1,4 +1,4 @@
-"""Count what stands in for speed: `python -m tests.offline.counts > docs/gpu-counts.md`."""
+"""Count what stands in for speed: `python -m tests.gpu_code.counts > docs/gpu-counts.md`."""
 
 import functools
 import math
@@ -162,7 +162,7 @@ def least_uses(traces):
 
 
 def main():
-    print("# GPU counts\n\n`python -m tests.offline.counts` writes this page, without a GPU.")
+    print("# GPU counts\n\n`python -m tests.gpu_code.counts` writes this page, without a GPU.")
     print("The rows are the benchmark's, for sm_90, in float32 unless a table says otherwise.")
     print("[GPU](gpu.md#what-the-counts-show) explains them.")
     sectors, traced = "Least use of a kernel: loads, stores", traffic.step_traces

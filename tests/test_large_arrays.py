@@ -11,12 +11,12 @@ import numbapool as nbp
 from numbapool._cpu import arrays
 from numbapool._dispatch import execution, large
 
-from ..checks import as_list, assert_close, check_forward, random_like
-from ..operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
-from ..plans import replanned, watched
-from ..test_arrays import HOLDERS, poisoned
-from ..thresholds import short_lines, small_pieces
-from .test_anywhere import WITH_AXES, calls_along_axes, check_gaps, holed
+from .checks import as_list, assert_close, check_forward, random_like
+from .operations import BY_NAME, OPERATIONS, Case, Dice, calls_of, random_cases
+from .plans import replanned, watched
+from .test_arrays import HOLDERS, poisoned
+from .test_axes_and_gaps import WITH_AXES, calls_along_axes, check_gaps, holed
+from .thresholds import short_lines, small_pieces
 
 
 @contextlib.contextmanager

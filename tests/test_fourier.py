@@ -10,11 +10,11 @@ import pytest
 import numbapool as nbp
 from numbapool._cpu.convolve.fourier import plan
 
-from .. import reference
-from ..checks import assert_close, check
-from ..operations import BY_NAME, Case, Dice
-from ..plans import kernel_name, program_of, unmade, watched
-from ..thresholds import small_transforms
+from . import reference
+from .checks import assert_close, check
+from .operations import BY_NAME, Case, Dice
+from .plans import kernel_name, program_of, unmade, watched
+from .thresholds import small_transforms
 
 CELL_BOUND = {"f4": 1e-4, "f8": 1e-12}
 

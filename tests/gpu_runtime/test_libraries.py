@@ -213,7 +213,7 @@ numbapool.max_pool1d(types.SimpleNamespace(__cuda_array_interface__={}), 2)
 
 def test_a_first_call_on_another_gpu_leaves_the_current_context():
     program = """
-from tests.emulated.stand_ins import Exporter
+from tests.gpu_runtime.stand_ins import Exporter
 from numbapool._cuda.runtime.toolkit import cuda, driver
 import numbapool, numpy
 cuda.current_context()
