@@ -20,7 +20,16 @@ ROOT = Path(__file__).resolve().parents[1]
 GRACE_SECONDS = 5  # for pytest to report what it has, once it is interrupted
 PATHS = "tests/test_device_paths.py"
 SAMPLE = "tensor_cores and 17-32 or split_sum and 3-2 or disjoint or subnormals or between_two_runs"
-DESCRIBE = "import numbapool; print(numbapool.__file__); numbapool.show_config()"
+DESCRIBE = """
+import numbapool
+print(numbapool.__file__)
+numbapool.show_config()
+from numba import cuda
+print("driver:", cuda.driver.get_version())
+print("capabilities:", [gpu.compute_capability for gpu in cuda.gpus])
+cuda.current_context()
+"""
+NO_TESTS = 5  # pytest's status
 
 
 class Stage(NamedTuple):
@@ -43,7 +52,7 @@ def stages(given):
         return sample if given.emulator else [*sanitizer.split(), *sample]
 
     timings = [sys.executable, "asv_bench/gpu.py", *["--emulator"] * given.emulator]
-    describe = "import tests.emulator; " * given.emulator + DESCRIBE
+    describe = "import tests.emulator" * given.emulator + DESCRIBE
     return [
         Stage("machine", 0.04, [sys.executable, "-c", describe]),
         Stage("card", 0.16, pytest(["numba"], "tests/gpu_hardware")),
@@ -65,7 +74,9 @@ def run(command, seconds, environment, report):
         return f"could not start: {error}"
     try:
         status = process.wait(max(seconds - GRACE_SECONDS, 0))
-        return f"failed with status {status}" if status else "passed"
+        return {0: "passed", NO_TESTS: "matched no test"}.get(
+            status, f"failed with status {status}"
+        )
     except subprocess.TimeoutExpired:
         process.send_signal(signal.SIGINT)
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -104,6 +115,10 @@ def main():
     names = [stage.name for stage in stages(given)]
     if unknown := set(given.stages or names) - set(names):
         parser.error(f"no stage is named {min(unknown)!r}; choose from {', '.join(names)}")
+
+    if not given.seconds > 0:
+        parser.error(f"--seconds must be above 0, got {given.seconds}")
+    given.report.parent.mkdir(parents=True, exist_ok=True)
 
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),

@@ -145,15 +145,11 @@ def main():
     print("A rehearsal: these are CPU times." if given.emulator else torch.cuda.get_device_name())
 
     runner = Runner("cpu" if given.emulator else "cuda")
-    chosen = {
-        t.title: [r for r in t.rows if r.name in given.rows or not given.rows] for t in TABLES
-    }
-    runner.compile(
-        [(t, row, last) for t in TABLES for row in chosen[t.title] for last in (False, True)]
-    )
-    for table in TABLES:
+    for table in TABLES:  # one at a time, so that the first are whole if the time runs out
+        rows = [row for row in table.rows if row.name in given.rows or not given.rows]
+        runner.compile([(table, row, last) for row in rows for last in (False, True)])
         for layout, last in ("first", False), ("last", True):
-            if lines := [*filter(None, (runner.line(table, r, last) for r in chosen[table.title]))]:
+            if lines := [*filter(None, (runner.line(table, row, last) for row in rows))]:
                 print_table(f"{table.title}, channels-{layout}", lines)
     sys.exit(f"{runner.failures} rows failed" if runner.failures else 0)
 

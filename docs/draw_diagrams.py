@@ -17,9 +17,9 @@ SETTINGS = [
     {"kernel_size": 2, "stride": 1, "dilation": 3},
 ]
 LAYERS = [
-    ("_interop, _autodiff", "unwrap a tensor or a Dask array,\nand record the derivative", "only then"),
+    ("_interop, _autodiff", "unwrap a tensor or Dask array,\nand note its derivative", "if it is one"),
     ("_dispatch", "look up the plan for these\nshapes, dtypes and options", "every call"),
-    ("_ops, _geometry", "check the arguments, and state\nthe mathematics in primitives", "first call"),
+    ("_ops, _geometry", "check the arguments, and\ncall the primitives", "first call"),
     ("_cpu or _cuda", "choose kernels, and\nrecord their launches", "first call"),
     ("_jit", "load each kernel from\nthe cache, or compile it", "first call"),
     ("the program", "run the launches on threads,\nor queue them on the GPU", "every call"),
@@ -60,11 +60,11 @@ axes = figure.subplots()
 axes.set(xlim=(0, 10), ylim=(0.5 - len(LAYERS), 1.3))
 axes.set_axis_off()
 axes.text(4, 1, "nbp.max_pool2d(x, 2)", ha="center", va="center", family="monospace")
-COLOURS = {"only then": "white", "every call": "lightblue", "first call": "lightyellow"}
+COLOURS = {"if it is one": "white", "every call": "lightblue", "first call": "lightyellow"}
 for number, (name, job, when) in enumerate(LAYERS):
     axes.add_patch(Rectangle((0.1, -number - 0.35), 7.8, 0.7, fc=COLOURS[when], ec="gray"))
     axes.text(0.3, -number, name, va="center", family="monospace")
     axes.text(3.9, -number, job, va="center")
-    axes.text(8.1, -number, when.replace("only then", "such arrays only"), va="center")
+    axes.text(8.1, -number, when, va="center")
     axes.annotate("", (4, 0.35 - number), (4, 0.67 - number), arrowprops={"arrowstyle": "->"})
 figure.savefig(IMAGES / "layers.png", dpi=90)

@@ -12,7 +12,10 @@ from ._jit import private, store
 from ._jit.target import LEVEL
 from ._jit.threads import thread_count
 
-_PACKAGES = "numbapool", "numpy", "numba", "llvmlite", "numba-cuda", "torch", "dask", "autograd"
+_PACKAGES = (
+    *("numbapool", "numpy", "numba", "llvmlite", "numba-cuda", "cuda-toolkit"),
+    *("torch", "jax", "dask", "xarray", "autograd"),
+)
 
 
 def _versions() -> Iterator[tuple[str, object]]:

@@ -132,8 +132,8 @@ def test_docstring_example(function):
 
 @pytest.mark.parametrize("name", sorted(set(PINNED) - {"show_config"}))
 def test_a_docstring_says_what_is_returned(name):
-    text = getattr(numbapool, name).__doc__
-    assert "Returns\n" in text
+    text = " ".join(getattr(numbapool, name).__doc__.split())
+    assert "Returns ---" in text
     assert ("`None` means `kernel_size`" in text) == ("stride=None" in PINNED[name][0])
 
 

@@ -140,6 +140,13 @@ def test_on_tensor_cores_a_nan_reaches_only_its_own_windows(api, kernels, last):
     assert "tensor" in kernels
 
 
+def test_tf32_keeps_a_fill_value_finite(api):
+    x, weight = np.zeros((16, 3), "f4"), np.full((32, 16, 1), 0.25, "f4")
+    x[0], weight[1:] = (np.finfo("f4").min, np.inf, np.nan), 0
+    y = api.conv1d(x, weight, algorithm="tf32")
+    np.testing.assert_allclose(y[:2], [x[0] / 4, [0, np.nan, np.nan]], 1e-3)
+
+
 def test_tensor_cores_keep_a_long_sum_precise(api, kernels):
     """They truncate, so over these 2**18 terms one sum would lose 5e-4."""
     x, weight = np.full((2**10, 2**8), 1.3125, "f4"), np.full((32, 2**10, 2**8), 1.1005859375, "f4")

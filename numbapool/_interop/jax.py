@@ -171,11 +171,20 @@ def values(name: str, argument: str, value: Any) -> Any:
     return value
 
 
+def _owned(result: Any) -> Any:
+    """JAX would only view a GPU's array, which is freed when this returns."""
+    if not hasattr(result, "__cuda_array_interface__"):
+        return jnp.asarray(result)
+    if result.dtype == jnp.bfloat16:  # which that interface cannot name
+        return _owned(result.view("u2")).view(jnp.bfloat16)
+    return jnp.asarray(result).copy().block_until_ready()
+
+
 def run(operation: Operation, arguments: Options, execute: Callable[..., Any] = execute) -> Any:
     """Outside JAX. The first array sets the kind of the results, unless there is an `out`."""
     result = execute(operation, arguments)
     is_jax = isinstance(arguments[operation.arrays[0]], jax.Array) and not outs_of(arguments)
-    return jax.tree.map(jnp.asarray, result) if is_jax else result
+    return jax.tree.map(_owned, result) if is_jax else result
 
 
 def apply(operation: Operation, arguments: Options) -> Any:

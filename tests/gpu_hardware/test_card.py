@@ -122,7 +122,12 @@ def test_jax(is_real):
     import jax
 
     x, weight = jax.device_put((X, WEIGHT), jax.devices("gpu" if is_real else "cpu")[0])
-    assert network(x, weight).devices() == x.devices()
+    y, coarse = network(x, weight), nbp.max_pool2d(x.astype(bfloat16), 2)
+    for _ in range(30):  # by now, Numba has freed what it no longer holds
+        network(-x, weight)
+    assert y.devices() == x.devices()
+    assert_near(y, network(X, WEIGHT))
+    assert_near(coarse, nbp.max_pool2d(X, 2), 4e-3)
     found = jax.jit(jax.grad(lambda *arrays: (network(*arrays) ** 2).sum(), (0, 1)))(x, weight)
     for gradient, right in zip(found, gradients(), strict=True):
         assert_near(gradient, right)

@@ -25,6 +25,16 @@ _MULTIPLY_ADD = """{
 }""".replace("\n", " ")
 
 
+# The greatest floats, which are common fill values, would round to infinity. They are truncated.
+_ROUND_TO_TF32 = """{
+    .reg .b32 %size, %near; .reg .pred %huge;
+    abs.f32 %size, $1;
+    setp.ge.f32 %huge, %size, 0f7F7FF000;
+    cvt.rna.tf32.f32 %near, $1;
+    selp.b32 $0, $1, %near, %huge;
+}""".replace("\n", " ")
+
+
 def _instruction(builder: Any, result: Any, text: str, constraints: str, *args: Any) -> Any:
     kind = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(ir.InlineAsm(kind, text, constraints), args, attrs=("readnone", "nounwind"))
@@ -239,9 +249,9 @@ def from_lane(typing_context: Any, value: Any, lane: Any) -> Any:
 
 @intrinsic
 def to_tf32(typing_context: Any, value: Any) -> Any:
-    """The bits of the nearest TF32, to a float32 or to its bits."""
+    """The bits of the nearest TF32 that is as finite, to a float32 or to its bits."""
     constraints = "=r,f" if value == types.float32 else "=r,r"
-    return _plain("cvt.rna.tf32.f32 $0, $1;", constraints, types.uint32(value))
+    return _plain(_ROUND_TO_TF32, constraints, types.uint32(value))
 
 
 @intrinsic
