@@ -17,7 +17,7 @@ SETTINGS = [
     {"kernel_size": 2, "stride": 1, "dilation": 3},
 ]
 LAYERS = [
-    ("_interop, _autodiff", "unwrap a tensor or Dask array,\nand note its derivative", "if it is one"),
+    ("_interop, _autodiff", "unwrap a tensor or Dask array,\nnote its derivative", "if it is one"),
     ("_dispatch", "look up the plan for these\nshapes, dtypes and options", "every call"),
     ("_ops, _geometry", "check the arguments, and\ncall the primitives", "first call"),
     ("_cpu or _cuda", "choose kernels, and\nrecord their launches", "first call"),

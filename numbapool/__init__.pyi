@@ -2281,7 +2281,7 @@ def conv1d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -2309,7 +2309,7 @@ def conv2d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -2337,7 +2337,7 @@ def conv3d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -2435,7 +2435,7 @@ def conv1d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     """
 @overload
 def conv1d_backward_weight(
@@ -2459,7 +2459,7 @@ def conv2d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     """
 @overload
 def conv2d_backward_weight(
@@ -2483,7 +2483,7 @@ def conv3d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     """
 @overload
 def conv3d_backward_weight(
@@ -2580,7 +2580,7 @@ def conv_transpose1d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -2606,7 +2606,7 @@ def conv_transpose2d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -2632,7 +2632,7 @@ def conv_transpose3d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -2722,7 +2722,7 @@ def conv_transpose1d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     """
 @overload
 def conv_transpose1d_backward_weight(
@@ -2744,7 +2744,7 @@ def conv_transpose2d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     """
 @overload
 def conv_transpose2d_backward_weight(
@@ -2766,7 +2766,7 @@ def conv_transpose3d_backward_weight(
     Returns
     -------
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape.
     """
 @overload
 def conv_transpose3d_backward_weight(
@@ -2950,7 +2950,7 @@ def batch_norm1d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape. `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -2976,7 +2976,7 @@ def batch_norm2d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape. `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -3002,7 +3002,7 @@ def batch_norm3d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape. `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -3181,7 +3181,7 @@ def group_norm1d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape. `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -3207,7 +3207,7 @@ def group_norm2d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape. `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -3233,7 +3233,7 @@ def group_norm3d_backward(
     grad_x : array
         The gradient for `x`, and of its shape.
     grad_weight : array
-        The gradient for `weight`, and of its shape, or `None` without one.
+        The gradient for `weight`, and of its shape. `None` without one.
     grad_bias : array
         The gradient for `bias`, or `None` without one. The three come as a tuple.
     """
@@ -3368,7 +3368,7 @@ def fold1d(
     Returns
     -------
     y : array
-        `(..., C, *output_size)`: the planes that the columns add up to.
+        The planes that the columns add up to. Integers widen as in `np.sum`.
     """
 @overload
 def fold1d(
@@ -3386,7 +3386,7 @@ def fold2d(
     Returns
     -------
     y : array
-        `(..., C, *output_size)`: the planes that the columns add up to.
+        The planes that the columns add up to. Integers widen as in `np.sum`.
     """
 @overload
 def fold2d(
@@ -3404,7 +3404,7 @@ def fold3d(
     Returns
     -------
     y : array
-        `(..., C, *output_size)`: the planes that the columns add up to.
+        The planes that the columns add up to. Integers widen as in `np.sum`.
     """
 @overload
 def fold3d(
@@ -3479,7 +3479,7 @@ def interpolate1d(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """Resize 1-D planes, with the coordinates and values of PyTorch's `interpolate`.
+    """Resize 1-D planes, with the modes and coordinates of PyTorch's `interpolate`.
 
     Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
     integers give float64 unless `dtype` is given.
@@ -3504,7 +3504,7 @@ def interpolate2d(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """Resize 2-D planes, with the coordinates and values of PyTorch's `interpolate`.
+    """Resize 2-D planes, with the modes and coordinates of PyTorch's `interpolate`.
 
     Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
     integers give float64 unless `dtype` is given.
@@ -3529,7 +3529,7 @@ def interpolate3d(
     dtype: DTypeLike | None = None, axes: Places = None, channels_last: bool = False,
     deterministic: bool = False, out: Any = None
 ) -> _Kind:
-    """Resize 3-D planes, with the coordinates and values of PyTorch's `interpolate`.
+    """Resize 3-D planes, with the modes and coordinates of PyTorch's `interpolate`.
 
     Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
     integers give float64 unless `dtype` is given.

@@ -75,12 +75,15 @@ def _winners_kernel(build: Build, long: bool) -> Any:
     return cell_kernel(build.wide, work, long, term, finish)
 
 
-def _stray_kernel(build: Build) -> Any:
-    narrow, _, split, divide, _ = indexing(build.wide)
+def _stray_kernel(build: Build, is_plain: bool) -> Any:
+    """Windows are plain if they slide, and have no dilation."""
+    narrow, _, split, divide, within = indexing(build.wide)
     locate, cells_in, _, _ = axis_functions(build.wide)
 
     @device
     def is_tap(axis: Any, window: int, cell: int) -> bool:
+        if is_plain:
+            return within(cell + axis.before - window * axis.stride, axis.kernel)
         first, taps = cells_in(axis, window)
         tap, rest = divide(max(cell - first, 0), axis.dilation)
         return cell >= first and tap < taps and rest == 0
@@ -106,7 +109,8 @@ def check_windows(indices: Array, window: Window, refuse: Refusal) -> None:
         window_grid(window), base_of(down.size), base_of(across.size), window.planes.cells
     )
     clear(error := empty((1,), INT64))
-    launch_each(_stray_kernel, (), plan, indices, error, refuse=refuse)
+    is_plain = all(axis.dilation == 1 and not axis.adaptive for axis in window.axes)
+    launch_each(_stray_kernel, (is_plain,), plan, indices, error, refuse=refuse)
 
 
 def scatter_add(

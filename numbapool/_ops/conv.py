@@ -211,6 +211,9 @@ _WORDS = {
         "`'symmetric'`, `'replicate'` and `'circular'`. With `None` and a bare filter, the padding "
         "is skipped as a gap is. A sequence has a mode for each axis."
     ),
+    "skipna": "For a bare filter: leave NaN cells, and those of a mask, out of their windows.",
+    "nodata": "For a bare filter: cells of this value are gaps, and a window of gaps gives it.",
+    "min_count": "For a bare filter: a window with fewer cells is a gap. Zero padding counts.",
     "axes": "For a bare filter: the spatial axes, in place of the last ones, or their names.",
 }
 _TRANSPOSED_WORDS = _WORDS | {

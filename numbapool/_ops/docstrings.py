@@ -33,7 +33,9 @@ _PARAMETERS = {
         "Numbers in `[0, 1)` that shift the windows. They broadcast to the axes of `x` that are "
         "not spatial, followed by one entry for each spatial axis."
     ),
-    "output_padding": "Cells added to the end of the result, to undo a stride's remainder.",
+    "output_padding": (
+        "Cells added to the end of the result, to undo a stride's remainder. 0 with `'same'`."
+    ),
     "groups": "The number of blocks of channels that are convolved apart.",
     "padding_mode": (
         "`'reflect'`, `'symmetric'`, `'replicate'` or `'circular'` fill the padding with copies of "
@@ -62,8 +64,8 @@ _PARAMETERS = {
         "(or `'bicubic'`), `'area'` or `'area-exact'`, which weighs each cell by its overlap."
     ),
     "align_corners": (
-        "For linear and cubic: put the first and last results on the centres of the first and last "
-        "cells. Otherwise the outer edges of both are aligned."
+        "Put the first and last results on the centres of the first and last cells. Otherwise the "
+        "outer edges of both are aligned. Except for linear and cubic, it must be `None`."
     ),
     "antialias": "For linear and cubic: widen the filter when shrinking, as Pillow does.",
     "mean": "`(C,)`: a constant to use in place of each channel's own mean. It needs `var`.",
@@ -86,7 +88,7 @@ _RESULTS = {
     "indices": "With `return_indices`, the result is a pair: `y`, and each winner's flat position.",
     "x": "The gradient for `x`, and of its shape.",
     "saved_var": "Each biased variance, likewise. Both are float32 for half precision.",
-    "weight": "The gradient for `weight`, and of its shape, or `None` without one.",
+    "weight": "The gradient for `weight`, and of its shape.",
     "bias": "The gradient for `bias`, or `None` without one. The three come as a tuple.",
 }
 
@@ -98,7 +100,7 @@ def _fields(operation: Operation) -> dict[str, str]:
         "Nd": f"{rank}d",
         "rank": f"{rank}-D",
         "axes": ("L", "H, W", "D, H, W")[rank - 1],
-        "taps": ("kL", "kH, kW", "kD, kH, kW")[rank - 1],
+        "taps": ("kL,", "kH, kW", "kD, kH, kW")[rank - 1],
         "spellings": _SPELLINGS,
     }
 
@@ -121,6 +123,8 @@ def _remark(operation: Operation, name: str) -> str:
         return " With `indices`, its shape will do, unless gaps are skipped."
     if name in operation.member.reads(defaults | {"clip": None}):
         return ""
+    if name != "bias" and operation.family.among_gaps:
+        return " Its shape will do, without `skipna`, `nodata`, `min_count` or `padding_mode=None`."
     if name != "bias" and "skipna" in defaults:
         return " Its shape will do, unless gaps are skipped."
     return (
@@ -142,7 +146,8 @@ def _result(operation: Operation, name: str) -> str:
     if name in operation.family.saved:
         return _entry(f"{name.removeprefix('saved_')} : array", words.get(name) or _RESULTS[name])
     if name != "y":
-        return _entry(f"grad_{name} : array", _RESULTS[name])
+        is_optional = name == "weight" and operation.defaults[name] is None
+        return _entry(f"grad_{name} : array", _RESULTS[name] + " `None` without one." * is_optional)
     is_forward = operation.part is Part.FORWARD
     return _entry("y : array", f"{words['y']}." if is_forward else "The gradient for `grad`.")
 

@@ -81,7 +81,7 @@ FAMILIES = [
         has_axes=False,
         patches=Role.INPUT,
         words={
-            "y": "`(..., C, *output_size)`: the planes that the columns add up to",
+            "y": "The planes that the columns add up to. Integers widen as in `np.sum`",
             "x": "The columns, `(..., C * taps, windows)`.",
             "output_size": "The spatial size of the planes: an int, or one for each axis.",
             "padding": "Cells removed from both ends of the planes: $spellings",

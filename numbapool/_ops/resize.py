@@ -88,7 +88,7 @@ def _pooling(call: Call) -> tuple[int, Divisor] | None:
     return (SUM, BY_CELLS) if isinstance(call.geometry, Window) else None
 
 
-_FORWARD = """Resize $rank planes, with the coordinates and values of PyTorch's `interpolate`.
+_FORWARD = """Resize $rank planes, with the modes and coordinates of PyTorch's `interpolate`.
 
 Give exactly one of `size` and `scale_factor`. The nearest modes keep the dtype. In the others,
 integers give float64 unless `dtype` is given.

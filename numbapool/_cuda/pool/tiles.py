@@ -90,8 +90,10 @@ def _along(
             valid = inside & (idempotent or within(place, size))
             if idempotent:
                 place = min(max(place, narrow(0)), narrow(size - 1))
-            if run > 1 and first <= t < first + run and inside:
-                own[0], others[0] = leaf(cells, None, t - first, narrow(cell * size + place))
+            if run > 1 and first <= t < first + run:
+                own[0], others[0] = work(0), companion(0)
+                if inside:
+                    own[0], others[0] = leaf(cells, None, t - first, narrow(cell * size + place))
             else:
                 inner(plan, tile, narrow(cell * size + place), valid, own, others)
             for n in range(width if is_shared else 0):
