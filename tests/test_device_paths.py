@@ -249,9 +249,11 @@ def test_axes_in_any_order_go_through_tiles(api, kernels):
 
 
 @layouts
-@pytest.mark.parametrize("options", [{}, {"stride": 5, "padding": 1}, {"stride": 4, "dilation": 3}])
+@pytest.mark.parametrize(
+    "options", [{}, {"padding": 1}, {"stride": 5, "padding": 1}, {"stride": 4, "dilation": 3}]
+)
 def test_disjoint_windows_write_each_cell_once(api, kernels, options, last):
-    x = np.round(Dice(0).normal(2, 3, 7, 9, 11)).astype("f4")
+    x = np.round(Dice(0).normal(2, 3, 7, 9, 12)).astype("f4")
     check(api, Case(BY_NAME["max_pool"], 3, [x], {"kernel_size": 2} | options, last))
     assert "_disjoint_kernel" in kernels
     assert not {"_clear_kernel", "_pick_kernel"} & kernels

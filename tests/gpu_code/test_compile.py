@@ -17,7 +17,8 @@ def check(launches, architecture, is_narrow):
         code = code_of(kernel, architecture)
         assert code.stack_bytes == 0, kernel
         assert ".f64" not in code.ptx or "float64" in str(kernel), kernel
-        divides_values = kernel.factory.__name__ == "_division_kernel"  # exact means of integers
+        # Exact means of integers, and the ends of resized cells, are 64-bit numbers themselves.
+        divides_values = kernel.factory.__name__ in ("_division_kernel", "_filling_kernel")
         assert (
             kernel.build.wide or divides_values or not re.search(r"(div|rem)\.[su]64", code.ptx)
         ), kernel

@@ -218,11 +218,11 @@ def kernel_of(build: Build, for_weights: bool, tile: Tile, finishes: bool) -> An
             sums[n] = work(0)
         cuda.syncthreads()
 
-        start = term = narrow(part * plan.part_terms)
-        end, layer = narrow(min(start + plan.part_terms, plan.terms)), narrow(0)
+        term, first = narrow(part * plan.part_terms), True
+        end, layer = narrow(min(term + plan.part_terms, plan.terms)), narrow(0)
         fetch(plan, (x, operand, rows), (group, end, column), seat, term, loaded)
         while True:  # a part with no terms writes its zeros too
-            first, stop = term == start, narrow(min(term + PRODUCT_TERMS, end))
+            stop = narrow(min(term + PRODUCT_TERMS, end))
             while term < stop:
                 share(left, right, layer, seat, loaded)
                 cuda.syncthreads()
@@ -233,5 +233,6 @@ def kernel_of(build: Build, for_weights: bool, tile: Tile, finishes: bool) -> An
             flush(plan, (out, added), tables, (row_lane, column_lane), (first, term >= end), sums)
             if term >= end:
                 break
+            first = False
 
     return kernel

@@ -112,7 +112,7 @@ def _kernel(
 
     write = finish if is_last else keep
 
-    @cuda.jit(launch_bounds=THREADS)
+    @cuda.jit(launch_bounds=(THREADS, 1))  # or else ptxas would spill to fit more blocks
     def kernel(plan: Sweep, a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
         values, seconds = cuda.shared.array(THREADS, work), cuda.shared.array(THREADS, companion)
         me, state = unsigned(cuda.threadIdx.x), (work(0), companion(0))
