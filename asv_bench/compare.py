@@ -7,6 +7,7 @@ idle threads to stop spinning, and each keeps its least time. A ratio is the pee
 """
 
 import argparse
+import collections
 import functools
 import itertools
 import sys
@@ -48,10 +49,16 @@ def least_times(calls, rounds, repeat=1, pause=PAUSE, turn=TURN):
     return best
 
 
-@functools.cache
+_best_rates = collections.defaultdict(float)
+
+
 def matmul_rate(dtype):
-    matrix = np.ones((2048, 2048), dtype)
-    return 2 * len(matrix) ** 3 / least_times([lambda: matrix @ matrix], 4)[0]
+    """The best so far: one slow moment of the machine would flatter every row after it."""
+    matrix, name = np.ones((2048, 2048), dtype), np.dtype(dtype).name
+    for _ in range(1 if name in _best_rates else 12):
+        rate = 2 * len(matrix) ** 3 / least_times([lambda: matrix @ matrix], 1)[0]
+        _best_rates[name] = max(_best_rates[name], rate)
+    return _best_rates[name]
 
 
 def copy_time(nbytes, rounds):

@@ -64,7 +64,7 @@ def directions(work):
 
 
 def share_of_matmul(work, seconds, rounds):
-    return f"{work.flops[0] / seconds / compare.matmul_rate(np.float32):.0%}"
+    return f"{work.flops[0] / seconds / _matmul_rate(np.float32):.0%}"
 
 
 def over_a_copy(work, seconds, rounds):
@@ -72,6 +72,7 @@ def over_a_copy(work, seconds, rounds):
 
 
 _copy_time = functools.cache(compare.copy_time)
+_matmul_rate = functools.cache(compare.matmul_rate)
 
 
 def layer_cell(judge, row, last, rounds):

@@ -198,7 +198,9 @@ def kernel_of(build: Build, for_weights: bool, tile: Tile, finishes: bool) -> An
     left_size, right_size = (2 * depth * (side + _SKEW) for side in tile.size)
     rows_size, sides, size = 4 * height, height + width, tile.rows * tile.columns
     loads, corner_of = sides // lanes, places(build.wide).corner
-    is_lean = np.dtype(work).itemsize == 4 and not build.wide
+    # Two blocks share a multiprocessor where their registers allow. Before sm_90, 64 sums spill.
+    has_room = size < 64 or cuda.get_current_device().compute_capability >= (9, 0)
+    is_lean = np.dtype(work).itemsize == 4 and not build.wide and has_room
 
     @cuda.jit(launch_bounds=(tile.threads, 2 if is_lean else 1))
     def kernel(plan: Product, x: Any, operand: Any, bias: Any, out: Any, added: Any) -> None:
