@@ -85,6 +85,7 @@ def run(command, seconds, environment, report):
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def run_all(chosen, seconds, environment, path):

@@ -37,8 +37,10 @@ def through_sums(
         for part in (Part.FORWARD, operation.part)
     )
     counts = forward(known | {"counts": True}) if has_gaps(known) else _window_sizes(call)
-    counts = np.where(counts < (known["min_count"] or 0), 0, counts)
-    divisors = np.where(counts == 0, np.inf, counts)
+    # Only arithmetic: under its query planning, Dask has no `np.where`.
+    counts = counts * (counts >= (known["min_count"] or 0))
+    is_hollow = counts == 0
+    divisors = (counts + is_hollow) * np.inf**is_hollow  # infinite there, or else the counts
     if operation.part is Part.BACKWARD:
         shares = (known["grad"] / divisors).astype(dtype)
         return own(known | {"grad": shares, "out": out}), counts

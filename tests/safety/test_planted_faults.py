@@ -58,8 +58,8 @@ FAULTS = {
     ),
     "a missing barrier": (
         "_cuda/convolve/gemm.py",
-        "share(left, right, layer, seats, loaded)\n                cuda.syncthreads()",
-        "share(left, right, layer, seats, loaded)",
+        "share(left, right, layer, seat, loaded)\n                cuda.syncthreads()",
+        "share(left, right, layer, seat, loaded)",
         ["tests/test_device_paths.py", "-k", "products and f4", "--device", "emulator"],
     ),
 }
