@@ -1,4 +1,6 @@
+import collections
 import importlib
+import random
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,11 +39,25 @@ def pytest_generate_tests(metafunc):
         )
 
 
+def seeded_part(items):
+    """Of each test that is marked `sampled`, a third of the cases."""
+    cases = collections.defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("sampled"):
+            cases[item.function].append(item)
+    left_out = {
+        item for own in cases.values() for item in random.Random(0).sample(own, len(own) * 2 // 3)
+    }
+    return [item for item in items if item not in left_out]
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("device"):
         items[:] = [item for item in items if "api" in item.fixturenames]
     else:
         items[:] = [item for item in items if item.path.name != "test_device_paths.py"]
+        if not config.getoption("long"):
+            items[:] = seeded_part(items)
 
 
 @pytest.fixture(scope="session")

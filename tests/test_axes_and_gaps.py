@@ -91,6 +91,7 @@ def check_gaps(api, case, x, hole, **options):
 
 @with_gaps
 @pytest.mark.parametrize(("dtype", "nodata"), [("u1", 255), ("f4", -9999.0)])
+@pytest.mark.sampled
 def test_nodata_leaves_its_window_as_nan_does(api, operation, dtype, nodata):
     for seed, case in enumerate(random_cases(operation, 6, 4)):
         case, x = holed(case, dtype, nodata, seed)
@@ -122,6 +123,7 @@ def test_nodata_beside_nan_and_the_widest_integers(api):
 
 @with_gaps
 @pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.sampled
 def test_masked_cells_leave_their_window(host, operation, dtype):
     for seed, case in enumerate(random_cases(operation, 6, 4)):
         case, x = holed(case, dtype, 200, seed)

@@ -48,6 +48,7 @@ def test_on_a_device(api, request):
         ("max_unpoolNd", "plain", None),
     ],
 )
+@pytest.mark.sampled
 def test_views_at_real_size(function, way, gaps):
     chosen = {"function": function, "way": way, "gaps": gaps, "order": "call", "dtype": "float32"}
     chosen |= {"first": "cropped", "out": "strided", "thresholds": "real", "rank": 1}

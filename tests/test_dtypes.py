@@ -50,12 +50,14 @@ def check_integers(api, case, dtype):
     check_backward(api, case, random_like(y.astype(float)))
 
 
+@pytest.mark.sampled
 def test_integers(api, operation, integer):
     for case in random_cases(operation, 4, api.scale, seed=4):
         check_integers(api, case, integer)
 
 
 @pytest.mark.parametrize("operation", OPERATIONS, ids=str)
+@pytest.mark.sampled
 def test_float16(api, operation):
     for case in random_cases(operation, 4, api.scale, seed=5):
         check(api, case.with_floats(lambda a: (np.round(4 * a) / 4).astype("f2")))

@@ -72,6 +72,7 @@ def disturbed(draw, shape, dtype):
     ],
     ids=str,
 )
+@pytest.mark.sampled
 def test_every_cell_in_all_three_directions(transforms, sizes, kernel, stride, dilation, dtype):
     rank, rng = len(sizes), np.random.default_rng(0)
     conv, transposed = getattr(nbp, f"conv{rank}d"), getattr(nbp, f"conv_transpose{rank}d")

@@ -370,6 +370,7 @@ def test_three_rows_at_stride_one_share_their_ties_and_nan(host, name, kernel, s
         ((300, 9, 40), 3, 2, 1),
     ],
 )
+@pytest.mark.sampled
 def test_pooling_over_several_boxes(host, name, shape, kernel, stride, dilation, last):
     settings = {"kernel_size": kernel, "stride": stride, "dilation": dilation, "padding": 1}
     settings |= {"norm_type": 2} if name == "lp_pool" else {}

@@ -66,12 +66,18 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+def test_its_place_is_still_there(fault):
+    file, right, *_ = FAULTS[fault]
+    assert right in (ROOT / "numbapool" / file).read_text()
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("fault", FAULTS)
 def test_it_is_caught(fault, tmp_path):
     file, right, wrong, selection = FAULTS[fault]
     for folder in "numbapool", "tests":
         shutil.copytree(ROOT / folder, tmp_path / folder)
     source = tmp_path / "numbapool" / file
-    assert right in source.read_text()
     source.write_text(source.read_text().replace(right, wrong))
     command = [sys.executable, "-m", "pytest", "-x", "--tb=line", "tests/test_cases.py", *selection]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
